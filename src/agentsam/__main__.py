@@ -1,0 +1,3 @@
+from agentsam.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""Prompts, model turns, tools and outside coding agents."""

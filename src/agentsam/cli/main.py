@@ -1,0 +1,78 @@
+"""The `agentsam` command. Each subcommand's module is imported only when it is used."""
+
+import os
+import sys
+from importlib import import_module
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from agentsam.cli.output import BAD_INPUT, FAILED, print_json, warn
+from agentsam.contracts.errors import AgentsamError, suggestion
+
+# Each is a module of this package with a Typer named `cli`.
+COMMANDS = (
+    "demo",
+    "init",
+    "doctor",
+    "run",
+    "worker",
+    "index",
+    "knowledge",
+    "queue",
+    "schedule",
+    "runtime",
+    "schema",
+    "mcp",
+)
+
+
+class _LazyCommands(TyperGroup):
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if cmd_name not in COMMANDS:
+            ctx.fail(f"There is no command {cmd_name!r}.{suggestion(cmd_name, COMMANDS)}")
+        command = typer.main.get_command(import_module(f"agentsam.cli.{cmd_name}").cli)
+        command.name = cmd_name
+        return command
+
+
+cli = typer.Typer(
+    cls=_LazyCommands,
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"agentsam {version('agentsam')}")
+        raise typer.Exit
+
+
+@cli.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """A task goes in; a proven branch and its receipt come out."""
+
+
+def main() -> None:
+    try:
+        cli(prog_name="agentsam")
+    except AgentsamError as error:
+        if "--json" in sys.argv:
+            print_json({"error": {"code": error.code, "message": error.message}})
+        warn(f"agentsam: {error.message}")
+        sys.exit(FAILED if error.code.startswith("store_") else BAD_INPUT)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,136 @@
+"""The one error type, and the rule that says what to do about a failure."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from enum import StrEnum
+from typing import Any
+
+MAX_MESSAGE_CHARACTERS = 4000
+
+
+class RetryClass(StrEnum):
+    TRANSIENT = "transient"  # the only class that is retried without being asked
+    WAIT = "wait"
+    REPLAN = "replan"
+    TERMINAL = "terminal"
+
+
+TIMEOUTS = frozenset(
+    {
+        "model_call_timeout",
+        "tool_call_timeout",
+        "step_timeout",
+        "lease_timeout",
+        "external_wait_timeout",
+        "run_deadline",
+        "idle_retention_ttl",
+    }
+)
+
+_CODES_BY_CLASS = {
+    RetryClass.TRANSIENT: (
+        "timeout",
+        "model_call_timeout",
+        "rate_limited",
+        "provider_unavailable",
+        "runtime_unavailable",
+        "transport_unreachable",
+        "upstream_invalid_response",
+    ),
+    RetryClass.WAIT: (
+        "approval_required",
+        "input_required",
+        "external_pending",
+        "dependency_pending",
+    ),
+    RetryClass.REPLAN: ("precondition_failed", "repository_changed", "capability_unavailable"),
+}
+_CLASS_OF_CODE = {code: kind for kind, codes in _CODES_BY_CLASS.items() for code in codes}
+_TRANSIENT_STATUSES = frozenset({408, 425, 429, 500, 502, 503, 504})
+
+
+class AgentsamError(Exception):
+    """A failure with a stable `code` for programs and one clear sentence for people."""
+
+    def __init__(
+        self,
+        code: str,
+        message: str,
+        *,
+        retry_class: RetryClass | str | None = None,
+        retry_after: float | None = None,
+        step: str | None = None,
+        details: dict[str, Any] | None = None,
+    ) -> None:
+        self.code = code
+        self.message = message[:MAX_MESSAGE_CHARACTERS]
+        self.retry_class = RetryClass(retry_class or _CLASS_OF_CODE.get(code, "terminal"))
+        self.retry_after = retry_after
+        self.step = step
+        self.details = details or {}
+        super().__init__(self.message)
+
+    def to_wire(self) -> dict[str, Any]:
+        return {
+            "code": self.code,
+            "message": self.message,
+            "retryClass": self.retry_class.value,
+            "step": self.step,
+            "details": self.details,
+        }
+
+    @staticmethod
+    def from_wire(wire: dict[str, Any]) -> AgentsamError:
+        timed_out = wire["code"] in TIMEOUTS or wire["code"] == "timeout"
+        return (_Timeout if timed_out else AgentsamError)(
+            wire["code"],
+            wire["message"],
+            retry_class=wire.get("retryClass"),
+            step=wire.get("step"),
+            details=wire.get("details"),
+        )
+
+
+class _Timeout(AgentsamError, TimeoutError):
+    """Lets `except TimeoutError` work on the timeout codes."""
+
+
+def timeout_error(code: str, message: str, step: str | None = None) -> AgentsamError:
+    return _Timeout(code, message, step=step)
+
+
+def invalid(message: str) -> AgentsamError:
+    return AgentsamError("input_invalid", message)
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """' Did you mean ...?' for a near miss, and otherwise nothing."""
+    by_lower_case = {name.lower(): name for name in known}
+    close = get_close_matches(word.lower(), by_lower_case, n=1)
+    return f" Did you mean {by_lower_case[close[0]]!r}?" if close else ""
+
+
+def classify(error: BaseException, unknown: RetryClass = RetryClass.TERMINAL) -> AgentsamError:
+    """Turn any exception into ours. `unknown` is the class of one that says nothing of itself."""
+    if isinstance(error, AgentsamError):
+        return error
+    message = f"{type(error).__name__}: {error}".removesuffix(": ")
+    details = {"type": type(error).__name__}
+    # The HTTP clients in common use agree on these attribute names.
+    response = getattr(error, "response", error)
+    status = getattr(response, "status_code", None) or getattr(error, "status", None)
+    if isinstance(status, int) and status in _TRANSIENT_STATUSES:
+        after = str((getattr(response, "headers", None) or {}).get("retry-after", ""))
+        return AgentsamError(
+            "rate_limited" if status == 429 else "provider_unavailable",
+            message,
+            retry_after=float(after) if after.isdecimal() else None,
+            details=details,
+        )
+    if isinstance(error, TimeoutError):
+        return AgentsamError("timeout", message, details=details)
+    if isinstance(error, ConnectionError):
+        return AgentsamError("transport_unreachable", message, details=details)
+    return AgentsamError("execution_failed", message, retry_class=unknown, details=details)

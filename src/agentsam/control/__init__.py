@@ -1,0 +1,1 @@
+"""The one control API. It wires the layers together."""

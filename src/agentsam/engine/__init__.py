@@ -1,0 +1,1 @@
+"""The durable engine: the Run API, the worker, Queue Control and pollers."""

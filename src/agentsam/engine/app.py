@@ -1,0 +1,223 @@
+"""The application: its workflows, its store, and everything done to a run from outside."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar, overload
+
+from agentsam.contracts.errors import AgentsamError, invalid, timeout_error
+from agentsam.contracts.policies import DEFAULT_QUEUE, Budget, QueuePolicy
+from agentsam.contracts.records import Artifact, Event, RunInfo
+from agentsam.contracts.values import Duration, check_name, check_run_id, milliseconds
+from agentsam.engine import codec
+from agentsam.engine.host import DEFAULT_CONCURRENCY, Host
+from agentsam.engine.receipts import run_receipt
+from agentsam.engine.registry import Workflow, WorkflowFunction, new_run_id
+from agentsam.store import answers, children, endings, journal, queries, runs, signals
+from agentsam.store.database import Database
+from agentsam.store.runs import NewRun
+from agentsam.system.clock import Clock
+from agentsam.system.project import Project
+
+W = TypeVar("W", bound=WorkflowFunction)
+
+
+class App:
+    """The store is `url`, or else AGENTSAM_DATABASE_URL, or else a file in the project."""
+
+    def __init__(
+        self,
+        url: str | None = None,
+        *,
+        project: Path | str = ".",
+        queues: Mapping[str, QueuePolicy] | None = None,
+        clock: Clock | None = None,
+    ) -> None:
+        self._host = Host(Project.find(project), url, queues or {}, clock)
+        self._registry = self._host.registry
+
+    @property
+    def _database(self) -> Database:
+        return self._host.database
+
+    def close(self) -> None:
+        self._host.close()
+
+    @overload
+    def workflow(self, function: W, /) -> W: ...
+
+    @overload
+    def workflow(
+        self, /, *, name: str | None = ..., queue: str | None = ...
+    ) -> Callable[[W], W]: ...
+
+    def workflow(
+        self, function: W | None = None, /, *, name: str | None = None, queue: str | None = None
+    ) -> Any:
+        """Register an async function. Runs find it by its name, so keep that stable."""
+
+        def register(function: W) -> W:
+            self._registry.add(Workflow(name or function.__name__, function, queue))
+            return function
+
+        return register(function) if function else register
+
+    def start(
+        self,
+        workflow: WorkflowFunction | str,
+        *arguments: Any,
+        run_id: str | None = None,
+        queue: str | None = None,
+        priority: int = 0,
+        delay: Duration = 0,
+        dedupe_key: str | None = None,
+        budget: Budget | None = None,
+        metadata: dict[str, Any] | None = None,
+    ) -> str:
+        """Enqueue a run, and return its id once that is durable.
+
+        Repeating a `run_id`, or the `dedupe_key` of an unfinished run, returns the earlier run.
+        """
+        target = self._registry.find(workflow)
+        new = NewRun(
+            new_run_id() if run_id is None else check_run_id(run_id),
+            target.name,
+            target.encode_arguments(arguments),
+            self._queue(queue or target.queue),
+            priority=priority,
+            dedupe_key=dedupe_key and check_name(dedupe_key, "A dedupe key"),
+            budget=budget,
+            metadata=metadata,
+        )
+        return self._database.write(children.start, new, milliseconds(delay))
+
+    def start_many(
+        self,
+        workflow: WorkflowFunction | str,
+        argument_lists: Iterable[Sequence[Any]],
+        *,
+        queue: str | None = None,
+    ) -> list[str]:
+        """Enqueue one run for each list of arguments, all in one commit."""
+        target = self._registry.find(workflow)
+        chosen = self._queue(queue or target.queue)
+        batch = [
+            NewRun(new_run_id(), target.name, target.encode_arguments(arguments), chosen)
+            for arguments in argument_lists
+        ]
+        return self._database.write(lambda tx: [children.start(tx, new) for new in batch])
+
+    def _queue(self, name: str | None) -> str:
+        return self._database.policies.check_queue(name or DEFAULT_QUEUE)
+
+    def signal(
+        self, run_id: str, key: str, payload: Any = None, *, dedupe_key: str | None = None
+    ) -> bool:
+        """Send an event to one run. False if its dedupe key has been seen."""
+        event = check_name(key, "An event's key"), codec.encode(payload, "The payload")
+        return self._database.write(signals.send, run_id, *event, dedupe_key)
+
+    def publish(self, key: str, payload: Any = None, *, dedupe_key: str | None = None) -> bool:
+        """Send an event to every run that exists now and waits for the key, now or later."""
+        event = check_name(key, "An event's key"), codec.encode(payload, "The payload")
+        return self._database.write(signals.publish, *event, dedupe_key)
+
+    def approve(
+        self,
+        run_id: str,
+        wait: str | None = None,
+        *,
+        by: str | None = None,
+        note: str | None = None,
+    ) -> bool:
+        """`wait` is an approval's id or name, needed only when several are open in the tree."""
+        return self._database.write(answers.decide, run_id, wait, True, by, note)
+
+    def reject(
+        self,
+        run_id: str,
+        wait: str | None = None,
+        *,
+        by: str | None = None,
+        note: str | None = None,
+    ) -> bool:
+        return self._database.write(answers.decide, run_id, wait, False, by, note)
+
+    def answer(
+        self, run_id: str, value: Any, wait: str | None = None, *, by: str | None = None
+    ) -> None:
+        self._database.write(answers.answer, run_id, wait, codec.encode(value, "The answer"), by)
+
+    def cancel(self, run_id: str) -> bool:
+        """End the run and all its descendants now. False if it had already ended."""
+        return self._database.write(endings.cancel, run_id)
+
+    def get(self, run_id: str) -> RunInfo:
+        return self._database.read(queries.run_info, run_id)
+
+    def runs(
+        self,
+        *,
+        statuses: Sequence[str] = (),
+        workflow: str | None = None,
+        before: str | None = None,
+        limit: int = 50,
+    ) -> list[RunInfo]:
+        """Root runs, newest first. `before` is the last id of the previous page."""
+        return self._database.read(queries.list_runs, statuses, workflow, before, limit)
+
+    def tree(self, run_id: str) -> list[RunInfo]:
+        """The run and its descendants, each after its parent."""
+        return self._database.read(queries.tree, run_id)
+
+    def events(self, run_id: str, *, after: int = -1, limit: int | None = None) -> list[Event]:
+        return self._database.read(
+            lambda tx: journal.events(tx, runs.get(tx, run_id).id, after, limit)
+        )
+
+    def artifacts(self, run_id: str) -> list[Artifact]:
+        return self._database.read(lambda tx: journal.artifacts(tx, runs.get(tx, run_id).id))
+
+    def artifact(self, run_id: str, name: str) -> bytes:
+        content = self._database.read(journal.artifact_content, run_id, name)
+        if content is None:
+            raise AgentsamError("artifact_not_found", f"Run {run_id} has no artifact {name!r}.")
+        return content
+
+    def receipt(self, run_id: str) -> dict[str, Any]:
+        return self._database.read(run_receipt, run_id)
+
+    def result(self, run_id: str, timeout: Duration | None = None) -> Any:
+        """Wait for the run to end; return its result, or raise its error. It needs a worker."""
+        for _ in self._host.changes(timeout):
+            run = self._database.read(runs.get, run_id)
+            if run.terminal:
+                (outcome,) = self._database.read(queries.outcomes, [run_id])
+                if outcome.error:
+                    raise outcome.error
+                kind = codec.return_type(self._registry.find(run.workflow).function)
+                try:
+                    return codec.decode(json.dumps(outcome.value), kind)
+                except ValueError as error:
+                    raise invalid(f"The result does not fit {run.workflow}: {error}.") from None
+        idle = self._database.read(queries.is_unattended, run_id)
+        hint = " No worker is alive; start one with `agentsam worker --app`." if idle else ""
+        raise timeout_error("timeout", f"Run {run_id} is still {self.get(run_id).status}.{hint}")
+
+    def work(
+        self,
+        *,
+        until_idle: bool = False,
+        concurrency: int = DEFAULT_CONCURRENCY,
+        lease: Duration | None = None,
+        queues: Sequence[str] | None = None,
+    ) -> None:
+        """Be a worker until SIGTERM or Ctrl-C or, with `until_idle`, until nothing is due."""
+        self._host.worker(concurrency, lease, queues).run(patience_ms=0 if until_idle else None)
+
+
+def host_of(app: App) -> Host:
+    """For agentsam's own upper layers. It is no method, so that it stays out of the public API."""
+    return app._host

@@ -1,0 +1,49 @@
+"""Group commit: the transitions of many runs share one transaction and one sync to disk."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from agentsam.engine.loop import NEUTRAL
+from agentsam.store.database import Database, Tx
+
+T = TypeVar("T")
+
+
+class Committer:
+    """Commits on the loop's own thread, because a second one would only fight it for the GIL."""
+
+    def __init__(self, database: Database, on_failure: Callable[[Exception], None]) -> None:
+        self.database = database
+        self._on_failure = on_failure
+        self._loop = asyncio.get_running_loop()
+        self._transitions: list[Callable[[Tx], Any]] = []
+        self._futures: list[asyncio.Future[Any]] = []
+
+    def write(self, transition: Callable[..., T], *arguments: Any) -> asyncio.Future[T]:
+        """The future is resolved only after the commit. Cancelling it does not stop the write."""
+        if not self._futures:
+            self._loop.call_soon(self._commit, context=NEUTRAL)
+        future: asyncio.Future[T] = self._loop.create_future()
+        self._transitions.append(lambda tx: transition(tx, *arguments))
+        self._futures.append(future)
+        return future
+
+    def _commit(self) -> None:
+        transitions, self._transitions = self._transitions, []
+        futures, self._futures = self._futures, []
+        try:
+            outcomes = self.database.write_each(transitions)
+        except Exception as error:
+            # A failing store is the worker's problem. No workflow may catch it and carry on.
+            self._on_failure(error)
+            for future in futures:
+                future.cancel()
+            return
+        for future, outcome in zip(futures, outcomes, strict=True):
+            if future.cancelled():
+                continue
+            if isinstance(outcome, Exception):
+                future.set_exception(outcome)
+            else:
+                future.set_result(outcome)

@@ -1,0 +1,257 @@
+"""One lease on one run: holds its recorded steps, parks its waits, and suspends it."""
+
+import asyncio
+import json
+from collections.abc import Callable, Coroutine
+from contextvars import ContextVar, copy_context
+from dataclasses import dataclass, field
+from typing import Any, NoReturn, TypeVar, cast
+
+from agentsam.contracts.errors import AgentsamError, invalid
+from agentsam.contracts.limits import MAX_STEPS_PER_RUN
+from agentsam.contracts.values import check_name
+from agentsam.engine import codec
+from agentsam.engine.committer import Committer
+from agentsam.engine.loop import ACTIVITY, NEUTRAL, Activity, WorkflowLoop
+from agentsam.engine.step_context import CURRENT
+from agentsam.engine.threads import Threads
+from agentsam.store import blobs, claims, endings, steps, waits
+from agentsam.store.claims import Claim
+from agentsam.store.journal import Entry
+from agentsam.store.step_rows import StepRow
+
+T = TypeVar("T")
+_TEARDOWN_SECONDS = 10
+_REFUSALS_BEFORE_ABANDONING = 100
+
+
+@dataclass
+class Branch:
+    """What one contestant of a race has opened, and when it last moved."""
+
+    outer: "Branch | None"
+    names: list[str] = field(default_factory=list)
+    last_seq: int = -1
+
+
+BRANCH: ContextVar[Branch | None] = ContextVar("agentsam_branch", default=None)
+
+
+class Execution:
+    def __init__(self, claim: Claim, committer: Committer, threads: Threads) -> None:
+        self.run = claim.run
+        self.lease = claim.lease
+        self.input = claim.input
+        self.database = committer.database
+        self.threads = threads
+        self.committer = committer
+        self.loop = cast(WorkflowLoop, asyncio.get_running_loop())
+        self.activity = Activity(self.loop, self._on_still)
+        self.closed = False
+        self.draining = False
+        """The worker is stopping: steps under way may finish, and no other may start."""
+        self._recorded = {row.name: row for row in claim.steps}
+        self._names: set[str] = set()
+        self._parked: dict[str, asyncio.Future[StepRow]] = {}
+        self._ending: asyncio.Future[Callable[[], Any] | None] = self.loop.create_future()
+        self._refusals = 0
+        self._outdated = False
+        """Some wait was settled after the rows were loaded."""
+        self._refresh_due = False
+
+    async def execute(self, body: Coroutine[Any, Any, None]) -> None:
+        """Until the body ends the run, the run suspends, or the lease is given up or lost."""
+        context = copy_context()
+        context.run(ACTIVITY.set, self.activity)
+        self.loop.create_task(body, context=context)
+        try:
+            last_write = await self._ending
+        finally:
+            self.closed = True
+            await self._tear_down()
+        if last_write:
+            try:
+                await last_write()
+            except AgentsamError as error:
+                if error.code != "lease_lost":
+                    raise
+
+    def end(self, outcome: str | AgentsamError) -> None:
+        self._close(lambda: self.committer.write(endings.finish, self.lease, outcome))
+
+    def hand_back(self) -> None:
+        self._close(lambda: self.committer.write(claims.release, self.lease))
+
+    def abandon(self) -> None:
+        """The lease is over, so there is nothing more to write."""
+        self._close(None)
+
+    def _close(self, last_write: Callable[[], Any] | None) -> None:
+        self.closed = True
+        if not self._ending.done():
+            self._ending.set_result(last_write)
+
+    async def _tear_down(self) -> None:
+        if tasks := [task for task in self.activity.tasks if not task.done()]:
+            for task in tasks:
+                task.cancel()
+            # Commands under way die here, before the run can be claimed again.
+            for task in (await asyncio.wait(tasks, timeout=_TEARDOWN_SECONDS))[0]:
+                if not task.cancelled():
+                    task.exception()
+
+    async def enter(self, name: str, kind: str) -> StepRow | None:
+        """Take a name for this pass through the workflow, and return what is recorded under it."""
+        await self.check_open()
+        if CURRENT.get() is not None:
+            raise invalid(f"{name!r} was started inside a step; only a workflow may start steps.")
+        if check_name(name, "A step's name") in self._names:
+            raise AgentsamError(
+                "step_repeated", f"The name {name!r} is used twice in this run.", step=name
+            )
+        if len(self._names) >= MAX_STEPS_PER_RUN:
+            raise AgentsamError(
+                "limit_exceeded", f"A run has at most {MAX_STEPS_PER_RUN:,} steps; use child runs."
+            )
+        self._names.add(name)
+        branch = BRANCH.get()
+        while branch:
+            branch.names.append(name)
+            branch = branch.outer
+        row = self._recorded.pop(name, None)
+        if row and row.kind != kind:
+            await self.incompatible(name, f"it was a {row.kind} and is now a {kind}")
+        return row
+
+    def has_entered(self, name: str) -> bool:
+        return name in self._names
+
+    async def write(self, transition: Callable[..., T], *arguments: Any) -> T:
+        """A transition under this lease. With the lease lost, the caller gets no further."""
+        await self.check_open()
+        self.activity.busy += 1
+        try:
+            return await self.committer.write(transition, self.lease, *arguments)
+        except AgentsamError as error:
+            if error.code != "lease_lost":
+                raise
+        finally:
+            self.activity.busy -= 1
+        self.abandon()
+        return await self._refuse()
+
+    def send(self, step: str, entry: Entry) -> None:
+        """Journal from any thread, without waiting for the commit."""
+
+        def write() -> None:
+            self.committer.write(steps.emit, self.lease, step, entry).cancel()
+
+        if self.closed:
+            return
+        try:
+            on_loop = asyncio.get_running_loop() is self.loop
+        except RuntimeError:
+            on_loop = False
+        if on_loop:
+            write()  # at once, so that it is journalled before the step's result
+        else:
+            self.loop.call_soon_threadsafe(write, context=NEUTRAL)
+
+    async def settled(self, row: StepRow) -> StepRow:
+        """Stays pending for as long as the row is waiting."""
+        if row.state != "waiting":
+            return row
+        await self.check_open()
+        future: asyncio.Future[StepRow] = self.loop.create_future()
+        self._parked[row.name] = future
+        self.activity.watched = True
+        self.activity.stir()
+        if self._outdated:
+            self.refresh()
+        try:
+            return await future
+        finally:
+            del self._parked[row.name]
+
+    async def result(self, row: StepRow, kind: Any = Any) -> Any:
+        """Wait for the row, then return or raise exactly what was recorded."""
+        row = await self.settled(row)
+        branch = BRANCH.get()
+        while branch:
+            branch.last_seq = max(branch.last_seq, row.settled_seq or 0)
+            branch = branch.outer
+        text = row.value or "null"
+        if blobs.is_reference(text):
+            text = self.database.read(blobs.unpack, text)
+        if row.state == "failed":
+            raise AgentsamError.from_wire(json.loads(text))
+        return await self.decode(row.name, text, kind)
+
+    async def decode(self, name: str, text: str, kind: Any) -> Any:
+        try:
+            return codec.decode(text, kind)
+        except ValueError as error:
+            await self.incompatible(name, f"its recorded result no longer fits ({error})")
+
+    async def incompatible(self, name: str, why: str) -> NoReturn:
+        """Ends the run rather than raising, since code that caught it would go on with a guess."""
+        message = f"The step {name!r} has changed: {why}. Restore the code, then retry the run."
+        self.end(AgentsamError("step_changed", message, step=name))
+        await self._refuse()
+
+    async def check_open(self) -> None:
+        if self.closed:
+            await self._refuse()
+
+    async def _refuse(self) -> NoReturn:
+        # A loop around a bare `except` would swallow the cancellation for ever.
+        self._refusals += 1
+        if self._refusals > _REFUSALS_BEFORE_ABANDONING:
+            self.activity.tasks.discard(asyncio.current_task())
+            await self.loop.create_future()
+        await asyncio.sleep(0)
+        raise asyncio.CancelledError
+
+    def refresh(self) -> None:
+        """Fetch the waits that were settled while the run was resident."""
+        self._outdated = True
+        if not self._refresh_due:
+            self._refresh_due = True
+            self.loop.call_soon(self._fetch_settled, context=NEUTRAL)
+
+    def _fetch_settled(self) -> None:
+        self._refresh_due = False
+        if self._parked and not self.closed:
+            self._when_written(self._resume, claims.settled_waits, list(self._parked))
+
+    def _resume(self, rows: list[StepRow]) -> None:
+        for row in rows:
+            future = self._parked.get(row.name)
+            if future and not future.done():
+                future.set_result(row)
+
+    def _on_still(self) -> None:
+        if self._parked and not self.closed:
+            self._when_written(self._suspended, waits.suspend, list(self._parked))
+
+    def _suspended(self, suspended: bool) -> None:
+        if suspended:
+            self.abandon()
+        else:
+            self.refresh()
+
+    def _when_written(
+        self, then: Callable[[T], None], transition: Callable[..., T], names: Any
+    ) -> None:
+        def written(future: asyncio.Future[T]) -> None:
+            self.activity.busy -= 1
+            if future.cancelled() or future.exception():
+                self.abandon()
+            else:
+                then(future.result())
+                self.activity.stir()
+
+        self.activity.busy += 1
+        self.committer.write(transition, self.lease, names).add_done_callback(
+            written, context=NEUTRAL
+        )

@@ -1,0 +1,91 @@
+"""What stands behind an App in one process: its project, store, workflows and workers."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import select
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from agentsam.contracts.errors import invalid
+from agentsam.contracts.policies import QueuePolicy
+from agentsam.contracts.values import Duration, milliseconds
+from agentsam.engine.registry import Registry
+from agentsam.engine.settings import load_policies
+from agentsam.store.claims import Claimant
+from agentsam.store.connect import connect
+from agentsam.store.database import Database
+from agentsam.system.clock import Clock
+from agentsam.system.project import Project
+
+if TYPE_CHECKING:
+    from agentsam.engine.worker import Worker
+
+DEFAULT_CONCURRENCY = 64
+_LOOK_ANYWAY_SECONDS = 0.5
+
+
+class Host:
+    def __init__(
+        self,
+        project: Project,
+        url: str | None,
+        queues: Mapping[str, QueuePolicy],
+        clock: Clock | None,
+    ) -> None:
+        self.project = project
+        self.registry = Registry()
+        self._url = url or os.environ.get("AGENTSAM_DATABASE_URL")
+        self._queues = queues
+        self._clock = clock
+        self._opened: Database | None = None
+        self._opening = threading.Lock()
+
+    @property
+    def database(self) -> Database:
+        """Opened at first use, so that importing a module of workflows touches nothing."""
+        with self._opening:
+            if self._opened is None:
+                policies = load_policies(self.project, self._queues)
+                url = self._url or f"sqlite:///{self.project.ensure_state() / 'runs.db'}"
+                self._opened = connect(url, policies, self._clock)
+            return self._opened
+
+    def close(self) -> None:
+        with self._opening:
+            if self._opened:
+                self._opened.close()
+            self._opened = None
+
+    def changes(self, timeout: Duration | None = None) -> Iterator[None]:
+        """Yields at once, and then whenever any journal may have grown."""
+        give_up = time.monotonic() + (1e9 if timeout is None else milliseconds(timeout) / 1000)
+        yield
+        with contextlib.closing(self.database.listen("journal")) as listener:
+            poll = select.poll()
+            poll.register(listener, select.POLLIN)
+            yield
+            while (left := give_up - time.monotonic()) > 0:
+                poll.poll(min(left, _LOOK_ANYWAY_SECONDS) * 1000)
+                listener.drain()
+                yield
+
+    def worker(
+        self,
+        concurrency: int = DEFAULT_CONCURRENCY,
+        lease: Duration | None = None,
+        queues: Sequence[str] | None = None,
+        root_id: str | None = None,
+    ) -> Worker:
+        from agentsam.engine.worker import Worker, new_worker_id  # readers need no asyncio
+
+        policies = self.database.policies
+        lease_ms = milliseconds(policies.timeouts.lease_timeout if lease is None else lease)
+        if concurrency < 1 or lease_ms < 100:
+            raise invalid("A worker needs a concurrency of at least 1 and a lease of 0.1 seconds.")
+        served = tuple(map(policies.check_queue, queues)) if queues else None
+        claimant = Claimant(new_worker_id(), lease_ms, self.registry.names(), served, root_id)
+        return Worker(self.database, self.registry, self.project, claimant, concurrency)

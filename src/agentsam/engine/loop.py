@@ -1,0 +1,88 @@
+"""An event loop that tells each run's tasks apart, so that it can see when they all stand still.
+
+A wait is a future that stays pending. Nothing is thrown through the workflow to suspend it; the
+loop notices instead that none of the run's tasks has anything left to do.
+"""
+
+import asyncio
+from collections.abc import Callable
+from contextvars import Context, ContextVar
+from typing import Any
+
+NEUTRAL = Context()
+"""For the engine's own callbacks, which belong to no run."""
+
+
+class Activity:
+    """The tasks of one workflow, and whatever could still move them other than a wait."""
+
+    def __init__(self, loop: "WorkflowLoop", on_still: Callable[[], None]) -> None:
+        self.tasks: set[asyncio.Task[Any]] = set()
+        self.busy = 0
+        """Steps, writes and executor calls under way."""
+        self.watched = False
+        self.timers: set[asyncio.TimerHandle] = set()
+        self._loop = loop
+        self._on_still = on_still
+        self._stirred = False
+        self._checking = False
+
+    def stir(self) -> None:
+        self._stirred = True
+        if self.watched and not self._checking:
+            self._checking = True
+            self._loop.call_soon(self._check, context=NEUTRAL)
+
+    def _check(self) -> None:
+        # Callbacks run in order, so a whole turn of the loop with none of ours means none is left.
+        if self._stirred:
+            self._stirred = False
+            self._loop.call_soon(self._check, context=NEUTRAL)
+            return
+        self._checking = False
+        self.timers = {timer for timer in self.timers if not timer.cancelled()}
+        if not self.busy and not self.timers:
+            self._on_still()
+
+
+ACTIVITY: ContextVar[Activity | None] = ContextVar("agentsam_activity", default=None)
+
+
+def _activity(context: Context | None) -> Activity | None:
+    return ACTIVITY.get() if context is None else context.get(ACTIVITY)
+
+
+class WorkflowLoop(asyncio.SelectorEventLoop):
+    def call_soon(self, callback: Any, *args: Any, context: Any = None) -> asyncio.Handle:  # type: ignore[override]
+        handle = super().call_soon(callback, *args, context=context)
+        if activity := _activity(context):
+            activity.stir()
+        return handle
+
+    def call_at(self, when: float, callback: Any, *args: Any, context: Any = None) -> Any:  # type: ignore[override]
+        activity = _activity(context)
+        if activity is None:
+            return super().call_at(when, callback, *args, context=context)
+
+        def fire() -> None:
+            activity.timers.discard(timer)
+            activity.stir()
+            callback(*args)
+
+        timer = super().call_at(when, fire, context=context)
+        activity.timers.add(timer)
+        return timer
+
+    def create_task(self, coro: Any, **options: Any) -> asyncio.Task[Any]:
+        task = super().create_task(coro, **options)
+        if activity := _activity(options.get("context")):
+            activity.tasks.add(task)
+            task.add_done_callback(activity.tasks.discard, context=NEUTRAL)
+        return task
+
+    def run_in_executor(self, executor: Any, func: Any, *args: Any) -> asyncio.Future[Any]:  # type: ignore[override]
+        future = super().run_in_executor(executor, func, *args)
+        if activity := ACTIVITY.get():
+            activity.busy += 1
+            future.add_done_callback(lambda _: setattr(activity, "busy", activity.busy - 1))
+        return future

@@ -1,0 +1,33 @@
+"""`agentsam.run-receipt.v1`, which is available before the run ends."""
+
+from typing import Any
+
+from agentsam.store import journal, queries
+from agentsam.store.database import Tx
+
+
+def run_receipt(tx: Tx, run_id: str) -> dict[str, Any]:
+    run, *descendants = queries.tree(tx, run_id)
+    events = journal.events(tx, run.id)
+    return {
+        "schema": "agentsam.run-receipt.v1",
+        "runId": run.id,
+        "status": run.status.value,
+        "terminal": run.terminal,
+        "parentRunId": run.parent_id,
+        "planId": None,
+        "todoId": None,
+        "suspension": run.suspension(),
+        "usage": run.usage.to_wire(),
+        "timing": {
+            "createdAt": run.created_at,
+            "startedAt": run.started_at,
+            "completedAt": run.completed_at,
+            "latencyMs": run.latency_ms,
+        },
+        "error": run.error and run.error.to_wire(),
+        "eventCount": len(events),
+        "childRunCount": sum(d.parent_id == run.id and d.kind == "run" for d in descendants),
+        "lastEvent": events[-1].to_wire(),
+        "metrics": {},
+    }

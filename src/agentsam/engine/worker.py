@@ -1,0 +1,184 @@
+"""The worker: claims runs, executes them on one event loop, and keeps their leases alive."""
+
+import asyncio
+import contextlib
+import os
+import signal
+import socket
+import threading
+from collections.abc import Iterator
+from uuid import uuid4
+
+from agentsam.engine import bodies
+from agentsam.engine.committer import Committer
+from agentsam.engine.execution import Execution
+from agentsam.engine.loop import WorkflowLoop
+from agentsam.engine.registry import Registry
+from agentsam.engine.threads import Threads
+from agentsam.store import claims, workers
+from agentsam.store.claims import Claim, Claimant, Tick
+from agentsam.store.database import Database, Listener
+from agentsam.system.project import Project
+
+GRACE_SECONDS = 10.0
+_LOOK_ANYWAY_SECONDS = 1.0  # in case a wake-up was lost
+
+
+def new_worker_id() -> str:
+    return f"{socket.gethostname()}:{os.getpid()}:{uuid4().hex[:6]}"
+
+
+class Worker:
+    def __init__(
+        self,
+        database: Database,
+        registry: Registry,
+        project: Project,
+        claimant: Claimant,
+        concurrency: int,
+    ) -> None:
+        self._database = database
+        self._registry = registry
+        self._project = project
+        self._claimant = claimant
+        self._concurrency = concurrency
+        self._threads = Threads()
+        self._executions: dict[Execution, asyncio.Task[None]] = {}
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._look = asyncio.Event()
+        self._grace: float | None = None
+        self._failure: BaseException | None = None
+
+    @property
+    def stopped(self) -> bool:
+        """Whether it was told to stop, as against having run out of work."""
+        return self._grace is not None
+
+    def run(self, *, patience_ms: int | None = None) -> None:
+        """Work until stopped or, with a patience, until nothing will be due within that time."""
+        with asyncio.Runner(loop_factory=WorkflowLoop) as runner, self._heartbeats():
+            runner.run(self._work(patience_ms))
+        if self._failure:
+            raise self._failure
+
+    def stop(self, grace: float = GRACE_SECONDS) -> None:
+        """From any thread. Steps get `grace` seconds to finish; then their runs are handed back."""
+        self._grace = 0 if self.stopped else grace  # asked twice means now
+        if self._loop:
+            with contextlib.suppress(RuntimeError):
+                self._loop.call_soon_threadsafe(self._look.set)
+
+    async def _work(self, patience_ms: int | None) -> None:
+        self._loop = loop = asyncio.get_running_loop()
+        committer = Committer(self._database, self._fail)
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM):
+                loop.add_signal_handler(number, self.stop)
+        with contextlib.closing(self._database.listen("work")) as listener:
+            loop.add_reader(listener, self._rung, listener)
+            try:
+                await self._claim_until_done(committer, patience_ms)
+            finally:
+                loop.remove_reader(listener)
+                await self._wind_down()
+
+    def _rung(self, listener: Listener) -> None:
+        listener.drain()
+        self._look.set()
+
+    async def _claim_until_done(self, committer: Committer, patience_ms: int | None) -> None:
+        idle_since: int | None = None
+        while not self.stopped:
+            self._look.clear()
+            slots = self._concurrency - len(self._executions)
+            written = committer.write(claims.tick, self._claimant, slots)
+            await asyncio.wait([written])
+            if written.cancelled():
+                return
+            tick = written.result()
+            self._tell_executions(tick)
+            for claim in tick.claims:
+                self._start(claim, committer)
+            if patience_ms is not None:
+                # A poller's checks are not progress, or an endless one would keep us for ever.
+                if any(execution.run.kind == "run" for execution in self._executions):
+                    idle_since = None
+                elif idle_since is None:
+                    idle_since = tick.now
+                if idle_since is not None and self._is_done(idle_since + patience_ms):
+                    return
+            await self._sleep(tick)
+
+    def _is_done(self, until: int) -> bool:
+        if self._executions:
+            return False
+        return not self._database.read(workers.has_work, self._claimant, until)
+
+    def _tell_executions(self, tick: Tick) -> None:
+        for execution in self._executions:
+            stirred = tick.held.get(execution.lease)
+            if stirred is None:
+                execution.abandon()
+            elif stirred:
+                execution.refresh()
+
+    def _start(self, claim: Claim, committer: Committer) -> None:
+        execution = Execution(claim, committer, self._threads)
+
+        def finished(task: asyncio.Task[None]) -> None:
+            del self._executions[execution]
+            self._look.set()
+            if not task.cancelled() and (error := task.exception()):
+                self._fail(error)
+
+        body = bodies.enter(execution, self._registry, self._project)
+        self._executions[execution] = asyncio.create_task(execution.execute(body))
+        self._executions[execution].add_done_callback(finished)
+
+    async def _sleep(self, tick: Tick) -> None:
+        seconds = _LOOK_ANYWAY_SECONDS
+        if tick.next_due is not None:
+            seconds = min(seconds, (tick.next_due - tick.now) / 1000)
+        alarm = asyncio.get_running_loop().call_later(seconds, self._look.set)
+        await self._look.wait()
+        alarm.cancel()
+
+    async def _wind_down(self) -> None:
+        loop = asyncio.get_running_loop()
+        began = loop.time()
+        while self._executions:
+            out_of_time = loop.time() - began >= (self._grace or 0)
+            for execution in self._executions:
+                execution.draining = True
+                if out_of_time or not execution.activity.busy:
+                    execution.hand_back()
+            await asyncio.wait(self._executions.values(), timeout=0.02)
+
+    def _fail(self, error: BaseException) -> None:
+        """Stop at once and write nothing more. The leases lapse, and nothing recorded is lost."""
+        self._failure = self._failure or error
+        self._grace = 0
+        for execution in self._executions:
+            execution.abandon()
+        self._look.set()
+
+    @contextlib.contextmanager
+    def _heartbeats(self) -> Iterator[None]:
+        """On a thread, so that a step which blocks the loop does not lose its lease."""
+        done = threading.Event()
+
+        def beat() -> None:
+            while not done.wait(self._claimant.lease_ms / 3000):
+                with contextlib.suppress(Exception):  # the loop meets the same failure, and stops
+                    self._database.write(workers.heartbeat, self._claimant)
+
+        self._database.write(workers.heartbeat, self._claimant)
+        thread = threading.Thread(target=beat, name="agentsam-heartbeat", daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            done.set()
+            thread.join()
+            if not self._failure:
+                self._database.write(workers.sign_off, self._claimant)

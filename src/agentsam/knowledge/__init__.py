@@ -1,0 +1,1 @@
+"""The repository index and retrieval from it."""

@@ -1,0 +1,1 @@
+"""Snapshots, workspaces, and the places where commands run."""

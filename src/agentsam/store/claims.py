@@ -1,0 +1,199 @@
+"""Queue Control: which runs a worker gets, and the leases that it holds on them."""
+
+import json
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from agentsam.contracts.policies import QueuePolicy
+from agentsam.contracts.states import Status
+from agentsam.contracts.values import milliseconds
+from agentsam.store import blobs, journal, runs, step_rows, sweeps, throttles
+from agentsam.store.database import Tx, placeholders
+from agentsam.store.runs import COLUMNS, Lease, RunRow
+from agentsam.store.step_rows import StepRow
+
+
+@dataclass(frozen=True)
+class Claimant:
+    """A worker, and what it is able and willing to run."""
+
+    id: str
+    lease_ms: int
+    workflows: tuple[str, ...]
+    queues: tuple[str, ...] | None = None
+    root_id: str | None = None
+
+    def condition(self) -> tuple[str, tuple[str, ...]]:
+        sql = f"runs.workflow IN ({placeholders(self.workflows)})"
+        parameters = self.workflows
+        if self.queues is not None:
+            sql += f" AND runs.queue IN ({placeholders(self.queues)})"
+            parameters += self.queues
+        if self.root_id is not None:
+            sql += " AND runs.root_id = ?"
+            parameters += (self.root_id,)
+        return sql, parameters
+
+
+class Claim(NamedTuple):
+    run: RunRow
+    input: str
+    steps: list[StepRow]
+
+    @property
+    def lease(self) -> Lease:
+        return Lease(self.run.id, self.run.lease_token)
+
+
+@dataclass
+class Tick:
+    now: int
+    claims: list[Claim] = field(default_factory=list)
+    held: dict[Lease, bool] = field(default_factory=dict)
+    """The leases that the worker had and still has, and whether a wait of theirs was settled."""
+    next_due: int | None = None
+
+    def due_at(self, time: int | None) -> None:
+        if time is not None and (self.next_due is None or time < self.next_due):
+            self.next_due = time
+
+
+def tick(tx: Tx, worker: Claimant, slots: int) -> Tick:
+    """Everything that a worker needs to know or do when it looks at the store."""
+    sweeps.sweep(tx)
+    result = Tick(tx.now)
+    for run_id, token, stirred in tx.rows(
+        "SELECT id, lease_token, stirred FROM runs"
+        " WHERE lease_expires_at IS NOT NULL AND lease_owner = ?",
+        worker.id,
+    ):
+        result.held[Lease(run_id, token)] = bool(stirred)
+    for queue in _queues_with_work(tx) if slots else ():
+        if free := slots - len(result.claims):
+            _claim_from(tx, worker, queue, free, result)
+    result.due_at(sweeps.next_due(tx))
+    return result
+
+
+def _queues_with_work(tx: Tx) -> list[str]:
+    """Highest priority first. It hops along the index, so a long backlog costs nothing."""
+    queues: list[str] = []
+    while queue := tx.value(
+        "SELECT min(queue) FROM runs WHERE queued_at IS NOT NULL AND queue > ?",
+        queues[-1] if queues else "",
+    ):
+        queues.append(queue)
+    return sorted(queues, key=lambda queue: -tx.policies.queue(queue).priority)
+
+
+def _claim_from(tx: Tx, worker: Claimant, queue: str, slots: int, result: Tick) -> None:
+    if worker.queues is not None and queue not in worker.queues:
+        return
+    policy = tx.policies.queue(queue)
+    wanted = min(slots, _allowance(tx, queue, policy, result))
+    limiter = _TreeLimiter(tx)
+    condition, parameters = worker.condition()
+    while wanted > 0:
+        skip = "".join(" AND (root_id <> ? OR kind <> 'run' OR depth = 0)" for _ in limiter.full)
+        rows = tx.rows(
+            f"SELECT {COLUMNS}, input FROM runs WHERE queued_at IS NOT NULL AND queue = ?"
+            f" AND {condition}{skip} ORDER BY priority DESC, queued_at, serial LIMIT ?",
+            *(queue, *parameters, *limiter.full, wanted),
+        )
+        asked = wanted
+        for *columns, packed_input in rows:
+            run = RunRow._make(columns)
+            if limiter.admits(run):
+                result.claims.append(_lease(tx, worker, run, packed_input, policy))
+                wanted -= 1
+        if len(rows) < asked:
+            return
+
+
+def _allowance(tx: Tx, queue: str, policy: QueuePolicy, result: Tick) -> int:
+    """How many runs the queue's policy lets start now."""
+    allowed = 2**31
+    if policy.concurrency is not None:
+        # Slots in use are counted from the leases, so none can leak.
+        tx.lock(f"queue:{queue}")
+        allowed = policy.concurrency - tx.value(
+            "SELECT count(*) FROM runs WHERE lease_expires_at IS NOT NULL AND queue = ?", queue
+        )
+    if policy.rate_limit is not None:
+        free, next_free = throttles.free_slots(tx, f"queue:{queue}", policy.rate_limit)
+        allowed = min(allowed, free)
+        if not free:
+            result.due_at(next_free)
+    if policy.batch_size is not None:
+        waiting = tx.column(
+            "SELECT queued_at FROM runs WHERE queued_at IS NOT NULL AND queue = ? LIMIT ?",
+            *(queue, policy.batch_size),
+        )
+        released_at = min(waiting, default=tx.now) + milliseconds(policy.batch_wait)
+        if len(waiting) < policy.batch_size and released_at > tx.now:
+            result.due_at(released_at)
+            return 0
+        allowed = min(allowed, policy.batch_size)
+    return allowed
+
+
+class _TreeLimiter:
+    """Keeps each tree's running descendants within its root's `max_parallel_children`."""
+
+    def __init__(self, tx: Tx) -> None:
+        self._tx = tx
+        self._room: Counter[str] = Counter()
+        self.full: list[str] = []
+
+    def admits(self, run: RunRow) -> bool:
+        if run.depth == 0 or run.kind != "run":
+            return True
+        if run.root_id not in self._room:
+            self._room[run.root_id] = self._free_places(run.root_id)
+        self._room[run.root_id] -= 1
+        if self._room[run.root_id] < 0 and run.root_id not in self.full:
+            self.full.append(run.root_id)
+        return self._room[run.root_id] >= 0
+
+    def _free_places(self, root_id: str) -> int:
+        budget = self._tx.value("SELECT budget FROM runs WHERE id = ?", root_id)
+        limit: int | None = json.loads(budget or "{}").get("max_parallel_children")
+        if limit is None:
+            return 2**31
+        self._tx.lock_tree(root_id)
+        running: int = self._tx.value(
+            "SELECT count(*) FROM runs WHERE lease_expires_at IS NOT NULL AND root_id = ?"
+            " AND depth > 0 AND kind = 'run'",
+            root_id,
+        )
+        return limit - running
+
+
+def _lease(tx: Tx, worker: Claimant, run: RunRow, packed_input: str, policy: QueuePolicy) -> Claim:
+    tx.run(
+        "UPDATE runs SET status = 'running', lease_owner = ?, lease_token = lease_token + 1,"
+        " lease_expires_at = ?, queued_at = NULL, stirred = 0, updated_at = ?,"
+        " started_at = coalesce(started_at, ?) WHERE id = ? AND status = 'queued'",
+        *(worker.id, tx.now + worker.lease_ms, tx.now, tx.now, run.id),
+    )
+    if policy.rate_limit is not None:
+        throttles.take_slot(tx, f"queue:{run.queue}", tx.now + milliseconds(policy.rate_period))
+    journal.append(tx, run.id, "run.started", worker.id, status=Status.RUNNING)
+    leased = run._replace(status=Status.RUNNING, lease_token=run.lease_token + 1)
+    return Claim(leased, blobs.unpack(tx, packed_input), step_rows.load_all(tx, run.id))
+
+
+def settled_waits(tx: Tx, lease: Lease, names: list[str]) -> list[StepRow]:
+    """Those of a running run's waits that are no longer open."""
+    run = runs.fenced(tx, lease)
+    tx.run("UPDATE runs SET stirred = 0 WHERE id = ?", run.id)
+    rows = (step_rows.find(tx, run.id, name) for name in names)
+    return [row for row in rows if row and row.state != "waiting"]
+
+
+def release(tx: Tx, lease: Lease) -> None:
+    """Hand a run back unfinished. It does not count as a crash."""
+    run = runs.fenced(tx, lease)
+    runs.move(tx, run, Status.QUEUED)
+    journal.append(tx, run.id, "run.queued", run.queue, status=Status.QUEUED)

@@ -1,0 +1,104 @@
+"""What a dialect must provide."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from importlib.resources import files
+from typing import Any, Literal, TypeVar
+
+from agentsam.contracts.errors import AgentsamError
+from agentsam.contracts.policies import Policies
+
+T = TypeVar("T")
+Row = tuple[Any, ...]
+Topic = Literal["work", "journal"]
+
+
+class Tx(ABC):
+    """One transaction. Statements use `?` placeholders."""
+
+    now: int
+    policies: Policies
+    topics: set[Topic]
+    """Who is to be woken once this has committed."""
+
+    @abstractmethod
+    def rows(self, sql: str, *parameters: Any) -> list[Row]: ...
+
+    @abstractmethod
+    def lock(self, name: str) -> None:
+        """Make other transactions that name the same thing wait for this one."""
+
+    @abstractmethod
+    def lock_tree(self, run_id: str) -> None:
+        """Lock the whole tree that holds the run, so parents and children cannot deadlock."""
+
+    def run(self, sql: str, *parameters: Any) -> None:
+        self.rows(sql, *parameters)
+
+    def row(self, sql: str, *parameters: Any) -> Row | None:
+        rows = self.rows(sql, *parameters)
+        return rows[0] if rows else None
+
+    def value(self, sql: str, *parameters: Any) -> Any:
+        rows = self.rows(sql, *parameters)
+        return rows[0][0] if rows else None
+
+    def column(self, sql: str, *parameters: Any) -> list[Any]:
+        return [row[0] for row in self.rows(sql, *parameters)]
+
+
+class Listener(ABC):
+    """Readable soon after any process commits something on its topic. It may miss a commit."""
+
+    @abstractmethod
+    def fileno(self) -> int: ...
+
+    @abstractmethod
+    def drain(self) -> None: ...
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+
+class Database(ABC):
+    """Safe to share between threads. Its own failures have codes that start with `store_`."""
+
+    policies: Policies
+
+    @abstractmethod
+    def write_each(self, transitions: Sequence[Callable[[Tx], Any]]) -> list[Any]:
+        """Commit together. One that raises is undone alone, and its error takes its place."""
+
+    @abstractmethod
+    def read(self, query: Callable[..., T], *arguments: Any) -> T:
+        """Call `query(tx, *arguments)` on one consistent view."""
+
+    @abstractmethod
+    def listen(self, topic: Topic) -> Listener: ...
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def write(self, transition: Callable[..., T], *arguments: Any) -> T:
+        """Call `transition(tx, *arguments)` and return once it is durable."""
+        (outcome,) = self.write_each([lambda tx: transition(tx, *arguments)])
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome  # type: ignore[no-any-return]
+
+
+def placeholders(values: Iterable[Any]) -> str:
+    return ", ".join("?" for _ in values)
+
+
+def migrations_after(dialect: str, version: int) -> list[str]:
+    """The scripts that a store at `version` lacks. Each one raises the version by one."""
+    folder = files(__package__) / "migrations" / dialect
+    scripts = sorted(folder.iterdir(), key=lambda script: script.name)
+    if version > len(scripts):
+        raise AgentsamError(
+            "store_too_new",
+            f"The store has format {version} and this agentsam reads up to {len(scripts)};"
+            " upgrade agentsam.",
+        )
+    return [script.read_text("utf-8") for script in scripts[version:]]

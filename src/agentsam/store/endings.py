@@ -1,0 +1,110 @@
+"""Ending a run. Every way of ending comes through `end`, which tells the parent."""
+
+from agentsam.contracts.errors import AgentsamError
+from agentsam.contracts.states import Status
+from agentsam.contracts.values import to_json
+from agentsam.store import blobs, journal, runs, step_rows
+from agentsam.store.database import Tx
+from agentsam.store.journal import Entry
+from agentsam.store.runs import Lease, RunRow
+
+
+def end(
+    tx: Tx, run: RunRow, status: Status, outcome: str | AgentsamError, *, dead_letter: bool = False
+) -> None:
+    runs.move(tx, run, status)
+    if isinstance(outcome, str):
+        tx.run("UPDATE runs SET output = ? WHERE id = ?", blobs.pack(tx, run.id, outcome), run.id)
+        journal.append(tx, run.id, "run.completed", status=status)
+    else:
+        error = outcome.to_wire()
+        tx.run("UPDATE runs SET error = ? WHERE id = ?", to_json(error), run.id)
+        if dead_letter:
+            destination = tx.policies.queue(run.queue).dead_letter
+            tx.run("INSERT INTO dead_letters VALUES (?, ?, ?)", run.id, destination, tx.now)
+            journal.append(tx, run.id, "run.dead_lettered", destination)
+        journal.append(
+            tx, run.id, f"run.{status}", outcome.message, {"error": error}, status=status
+        )
+    tx.run("DELETE FROM steps WHERE run_id = ? AND state = 'waiting'", run.id)
+    _release_children(tx, run)
+    if run.parent_id and not runs.get(tx, run.parent_id).terminal:
+        _tell_parent(tx, run, run.parent_id, status, outcome)
+
+
+def finish(tx: Tx, lease: Lease, outcome: str | AgentsamError) -> None:
+    """The workflow returned or raised."""
+    run = runs.fenced(tx, lease)
+    if isinstance(outcome, str):
+        end(tx, run, Status.COMPLETED, outcome)
+    else:
+        end(tx, run, Status.FAILED, outcome, dead_letter="exhaustedAttempts" in outcome.details)
+
+
+def cancel(tx: Tx, run_id: str, why: str = "The run was cancelled.") -> bool:
+    """Takes effect at once, with or without a worker. False if the run had already ended."""
+    run = runs.locked(tx, run_id)
+    if run.terminal:
+        return False
+    journal.append(tx, run.id, "run.cancel_requested", why)
+    end(tx, run, Status.CANCELLED, AgentsamError("cancelled", why))
+    return True
+
+
+def _release_children(tx: Tx, run: RunRow) -> None:
+    children = runs.children(tx, run.id)
+    if children:
+        tx.run("DELETE FROM joins WHERE run_id = ?", run.id)
+    for child in children:
+        if child.kind == "cleanup":
+            runs.admit(tx, child.id)
+        elif not child.terminal:
+            cancel(tx, child.id, "Its parent ended.")
+
+
+def _tell_parent(
+    tx: Tx, child: RunRow, parent_id: str, status: Status, outcome: str | AgentsamError
+) -> None:
+    name = child.name or child.id
+    facts = {"childRunId": child.id, "childStatus": status.value}
+    if child.kind == "poll":
+        wait = step_rows.find(tx, parent_id, name)
+        if wait and wait.state == "waiting":
+            entry = Entry(
+                "poll.completed" if isinstance(outcome, str) else "poll.failed", name, facts
+            )
+            step_rows.resolve(tx, parent_id, name, "poll", outcome, entry)
+        return
+    journal.append(tx, parent_id, "run.status", f"{name} {status}", facts, step=name)
+    if child.lane and not (child.status == Status.QUEUED and child.queued_at is None):
+        _admit_next(tx, parent_id, child.lane)
+    for join in tx.column("DELETE FROM joins WHERE child_id = ? RETURNING name", child.id):
+        count_into_join(tx, parent_id, join, [status])
+
+
+def _admit_next(tx: Tx, parent_id: str, lane: str) -> None:
+    held = tx.value(
+        "SELECT id FROM runs WHERE parent_id = ? AND lane = ? AND completed_at IS NULL"
+        " AND status = 'queued' AND queued_at IS NULL ORDER BY serial LIMIT 1",
+        *(parent_id, lane),
+    )
+    if held:
+        runs.admit(tx, held)
+
+
+def count_into_join(tx: Tx, run_id: str, name: str, ended: list[Status]) -> None:
+    """Once a join is decided its run is woken, and the children still at work are cancelled."""
+    successes = ended.count(Status.COMPLETED)
+    left = tx.row(
+        "UPDATE steps SET children_left = children_left - ?, successes_left = successes_left - ?,"
+        " failures_left = failures_left - ? WHERE run_id = ? AND name = ? AND state = 'waiting'"
+        " RETURNING children_left, successes_left, failures_left",
+        *(len(ended), successes, len(ended) - successes, run_id, name),
+    )
+    if left is None or min(left) > 0:
+        return
+    step_rows.resolve(tx, run_id, name, "join", "null", Entry("join.completed", name))
+    for child_id in tx.column(
+        "DELETE FROM joins WHERE run_id = ? AND name = ? RETURNING child_id", run_id, name
+    ):
+        cancel(tx, child_id, f"The join {name!r} was decided without it.")

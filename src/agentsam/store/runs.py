@@ -1,0 +1,181 @@
+"""Run rows: finding, fencing, creating and moving them."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+from hashlib import sha256
+from typing import Any, NamedTuple
+
+from agentsam.contracts.errors import AgentsamError
+from agentsam.contracts.policies import Budget
+from agentsam.contracts.states import TERMINAL, WAITING, Status, check_move
+from agentsam.contracts.values import milliseconds, to_json
+from agentsam.store import blobs, journal
+from agentsam.store.database import Tx
+
+
+class RunRow(NamedTuple):
+    id: str
+    status: str
+    kind: str
+    workflow: str
+    name: str | None
+    queue: str
+    origin_id: str
+    root_id: str
+    parent_id: str | None
+    depth: int
+    relationship: str | None
+    lane: str | None
+    lease_token: int
+    crashes: int
+    queued_at: int | None
+    created_at: int
+    started_at: int | None
+
+    @property
+    def terminal(self) -> bool:
+        return self.status in TERMINAL
+
+
+COLUMNS = ", ".join(RunRow._fields)
+
+
+class Lease(NamedTuple):
+    run_id: str
+    token: int
+
+
+@dataclass(frozen=True)
+class NewRun:
+    id: str
+    workflow: str
+    input: str
+    """JSON: the arguments, as a list."""
+    queue: str
+    kind: str = "run"
+    name: str | None = None
+    priority: int = 0
+    relationship: str | None = None
+    lane: str | None = None
+    dedupe_key: str | None = None
+    budget: Budget | None = None
+    metadata: dict[str, Any] | None = None
+    origin_id: str | None = None
+
+
+def not_found(run_id: str) -> AgentsamError:
+    return AgentsamError("run_not_found", f"There is no run {run_id!r}.")
+
+
+def find(tx: Tx, run_id: str) -> RunRow | None:
+    row = tx.row(f"SELECT {COLUMNS} FROM runs WHERE id = ?", run_id)
+    return RunRow._make(row) if row else None
+
+
+def get(tx: Tx, run_id: str) -> RunRow:
+    run = find(tx, run_id)
+    if run is None:
+        raise not_found(run_id)
+    return run
+
+
+def locked(tx: Tx, run_id: str) -> RunRow:
+    tx.lock_tree(run_id)
+    return get(tx, run_id)
+
+
+def fenced(tx: Tx, lease: Lease) -> RunRow:
+    """The first thing that every write by a worker does."""
+    tx.lock_tree(lease.run_id)
+    run = find(tx, lease.run_id)
+    if run is None or run.status != Status.RUNNING or run.lease_token != lease.token:
+        raise AgentsamError("lease_lost", f"This worker no longer holds run {lease.run_id}.")
+    return run
+
+
+def existing(tx: Tx, new: NewRun) -> str | None:
+    """The run that a repeated start stands for, if there is one."""
+    tx.lock(f"start:{_dedupe_key(tx, new) or new.id}")
+    if same_id := tx.row("SELECT workflow, input FROM runs WHERE id = ?", new.id):
+        if same_id[0] != new.workflow or blobs.load(tx, same_id[1]) != json.loads(new.input):
+            raise AgentsamError(
+                "already_exists", f"Run {new.id} exists with another workflow or other arguments."
+            )
+        return new.id
+    if key := _dedupe_key(tx, new):
+        return tx.value(  # type: ignore[no-any-return]
+            "SELECT id FROM runs WHERE queue = ? AND dedupe_key = ? AND completed_at IS NULL",
+            *(new.queue, key),
+        )
+    return None
+
+
+def _dedupe_key(tx: Tx, new: NewRun) -> str | None:
+    if new.dedupe_key or new.relationship or tx.policies.queue(new.queue).dedupe == "key":
+        return new.dedupe_key
+    return sha256(f"{new.workflow}\0{new.input}".encode()).hexdigest()
+
+
+def insert(tx: Tx, new: NewRun, parent: RunRow | None = None, *, held: bool = False) -> None:
+    """A held run is queued, but cannot be claimed until it is admitted."""
+    limits = {k: v for k, v in vars(new.budget).items() if v is not None} if new.budget else {}
+    deadline = limits.pop("deadline", None if parent else tx.policies.timeouts.run_deadline)
+    tx.run(
+        "INSERT INTO runs (id, status, kind, workflow, name, queue, priority, origin_id, root_id,"
+        " parent_id, depth, relationship, lane, dedupe_key, budget, queued_at, deadline_at,"
+        " created_at, updated_at, metadata, input)"
+        " VALUES (?, 'queued', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        *(new.id, new.kind, new.workflow, new.name, new.queue, new.priority),
+        new.origin_id or new.id,
+        *((parent.root_id, parent.id, parent.depth + 1) if parent else (new.id, None, 0)),
+        *(new.relationship, new.lane, _dedupe_key(tx, new), to_json(limits) if limits else None),
+        None if held else tx.now,
+        None if deadline is None else tx.now + milliseconds(deadline),
+        *(tx.now, tx.now, to_json(new.metadata, "The metadata") if new.metadata else None),
+        blobs.pack(tx, new.id, new.input),
+    )
+    journal.append(tx, new.id, "run.created", new.workflow, new.metadata)
+    journal.append(tx, new.id, "run.queued", new.queue, status=Status.QUEUED)
+    tx.topics.add("work")
+
+
+def admit(tx: Tx, run_id: str) -> None:
+    tx.run("UPDATE runs SET queued_at = ? WHERE id = ? AND status = 'queued'", tx.now, run_id)
+    tx.topics.add("work")
+
+
+def move(tx: Tx, run: RunRow, status: Status) -> None:
+    """To any state but running, which only a claim enters. Whatever lease there was is over."""
+    check_move(run.id, run.status, status)
+    tx.run(
+        "UPDATE runs SET status = ?, lease_owner = NULL, lease_expires_at = NULL, queued_at = ?,"
+        " completed_at = ?, updated_at = ? WHERE id = ?",
+        status.value,
+        tx.now if status == Status.QUEUED else None,
+        tx.now if status in TERMINAL else None,
+        *(tx.now, run.id),
+    )
+    # Even a suspension concerns other workers: it frees a slot, and may set a timer.
+    tx.topics.add("work")
+
+
+def note_progress(tx: Tx, run: RunRow) -> None:
+    if run.crashes:
+        tx.run("UPDATE runs SET crashes = 0 WHERE id = ?", run.id)
+
+
+def wake(tx: Tx, run_id: str, cause: str) -> None:
+    run = get(tx, run_id)
+    if run.status in WAITING:
+        move(tx, run, Status.QUEUED)
+        journal.append(tx, run.id, "run.woken", step=cause, status=Status.QUEUED)
+    elif run.status == Status.RUNNING:
+        tx.run("UPDATE runs SET stirred = 1 WHERE id = ?", run.id)
+        tx.topics.add("work")
+
+
+def children(tx: Tx, parent_id: str) -> list[RunRow]:
+    rows = tx.rows(f"SELECT {COLUMNS} FROM runs WHERE parent_id = ? ORDER BY serial", parent_id)
+    return [RunRow._make(row) for row in rows]

@@ -1,0 +1,82 @@
+"""Events from outside. They are stored, so one that comes before its wait is not lost."""
+
+from agentsam.contracts.errors import AgentsamError
+from agentsam.contracts.states import Reason
+from agentsam.store import journal, runs, step_rows, waits
+from agentsam.store.database import Tx
+from agentsam.store.journal import Entry
+from agentsam.store.runs import Lease, RunRow
+from agentsam.store.step_rows import StepRow
+
+_EVERYONE = ""
+
+
+def open_wait(tx: Tx, lease: Lease, name: str, key: str, timeout_ms: int | None) -> StepRow:
+    tx.lock(f"event:{key}")
+    run = runs.fenced(tx, lease)
+    wake_at = waits.expiry(tx, timeout_ms)
+    request = {"event": key}
+    step_rows.leave_waiting(
+        tx, run.id, name, "event", Reason.EXTERNAL, wake_at=wake_at, key=key, request=request
+    )
+    journal.append(tx, run.id, "event.awaited", key, {"expiresAt": wake_at}, step=name)
+    _deliver(tx, run, key)
+    return step_rows.get(tx, run.id, name)
+
+
+def send(tx: Tx, run_id: str, key: str, payload: str, dedupe_key: str | None) -> bool:
+    """To one run. False if the dedupe key has been seen."""
+    run = runs.locked(tx, run_id)
+    if not _store(tx, run.id, key, payload, dedupe_key):
+        return False
+    if run.terminal:
+        raise AgentsamError("run_terminal", f"Run {run.id} is {run.status}, and takes no events.")
+    waits.fire_due(tx, run.id)  # a wait that ran out while no worker was alive must not get it
+    journal.append(tx, run.id, "event.received", key)
+    _deliver(tx, run, key)
+    return True
+
+
+def publish(tx: Tx, key: str, payload: str, dedupe_key: str | None) -> bool:
+    """To every run that exists now, whether it waits for the key already or later."""
+    tx.lock(f"event:{key}")
+    if not _store(tx, _EVERYONE, key, payload, dedupe_key):
+        return False
+    for run_id in tx.column(
+        "SELECT DISTINCT run_id FROM steps WHERE key = ? AND kind = 'event' AND state = 'waiting'",
+        key,
+    ):
+        waits.fire_due(tx, run_id)
+        _deliver(tx, runs.get(tx, run_id), key)
+    return True
+
+
+def _store(tx: Tx, run_id: str, key: str, payload: str, dedupe_key: str | None) -> bool:
+    return bool(
+        tx.row(
+            "INSERT INTO signals (run_id, key, dedupe_key, created_at, payload)"
+            " VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING id",
+            *(run_id, key, dedupe_key, tx.now, payload),
+        )
+    )
+
+
+def _deliver(tx: Tx, run: RunRow, key: str) -> None:
+    """The oldest open wait takes the oldest event that no wait of this run has taken."""
+    name = tx.value(
+        "SELECT name FROM steps WHERE run_id = ? AND key = ? AND kind = 'event'"
+        " AND state = 'waiting' ORDER BY created_at, name LIMIT 1",
+        *(run.id, key),
+    )
+    signal = name and tx.row(
+        "SELECT id, payload FROM signals WHERE run_id IN (?, ?) AND key = ?"
+        " AND (run_id = ? OR created_at >= ?) AND id NOT IN"
+        " (SELECT signal_id FROM steps WHERE run_id = ? AND signal_id IS NOT NULL)"
+        " ORDER BY id LIMIT 1",
+        *(run.id, _EVERYONE, key, run.id, run.created_at, run.id),
+    )
+    if signal:
+        tx.run(
+            "UPDATE steps SET signal_id = ? WHERE run_id = ? AND name = ?", signal[0], run.id, name
+        )
+        step_rows.resolve(tx, run.id, name, "event", signal[1], Entry("event.delivered", key))

@@ -1,0 +1,1 @@
+"""The machine: git, processes, the clock, settings and redaction."""

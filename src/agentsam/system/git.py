@@ -1,0 +1,59 @@
+"""Runs git with hooks off and with no repository inherited from the caller's environment."""
+
+import os
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+
+from agentsam.contracts.errors import AgentsamError
+
+# Set when agentsam is started from a git hook or alias; they would redirect every call.
+_INHERITED = (
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_PREFIX",
+)
+_ALWAYS = ("-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=false")
+
+
+def try_git(
+    *arguments: str | Path,
+    cwd: Path,
+    stdin: bytes = b"",
+    env: Mapping[str, str] | None = None,
+) -> subprocess.CompletedProcess[bytes]:
+    """For commands whose exit status is an answer."""
+    environment = {name: value for name, value in os.environ.items() if name not in _INHERITED}
+    environment |= {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "LC_ALL": "C"}
+    try:
+        return subprocess.run(
+            ["git", *_ALWAYS, *arguments],
+            cwd=cwd,
+            input=stdin,
+            env=environment | dict(env or {}),
+            capture_output=True,
+        )
+    except OSError as error:
+        raise AgentsamError("git_failed", f"git cannot be started in {cwd}: {error}.") from None
+
+
+def git(
+    *arguments: str | Path,
+    cwd: Path,
+    stdin: bytes = b"",
+    env: Mapping[str, str] | None = None,
+) -> bytes:
+    done = try_git(*arguments, cwd=cwd, stdin=stdin, env=env)
+    if done.returncode:
+        reason = done.stderr.decode(errors="replace").strip()
+        raise AgentsamError("git_failed", f"git {arguments[0]} failed: {reason}")
+    return done.stdout
+
+
+def split_paths(output: bytes) -> list[str]:
+    """The entries of a `-z` listing."""
+    return os.fsdecode(output).split("\0")[:-1]

@@ -1,0 +1,41 @@
+"""Keeps secrets out of whatever is recorded."""
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import PurePosixPath
+
+REDACTED = "[redacted]"
+_SHORTEST_SECRET = 8  # shorter values, such as "true", would blank out ordinary text
+_SECRET_NAME = re.compile(r"(^|_)((API)?KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)($|_)", re.I)
+_SECRET_SHAPE = re.compile(
+    r"\bsk-[A-Za-z0-9_-]{20,}|\bgh[pousr]_[A-Za-z0-9]{30,}|\bgithub_pat_\w{30,}"
+    r"|\bAKIA[0-9A-Z]{16}\b|\bxox[abprs]-[A-Za-z0-9-]{20,}"
+    r"|-----BEGIN [A-Z ]*PRIVATE KEY-----[A-Za-z0-9+/=\s]*(?:-----END [A-Z ]*PRIVATE KEY-----)?"
+)
+_SECRET_FILE = re.compile(
+    r"\.env(\..+)?|.+\.(env|pem|key|p12|pfx|jks|keystore|tfstate)|id_(rsa|dsa|ecdsa|ed25519)"
+    r"|\.(envrc|netrc|npmrc|pypirc|pgpass|git-credentials|dev\.vars)"
+    r"|\.?(credentials|secrets?)(\.(json|ya?ml|toml|ini|txt))?",
+    re.IGNORECASE,
+)
+_TEMPLATES = (".example", ".sample", ".template", ".dist")
+
+
+def is_secret_name(variable: str) -> bool:
+    return bool(_SECRET_NAME.search(variable)) or variable == "AGENTSAM_DATABASE_URL"
+
+
+def is_secret_file(path: str) -> bool:
+    name = PurePosixPath(path).name
+    return bool(_SECRET_FILE.fullmatch(name)) and not name.lower().endswith(_TEMPLATES)
+
+
+def redact(text: str, names: Iterable[str] = ()) -> str:
+    """Remove well-known key shapes, and the values of secret-looking or named variables."""
+    named = set(names)
+    values = [value for name, value in os.environ.items() if name in named or is_secret_name(name)]
+    for value in sorted(values, key=len, reverse=True):
+        if len(value) >= _SHORTEST_SECRET:
+            text = text.replace(value, REDACTED)
+    return _SECRET_SHAPE.sub(REDACTED, text)

@@ -1,0 +1,30 @@
+import os
+
+import pytest
+
+from agentsam import App
+from agentsam.testing import FakeClock
+
+
+@pytest.fixture(autouse=True)
+def _own_environment(monkeypatch, tmp_path_factory):
+    """No test sees the developer's store, keys or git settings."""
+    for name in list(os.environ):
+        is_ours = name.startswith("AGENTSAM_") and not name.startswith("AGENTSAM_TESTS_")
+        if is_ours or name.startswith(("OPENAI_", "ANTHROPIC_", "GIT_")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
+
+
+@pytest.fixture
+def clock():
+    return FakeClock()
+
+
+@pytest.fixture
+def app(tmp_path, clock):
+    app = App(project=tmp_path, clock=clock)
+    yield app
+    app.close()
