@@ -2,13 +2,13 @@
 
 import os
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from agentsam.contracts.errors import AgentsamError
 
 # Set when agentsam is started from a git hook or alias; they would redirect every call.
-_INHERITED = (
+REPOSITORY_VARIABLES = (
     "GIT_DIR",
     "GIT_WORK_TREE",
     "GIT_INDEX_FILE",
@@ -17,7 +17,11 @@ _INHERITED = (
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
     "GIT_PREFIX",
 )
-_ALWAYS = ("-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=false")
+_ALWAYS = (
+    *("-c", f"core.hooksPath={os.devnull}"),
+    *("-c", "core.fsmonitor=false"),
+    *("-c", "core.splitIndex=false"),  # or a temporary index would leave files in .git
+)
 
 
 def try_git(
@@ -27,7 +31,9 @@ def try_git(
     env: Mapping[str, str] | None = None,
 ) -> subprocess.CompletedProcess[bytes]:
     """For commands whose exit status is an answer."""
-    environment = {name: value for name, value in os.environ.items() if name not in _INHERITED}
+    environment = {
+        name: value for name, value in os.environ.items() if name not in REPOSITORY_VARIABLES
+    }
     environment |= {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "LC_ALL": "C"}
     try:
         return subprocess.run(
@@ -57,3 +63,8 @@ def git(
 def split_paths(output: bytes) -> list[str]:
     """The entries of a `-z` listing."""
     return os.fsdecode(output).split("\0")[:-1]
+
+
+def join_paths(paths: Iterable[str]) -> bytes:
+    """The input of a `-z --stdin` command."""
+    return os.fsencode("".join(f"{path}\0" for path in paths))

@@ -1,0 +1,67 @@
+"""Runtimes that show the checkout at the repository's own path, so that no path needs changing."""
+
+import contextlib
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+
+from agentsam.runtimes import environment
+from agentsam.runtimes.environment import Moves
+from agentsam.runtimes.paths import is_direct, remove
+from agentsam.runtimes.runtime import Runtime
+from agentsam.runtimes.survey import is_dependencies
+
+_NODE_CACHES = (".cache", ".vite", ".vite-temp")
+
+
+class Mounted(Runtime):
+    """Dependencies and large folders are mounted read-only. The rest is copied: builds write it."""
+
+    @cached_property
+    def _shared(self) -> list[str]:
+        root, top = self.project.root, self.checkout.path
+        shared = []
+        for path in environment.wanted(root, top, self.site.start.ignored):
+            source = root / path
+            if source.is_symlink():
+                environment.link(source.readlink(), top / path)
+            elif is_dependencies(source) or environment.is_large(source):
+                shared.append(path)
+            else:
+                environment.copy(source, top / path, Moves({}))
+        return shared
+
+    def furnish(self, *, private: bool) -> None:
+        root, top = self.project.root, self.checkout.path
+        for path in list(self._shared):
+            if private and is_dependencies(root / path) and is_direct(top, path):
+                self._shared.remove(path)
+                remove(top / path)
+                environment.copy(root / path, top / path, Moves({}))
+
+    def linked(self) -> list[Path]:
+        """What ignored links lead to outside the repository."""
+        root = self.project.root
+        targets = ((root / path).resolve() for path in self.site.start.ignored)
+        return [t for t in targets if not t.is_relative_to(root) and t.exists()]
+
+    def read_only(self) -> Iterator[Path]:
+        """The user's ignored paths to mount, each with a place made for it in the checkout."""
+        for path in self._shared:
+            source, place = self.project.root / path, self.checkout.path / path
+            if source.exists() and is_direct(self.checkout.path, path) and not place.is_symlink():
+                place.parent.mkdir(parents=True, exist_ok=True)
+                if not place.exists():
+                    place.mkdir() if source.is_dir() else place.touch()
+                yield source
+
+    def scratch(self, shared: list[Path]) -> Iterator[Path]:
+        """Folders under the read-only ones that tools must be able to write."""
+        for modules in (folder for folder in shared if folder.name == "node_modules"):
+            for cache in (modules / name for name in _NODE_CACHES):
+                # A mount needs a folder to cover, and Vite would make these itself.
+                if cache.name.startswith(".vite") and any(modules.glob(".bin/vite*")):
+                    with contextlib.suppress(OSError):
+                        cache.mkdir()
+                if cache.is_dir() and not cache.is_symlink():
+                    yield cache

@@ -1,0 +1,27 @@
+"""The `[runtimes]` section of agentsam.toml."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from agentsam.system.project import Project
+
+
+@dataclass(frozen=True)
+class RuntimeSettings:
+    memory_mb: int = 8192
+    processes: int = 4096
+    """Zero lifts either limit."""
+    readable: list[str] = field(default_factory=list)
+    """More paths of this machine that the sandbox may read."""
+    image: str | None = None
+    engine: Literal["docker", "podman"] | None = None
+    engine_arguments: list[str] = field(default_factory=list)
+    run_arguments: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        if self.memory_mb < 0 or self.processes < 0:
+            raise ValueError("memory_mb and processes cannot be negative")
+
+
+def runtime_settings(project: Project) -> RuntimeSettings:
+    return project.section("runtimes", RuntimeSettings)
