@@ -2,4 +2,5 @@
 
 from agentsam.engine.registry import Workflow
 
-WORKFLOWS: tuple[Workflow, ...] = ()
+INDEX = Workflow("repository.index", "agentsam.knowledge.workflows:index", "indexing")
+WORKFLOWS: tuple[Workflow, ...] = (INDEX,)

@@ -1,0 +1,108 @@
+"""A published generation, opened for reading. Every statistic comes from its own files alone."""
+
+import json
+from bisect import bisect_right
+from collections import defaultdict
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from agentsam.knowledge.database import Head, IndexDatabase
+from agentsam.knowledge.roles import module_name, role_of
+from agentsam.knowledge.terms import terms
+
+_CACHED_OUTLINES = 512
+
+
+class Outline(NamedTuple):
+    chunks: list[tuple[int, int, str]]
+    """First line, first byte and symbol."""
+    symbols: list[tuple[str, str, int]]
+    """Name, kind and line."""
+    imports: list[str]
+
+    def chunk_at(self, line: int) -> int:
+        return max(0, bisect_right(self.chunks, line, key=lambda chunk: chunk[0]) - 1)
+
+
+class Generation:
+    """Files are known by their position in `paths`."""
+
+    def __init__(self, database: IndexDatabase, head: Head) -> None:
+        self._database = database
+        self.id, self.merkle_root = head.generation, head.merkle_root
+        self.paths, self.documents, self.lengths = database.manifest(self.id)
+        self.roles = list(map(role_of, self.paths))
+        self._files_of: dict[int, list[int]] = defaultdict(list)
+        for file, document in enumerate(self.documents):
+            self._files_of[document].append(file)
+        self._outlines: dict[int, Outline] = {}
+
+    @cached_property
+    def file_at(self) -> dict[str, int]:
+        return {path: file for file, path in enumerate(self.paths)}
+
+    @cached_property
+    def by_module(self) -> dict[str, list[int]]:
+        files = defaultdict(list)
+        for file, path in enumerate(self.paths):
+            files[module_name(path).lower()].append(file)
+        return dict(files)
+
+    @cached_property
+    def by_folder(self) -> dict[str, list[int]]:
+        files = defaultdict(list)
+        for file, path in enumerate(self.paths):
+            files[path.rpartition("/")[0]].append(file)
+        return dict(files)
+
+    @cached_property
+    def name_terms(self) -> dict[str, list[int]]:
+        files = defaultdict(list)
+        for file, path in enumerate(self.paths):
+            for term in set(terms(module_name(path))):
+                files[term].append(file)
+        return dict(files)
+
+    @cached_property
+    def folder_terms(self) -> dict[str, list[int]]:
+        files: dict[str, list[int]] = defaultdict(list)
+        for folder, members in self.by_folder.items():
+            for term in set(terms(folder)):
+                files[term] += members
+        return dict(files)
+
+    @cached_property
+    def relative_lengths(self) -> list[float]:
+        mean = sum(self.lengths) / max(1, len(self.lengths)) or 1
+        return [length / mean for length in self.lengths]
+
+    def frequencies(self, term: str) -> dict[int, int]:
+        files_of = self._files_of.get
+        return {
+            file: count
+            for count, documents in self._database.postings(term)
+            for document in documents
+            for file in files_of(document, ())
+        }
+
+    def outline(self, file: int) -> Outline:
+        if file not in self._outlines:
+            if len(self._outlines) > _CACHED_OUTLINES:
+                self._outlines.clear()
+            self._outlines[file] = Outline(*json.loads(self._column("outline", file)))
+        return self._outlines[file]
+
+    def streams(self, file: int) -> str:
+        return str(self._column("streams", file))
+
+    def chunk_texts(self, file: int, wanted: list[int] | None = None) -> list[str]:
+        text = self._column("text", file)
+        offsets = [offset for _, offset, _ in self.outline(file).chunks] + [len(text)]
+        return [
+            text[offsets[at] : offsets[at + 1]].decode(errors="replace").rstrip()
+            for at in (range(len(offsets) - 1) if wanted is None else wanted)
+        ]
+
+    def _column(self, name: str, file: int) -> Any:
+        sql = f"SELECT {name} FROM contents WHERE id = ?"
+        return self._database.value(sql, self.documents[file])

@@ -1,0 +1,105 @@
+"""The languages that are parsed, and which of their syntax nodes matter."""
+
+from typing import NamedTuple
+
+
+class Grammar(NamedTuple):
+    loader: str
+    functions: set[str]
+    """Definitions whose insides are not searched for more, unless they are long."""
+    types: set[str]
+    variables: set[str]
+    imports: dict[str, str]
+    """A node's type, and the field that names what it imports ("" for its children)."""
+
+
+def _grammar(loader: str, functions: str, types: str, variables: str, **imports: str) -> Grammar:
+    return Grammar(
+        loader, set(functions.split()), set(types.split()), set(variables.split()), imports
+    )
+
+
+def _script(loader: str) -> Grammar:
+    return _grammar(
+        loader,
+        "function_declaration generator_function_declaration method_definition function_expression",
+        "class_declaration abstract_class_declaration interface_declaration enum_declaration"
+        " type_alias_declaration internal_module",
+        "variable_declarator assignment_expression public_field_definition",
+        import_statement="source",
+        export_statement="source",
+        call_expression="arguments",
+    )
+
+
+def _c_family(loader: str) -> Grammar:
+    return _grammar(
+        loader,
+        "function_definition preproc_function_def",
+        "struct_specifier union_specifier enum_specifier class_specifier type_definition"
+        " alias_declaration",
+        "preproc_def",
+        preproc_include="path",
+    )
+
+
+GRAMMARS = {
+    "python": _grammar(
+        "tree_sitter_python:language",
+        "function_definition",
+        "class_definition",
+        "assignment",
+        import_statement="name",
+        import_from_statement="name",
+    ),
+    "javascript": _script("tree_sitter_javascript:language"),
+    "typescript": _script("tree_sitter_typescript:language_typescript"),
+    "tsx": _script("tree_sitter_typescript:language_tsx"),
+    "go": _grammar(
+        "tree_sitter_go:language",
+        "function_declaration method_declaration",
+        "type_spec type_alias",
+        "const_spec var_spec",
+        import_spec="path",
+    ),
+    "rust": _grammar(
+        "tree_sitter_rust:language",
+        "function_item function_signature_item macro_definition",
+        "struct_item enum_item union_item trait_item type_item",
+        "const_item static_item",
+        use_declaration="argument",
+        mod_item="name",
+    ),
+    "java": _grammar(
+        "tree_sitter_java:language",
+        "method_declaration constructor_declaration",
+        "class_declaration interface_declaration enum_declaration record_declaration"
+        " annotation_type_declaration",
+        "variable_declarator",
+        import_declaration="",
+    ),
+    "c": _c_family("tree_sitter_c:language"),
+    "cpp": _c_family("tree_sitter_cpp:language"),
+}
+
+_EXTENSIONS = {
+    "python": "py pyi",
+    "javascript": "js jsx mjs cjs",
+    "typescript": "ts mts cts",
+    "tsx": "tsx",
+    "go": "go",
+    "rust": "rs",
+    "java": "java",
+    "c": "c",
+    "cpp": "h cc cpp cxx hh hpp hxx",
+    "prose": "md mdx markdown rst txt adoc",
+    "code": "rb php cs kt kts swift scala ex exs erl hs lua zig dart m mm ml clj jl r pl pm sh bash"
+    " zsh sql vue svelte pyx proto cu fs groovy nim tf",
+}
+_LANGUAGE_OF = {suffix: name for name, all in _EXTENSIONS.items() for suffix in all.split()}
+
+
+def language_of(path: str) -> str:
+    """A key of GRAMMARS, or else "code", "prose" or "text"."""
+    _, dot, extension = path.rpartition(".")
+    return _LANGUAGE_OF.get(extension.lower(), "text") if dot else "text"

@@ -1,0 +1,123 @@
+"""Exact and dependency evidence: what a question names, and what is tied to those files."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+
+from agentsam.knowledge.documents import IMPORTED, SYMBOL
+from agentsam.knowledge.generation import Generation
+from agentsam.knowledge.languages import language_of
+from agentsam.knowledge.roles import MANIFESTS, module_name
+from agentsam.knowledge.terms import symbol_key, terms
+
+_MAX_MATCHES = 12
+_FAMILIES = {"typescript": "javascript", "tsx": "javascript", "cpp": "c"}
+
+
+def files_named(generation: Generation, written: str) -> list[int]:
+    """The files whose paths agree furthest with one that may be partial, or from another host."""
+    parts = posixpath.normpath(written).lower().split("/")
+    candidates = generation.by_module.get(module_name("/".join(parts)), [])
+    if len(parts) == 1 and not candidates:
+        return []
+    found = _longest_match(parts, {f: generation.paths[f].lower().split("/") for f in candidates})
+    exact = generation.file_at.get(posixpath.normpath(written))
+    return found[:_MAX_MATCHES] if exact is None else [exact]
+
+
+def _longest_match(parts: list[str], candidates: dict[int, list[str]]) -> list[int]:
+    """Those of which one ends with the other, or which agree in at least two parts."""
+    shared = {}
+    for file, theirs in candidates.items():
+        count = len(posixpath.commonprefix([parts[::-1], theirs[::-1]]))
+        if count >= min(2, len(parts), len(theirs)):
+            shared[file] = count
+    most = max(shared.values(), default=0)
+    return [file for file, count in shared.items() if count == most]
+
+
+def definitions(generation: Generation, name: str) -> list[tuple[int, str, str, int]]:
+    """File, spelling, kind and line. A name that is defined all over points nowhere."""
+    key = symbol_key(name)
+    files = sorted(generation.frequencies(SYMBOL + key))
+    files = [file for file in files if generation.roles[file] == "source"] or files
+    return [
+        (file, spelling, kind, line)
+        for file in (files if len(files) <= _MAX_MATCHES else ())
+        for spelling, kind, line in generation.outline(file).symbols
+        if spelling.lower().replace("_", "").replace("$", "") == key
+    ]
+
+
+def resolve_import(generation: Generation, importer: int, target: str) -> list[int]:
+    path = generation.paths[importer]
+    family, folder = _family(path), posixpath.dirname(path)
+    if family == "go":  # a package is a folder
+        folders = [name for name in generation.by_folder if f"/{target}".endswith(f"/{name}")]
+        members = generation.by_folder[max(folders, key=len)] if folders else []
+        return [f for f in members if _family(generation.paths[f]) == "go"][:_MAX_MATCHES]
+    if family in ("javascript", "c"):
+        if target.startswith("."):
+            target = posixpath.normpath(posixpath.join(folder, target))
+        attempts = [_module_parts(target.lstrip("@~/"))]
+    else:
+        parts = [p for p in re.findall(r"\w+", target) if p not in ("crate", "self", "super")]
+        if dots := len(target) - len(target.lstrip(".")):
+            above = folder.split("/") if folder else []
+            parts = above[: len(above) - dots + 1] + parts
+        attempts = [parts, parts[:-1]]  # the last part may be a name inside the module
+    for parts in filter(None, attempts):
+        found = [
+            file
+            for file in generation.by_module.get(parts[-1].lower(), ())
+            if file != importer and _family(generation.paths[file]) == family
+            if _module_parts(generation.paths[file])[-len(parts) :] == parts
+        ]
+        if found:
+            return [
+                max(found, key=lambda f: len(posixpath.commonprefix([path, generation.paths[f]])))
+            ]
+    return []
+
+
+def _family(path: str) -> str:
+    language = language_of(path)
+    return _FAMILIES.get(language, language)
+
+
+def _module_parts(path: str) -> list[str]:
+    *folders, name = path.split("/")
+    stem = name.partition(".")[0]
+    return folders if stem in ("__init__", "index", "mod") else [*folders, stem]
+
+
+def neighbours(
+    generation: Generation, file: int, scores: dict[int, float]
+) -> Iterator[tuple[int, str]]:
+    """Files tied to this one, and how. Of many possible importers, the best scored are checked."""
+    path = generation.paths[file]
+    name = module_name(path)
+    for pattern in ("test_{}", "{}_test", "{}test", "{}tests", "{}_spec", "{}"):
+        for other in generation.by_module.get(pattern.format(name.lower().strip("_")), ())[
+            :_MAX_MATCHES
+        ]:
+            if other != file and generation.roles[other] == "test":
+                yield other, f"tests {path}"
+    for target in generation.outline(file).imports:
+        for other in resolve_import(generation, file, target):
+            yield other, f"imported by {path}"
+    if _family(path) == "go":
+        name = posixpath.basename(posixpath.dirname(path))
+    for term in terms(name)[-1:]:
+        possible = generation.frequencies(IMPORTED + term)
+        for other in sorted(possible, key=lambda f: (-scores.get(f, 0), f))[:_MAX_MATCHES]:
+            targets = (target for target in generation.outline(other).imports if name in target)
+            if any(file in resolve_import(generation, other, target) for target in targets):
+                yield other, f"{'tests' if generation.roles[other] == 'test' else 'imports'} {path}"
+    folder = path
+    while folder:
+        folder = posixpath.dirname(folder)
+        for manifest in MANIFESTS:
+            if (found := generation.file_at.get(posixpath.join(folder, manifest))) is not None:
+                yield found, f"the manifest of {path}"
+                return
