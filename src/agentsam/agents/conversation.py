@@ -1,0 +1,124 @@
+"""A conversation in no provider's format, and how it is kept inside the model's window."""
+
+import json
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+_DROPPED = "[Dropped to save room. Call the tool again if you need it.]"
+_FULL = 0.75  # the rest of the window is for the reply
+_LONGEST_OLD_ARGUMENT = 200
+
+
+@dataclass(frozen=True)
+class Call:
+    id: str
+    name: str
+    arguments: dict[str, Any] | str
+    """Text, if what the model sent is not a JSON object."""
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str = ""
+    calls: list[Call] = field(default_factory=list)
+    cut_off: bool = False
+    """It reached the limit on output tokens."""
+    input_tokens: int = 0
+    context_window: int | None = None
+    native: str | None = None
+    """The provider's own form, where it holds reasoning that must be sent back unchanged."""
+
+
+@dataclass(frozen=True)
+class Turn:
+    reply: Reply
+    results: list[str] = field(default_factory=list)
+    """One for each call."""
+    note: str = ""
+    """What the harness says after them."""
+
+    @property
+    def size(self) -> int:
+        said = self.reply.text + "".join(f"{c.name}{c.arguments}" for c in self.reply.calls)
+        return len(said) + sum(map(len, self.results)) + len(self.note) + 40
+
+    def shortened(self) -> "Turn":
+        calls = [replace(call, arguments=_short(call.arguments)) for call in self.reply.calls]
+        results = [min(result, _DROPPED, key=len) for result in self.results]
+        return Turn(replace(self.reply, calls=calls, native=None), results, self.note)
+
+
+@dataclass(frozen=True)
+class Request:
+    system: str
+    user: str
+    turns: list[Turn]
+    tools: list[dict[str, Any]]
+    number: int = 0
+    """Turns taken so far, with those dropped from `turns`."""
+    settings: dict[str, Any] = field(default_factory=dict)
+    output_schema: dict[str, Any] | None = None
+
+    @property
+    def size(self) -> int:
+        fixed = len(self.system) + len(self.user) + len(json.dumps(self.tools))
+        return fixed + sum(turn.size for turn in self.turns)
+
+
+@dataclass
+class Window:
+    """Sizes are in characters, converted by what the provider counted for the last request."""
+
+    tokens: int | None
+    characters_per_token: float = 3.0
+    ceiling: float = 2_000_000
+    """Lowered when a provider refuses a request as too long."""
+
+    @property
+    def room(self) -> int:
+        known = self.tokens * _FULL * self.characters_per_token if self.tokens else self.ceiling
+        return int(min(known, self.ceiling))
+
+    def learn(self, request: Request, reply: Reply) -> None:
+        self.tokens = self.tokens or reply.context_window
+        if reply.input_tokens:
+            self.characters_per_token = min(4.0, max(1.0, request.size / reply.input_tokens))
+
+    def fit(self, request: Request) -> Request:
+        """Frees much at a time, because each change to old turns costs the provider's cache."""
+        if request.size <= self.room:
+            return request
+        turns = list(request.turns)
+        excess = request.size - self.room * 2 // 3
+        for index, turn in enumerate(turns[:-1]):
+            if excess > 0:
+                turns[index] = turn.shortened()
+                excess -= turn.size - turns[index].size
+        while excess > 0 and len(turns) > 1:
+            excess -= turns.pop(0).size
+        request = replace(request, turns=turns)
+        if request.size > self.room and turns:
+            last, share = turns[0], self.room // 4 // max(1, len(turns[0].results))
+            results = [clip(result, share) for result in last.results]
+            request = replace(request, turns=[Turn(last.shortened().reply, results, last.note)])
+        if request.size > self.room:
+            user_room = max(len(request.user) - (request.size - self.room * 2 // 3), self.room // 4)
+            request = replace(request, user=clip(request.user, user_room))
+        return request
+
+
+def clip(text: str, limit: int) -> str:
+    """The start and the end."""
+    if len(text) <= limit:
+        return text
+    half = max(1, limit // 2)
+    return f"{text[:half]}\n[... {len(text) - 2 * half:,} characters left out ...]\n{text[-half:]}"
+
+
+def _short(arguments: dict[str, Any] | str) -> dict[str, Any] | str:
+    if isinstance(arguments, str):
+        return {}
+    return {
+        name: "[dropped]" if len(str(value)) > _LONGEST_OLD_ARGUMENT else value
+        for name, value in arguments.items()
+    }

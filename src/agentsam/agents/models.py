@@ -1,0 +1,111 @@
+"""One model turn: its hooks, one request per step, and the fallbacks."""
+
+import asyncio
+import json
+from dataclasses import asdict, replace
+from importlib import import_module
+from itertools import count
+from typing import Any
+
+from agentsam.agents.conversation import Call, Reply, Request
+from agentsam.agents.desk import Desk
+from agentsam.agents.narration import Narrator
+from agentsam.agents.spec import Endpoint
+from agentsam.contracts.errors import AgentsamError, RetryClass
+from agentsam.contracts.policies import Retry
+from agentsam.contracts.usage import Usage
+from agentsam.engine.hooks.chain import refusal
+from agentsam.engine.step_context import current_step
+
+_ANOTHER_MODEL_MAY_HELP = ("breaker_open", "quota_exhausted")
+
+
+async def ask_model(desk: Desk, name: str, request: Request) -> Reply:
+    request = await _permitted(desk, name, request)
+    for retries in count():
+        attempt = f"{name}/retry-{retries}" if retries else name
+        try:
+            reply = await _first_that_answers(desk, attempt, request)
+            break
+        except AgentsamError as error:
+            if error.code in ("context_window_exceeded", "budget_exhausted"):
+                raise
+            told = await desk.hook(attempt, "error_occurred", error=error.to_wire(), source="model")
+            handling = told.output.get("error_handling")
+            if handling == "skip":
+                raise AgentsamError("turn_skipped", error.message) from None
+            if handling != "retry" or retries >= told.output.get("retry_count", 1):
+                raise
+    calls = [asdict(call) for call in reply.calls]
+    after = await desk.hook(name, "post_model_use", result=reply.text, tool_calls=calls)
+    if after.input["result"] == reply.text:
+        return reply
+    return replace(reply, text=as_text(after.input["result"]), native=None)
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+async def _permitted(desk: Desk, name: str, request: Request) -> Request:
+    shown = {"system": request.system, "prompt": request.user, "settings": request.settings}
+    verdict = await desk.hook(
+        name, "pre_model_use", model=desk.spec.model, turn=request.number + 1, request=shown
+    )
+    why_not = verdict.reason if verdict.decision == "deny" else None
+    if verdict.decision == "ask":
+        summary = f"Call {desk.spec.describe()}? {verdict.reason}"
+        action = {"model": desk.spec.model, "turn": request.number + 1}
+        why_not = await refusal(desk.run, desk.spec.hooks, f"{name}/approval", summary, action)
+    if why_not:
+        raise AgentsamError("policy_blocked", f"The model call was refused. {why_not}")
+    shown |= verdict.input["request"]
+    system = "\n".join([as_text(shown["system"]), *verdict.context])
+    settings = shown["settings"] if isinstance(shown["settings"], dict) else {}
+    return replace(request, system=system, user=as_text(shown["prompt"]), settings=settings)
+
+
+async def _first_that_answers(desk: Desk, name: str, request: Request) -> Reply:
+    endpoints = [desk.spec, *desk.spec.fallbacks]
+    for number, endpoint in enumerate(endpoints):
+        is_last = number == len(endpoints) - 1
+        try:
+            return await desk.run.step(
+                f"{name}/fallback-{number}" if number else name,
+                _request,
+                *(desk, endpoint, request),
+                label=f"Model turn {request.number + 1}" + f" on {endpoint.model}" * bool(number),
+                retry=Retry(desk.spec.max_attempts),
+                reserve=Usage(model_calls=1),
+                breaker=_breaker(endpoint),
+                wait_for_breaker=is_last,
+            )
+        except AgentsamError as error:
+            unwell = error.retry_class == RetryClass.TRANSIENT
+            if is_last or not (unwell or error.code in _ANOTHER_MODEL_MAY_HELP):
+                raise
+    raise AssertionError("the last endpoint returns or raises")
+
+
+def _breaker(endpoint: Endpoint) -> str:
+    where = endpoint.model if endpoint.provider == "scripted" else endpoint.provider
+    return f"model:{endpoint.base_url or where}"[:500]
+
+
+async def _request(desk: Desk, endpoint: Endpoint, request: Request) -> Reply:
+    step = current_step()
+    if request.number == 0:
+        step.attach(f"{desk.scope}/prompt", f"{request.system}\n\n{request.user}\n")
+    scripted = endpoint.provider == "scripted"
+    module = "agentsam.testing.scripted" if scripted else "agentsam.agents.providers"
+    backend = await asyncio.to_thread(import_module, module)  # seconds, which other runs can use
+    with desk.partial_output() as output, Narrator(desk, output) as narrator:
+        try:
+            reply: Reply = await backend.answer(endpoint, request, narrator.say, desk.spec.stream)
+        except AgentsamError as error:
+            error.message = desk.redact(error.message)
+            raise
+    calls = [Call(call.id, call.name, desk.redact(call.arguments)) for call in reply.calls]
+    clean = replace(reply, text=desk.redact(reply.text), calls=calls)
+    untouched = clean == reply and desk.redact(reply.native) == reply.native
+    return clean if untouched else replace(clean, native=None)

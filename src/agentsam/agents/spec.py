@@ -1,0 +1,221 @@
+"""Who does the work: the [agent] and [mcp] sections of agentsam.toml, frozen into a run."""
+
+import os
+import shutil
+from pathlib import Path
+from typing import Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import Field, model_validator
+
+from agentsam.contracts.documents import Document, Id, Text, Trust
+from agentsam.contracts.errors import AgentsamError, invalid, suggestion
+from agentsam.contracts.values import milliseconds
+from agentsam.engine.hooks.config import Hooks, load_hooks
+from agentsam.system.project import SETTINGS_FILE, Project
+
+KEYS = {"openai": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY"}
+TOOLS = (
+    *("read_file", "list_files", "search", "edit_file", "write_file", "run_command"),
+    *("wait", "ask_user", "request_approval", "spawn", "join", "handoff"),
+)
+
+
+class Program(Document):
+    """An outside agent that `--agent NAME` can start."""
+
+    command: list[str] = Field(min_length=1)
+    protocol: Literal["acp", "codex"] = "acp"
+    secrets: list[str] = []
+    """Variables that it is given, where they are set."""
+
+
+PROGRAMS = {
+    "codex": Program(command=["codex"], protocol="codex", secrets=["CODEX_API_KEY", "CODEX_HOME"]),
+    "claude": Program(command=["claude-agent-acp"], secrets=["ANTHROPIC_API_KEY"]),
+    "gemini": Program(command=["gemini", "--acp"], secrets=["GEMINI_API_KEY"]),
+    "opencode": Program(command=["opencode", "acp"], secrets=list(KEYS.values())),
+}
+
+
+class McpServer(Document):
+    command: list[str] | None = Field(default=None, min_length=1)
+    env: dict[str, str] = {}
+    url: Text | None = None
+    headers: dict[str, str] = {}
+    tools: list[str] | None = None
+    """The tools to offer; by default all."""
+    approve: list[str] = []
+    """Patterns of the tools whose every call needs a person's yes."""
+    trust: Trust = "external"
+    timeout: float | str = 60
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if (self.command is None) == (self.url is None):
+            raise ValueError("give either a command or a url")
+        milliseconds(self.timeout)
+        return self
+
+
+class Endpoint(Document):
+    model: str | None = None
+    """PROVIDER:NAME."""
+    base_url: str | None = None
+    api_key_env: str | None = None
+    """The variable that holds the key, if it is not the provider's usual one."""
+
+    @property
+    def provider(self) -> str:
+        return (self.model or "").partition(":")[0]
+
+    @property
+    def model_name(self) -> str:
+        return (self.model or "").partition(":")[2]
+
+    @property
+    def key_name(self) -> str | None:
+        return self.api_key_env or KEYS.get(self.provider)
+
+
+class AgentSpec(Endpoint):
+    command: str | None = None
+    name: str | None = None
+    programs: dict[Id, Program] = {}
+    secrets: list[str] = []
+    """Variables that the agent's commands are given."""
+    timeout: float | str = "1h"
+    """How long an outside agent may work on one attempt."""
+
+    fallbacks: list[Endpoint] = []
+    max_turns: int = Field(default=100, ge=1)
+    max_attempts: int = Field(default=5, ge=1)
+    max_tokens: int | None = Field(default=None, ge=1)
+    temperature: float | None = Field(default=None, ge=0)
+    context_window: int | None = Field(default=None, ge=1000)
+    stream: bool = True
+    output_mode: Literal["tool", "native", "text"] = "tool"
+    tools: list[str] = list(TOOLS)
+
+    hooks: Hooks = Field(default_factory=Hooks)
+    mcp: dict[str, McpServer] = {}
+
+    @property
+    def built_in(self) -> bool:
+        return self.model is not None
+
+    @property
+    def program(self) -> Program:
+        return (PROGRAMS | self.programs)[self.name or ""]
+
+    def describe(self) -> str:
+        if self.provider == "scripted":
+            return "a scripted model"
+        if self.model:
+            return f"{self.model} at {self.base_url}" if self.base_url else self.model
+        return self.name or f"the command `{self.command}`"
+
+
+def choose_agent(
+    project: Project,
+    *,
+    model: str | None = None,
+    base_url: str | None = None,
+    name: str | None = None,
+    command: str | None = None,
+) -> AgentSpec:
+    """Flags win over the settings. Whatever can be known to be wrong is refused here."""
+    spec = agent_settings(project)
+    flags = {"model": model, "name": name, "command": command}
+    if any(value is not None for value in flags.values()):
+        # The settings' address and key belong to the settings' provider.
+        same_provider = not spec.model or (model or "").lower().startswith(spec.provider.lower())
+        elsewhere = {} if model and same_provider else {"base_url": None, "api_key_env": None}
+        spec = spec.model_copy(update=flags | elsewhere)
+    chosen = [value for value in (spec.model, spec.name, spec.command) if value is not None]
+    if len(chosen) != 1:
+        ways = "--model PROVIDER:NAME, --agent NAME or --agent-command CMD"
+        if chosen:
+            raise invalid(f"Choose only one of {ways} (model, name or command under [agent]).")
+        raise invalid(
+            f"No agent is chosen; give {ways}, or set one under [agent] in agentsam.toml."
+        )
+    if base_url is not None:
+        spec = spec.model_copy(update={"base_url": base_url})
+    if spec.built_in:
+        fallbacks = [fallback.model_copy(update=_checked(fallback)) for fallback in spec.fallbacks]
+        return spec.model_copy(update=_checked(spec) | {"fallbacks": fallbacks})
+    if spec.base_url:
+        raise invalid("--base-url goes with --model; an outside agent has settings of its own.")
+    if spec.name is not None:
+        _check_program(spec)
+    elif not (spec.command or "").strip():
+        raise invalid("The agent command is empty.")
+    return spec
+
+
+def agent_settings(project: Project) -> AgentSpec:
+    spec = project.section("agent", AgentSpec)
+    for section in spec.model_fields_set & {"hooks", "mcp"}:
+        raise invalid(f"{SETTINGS_FILE}: write [{section}], not [agent.{section}].")
+    for tool in spec.tools:
+        if tool not in TOOLS:
+            hint = suggestion(tool, TOOLS)
+            raise invalid(f"{SETTINGS_FILE}: agent.tools: there is no tool named {tool!r}.{hint}")
+    milliseconds(spec.timeout)
+    servers = project.section("mcp", dict[Id, McpServer])
+    return spec.model_copy(update={"hooks": load_hooks(project), "mcp": servers})
+
+
+def secret_names(spec: AgentSpec) -> list[str]:
+    """The variables to pass to the agent's commands. The built-in agent's key is never one."""
+    usual = spec.program.secrets if spec.name else []
+    return list(dict.fromkeys([*spec.secrets, *(name for name in usual if name in os.environ)]))
+
+
+def missing_key(endpoint: Endpoint) -> AgentsamError | None:
+    key = endpoint.key_name
+    if key and not os.environ.get(key) and (endpoint.api_key_env or not endpoint.base_url):
+        return AgentsamError("auth_missing", f"{endpoint.model} needs a key; set {key}.")
+    return None
+
+
+def _checked(endpoint: Endpoint) -> dict[str, Any]:
+    """The model and its address, in a form that any later worker reads the same way."""
+    provider, name = endpoint.provider.strip().lower(), endpoint.model_name.strip()
+    if provider == "scripted":
+        if not os.path.isfile(name):
+            raise invalid(f"The scripted model's file {name!r} does not exist.")
+        return {"model": f"scripted:{Path(name).resolve()}"}
+    if provider not in KEYS or not name:
+        raise invalid(
+            f"{endpoint.model!r} is not a model; write openai:NAME or anthropic:NAME, and for any"
+            " other OpenAI-compatible server openai:NAME with --base-url."
+        )
+    url = endpoint.base_url or os.environ.get(f"{provider.upper()}_BASE_URL") or None
+    if url is not None and not _is_plain_url(url):
+        raise invalid("A base URL looks like http://HOST:PORT/v1, and holds no user or password.")
+    changes = {"model": f"{provider}:{name}", "base_url": url}
+    if error := missing_key(endpoint.model_copy(update=changes)):
+        raise invalid(error.message)
+    return changes
+
+
+def _is_plain_url(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        addressed = bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+    return addressed and parts.scheme in ("http", "https") and parts.username is None
+
+
+def _check_program(spec: AgentSpec) -> None:
+    known = PROGRAMS | spec.programs
+    if spec.name not in known:
+        hint = suggestion(spec.name or "", known) or (
+            f" Choose {', '.join(known)}, or add it under [agent.programs] in {SETTINGS_FILE}."
+        )
+        raise invalid(f"There is no agent named {spec.name!r}.{hint}")
+    if not shutil.which(program := spec.program.command[0]):
+        raise invalid(f"The agent {spec.name} needs the program {program}, which is not on PATH.")

@@ -1,0 +1,174 @@
+"""Reading, searching and editing the workspace, and running commands in it."""
+
+import asyncio
+import difflib
+import os
+from pathlib import Path
+
+from agentsam.agents.desk import Desk
+from agentsam.agents.tools.tool import COUNT, FLAG, TEXT, WORDS, Result, Tool, refused, takes
+from agentsam.system.git import try_git
+from agentsam.system.redaction import REDACTED, is_secret_file
+
+_MAX_FILE_BYTES = 8 << 20
+_PAGE_LINES = 300
+_MAX_LINE_CHARACTERS = 300
+_COMMAND_SECONDS = 300
+_BOM = "\ufeff"
+
+
+async def read_file(desk: Desk, path: str, start_line: int = 1, end_line: int = 0) -> Result:
+    workspace = await desk.files()
+    file = workspace.resolve(path)
+    # Redacted whole, because a page could start in the middle of a key.
+    lines = desk.redact(_plain(_read(file, path))).removesuffix("\n").split("\n")
+    start, end = int(start_line), min(int(end_line or start_line + _PAGE_LINES - 1), len(lines))
+    if start > end:
+        raise refused(f"There are no such lines; {path} has {len(lines)}.")
+    text = "\n".join(lines[start - 1 : end])
+    if (start, end) != (1, len(lines)):
+        text += f"\n[Lines {start}-{end} of {len(lines)}.]"
+    return Result(text, files_read=[os.path.relpath(file, workspace.path.resolve())])
+
+
+async def list_files(desk: Desk, path: str = "") -> Result:
+    listing = await _git(desk, "ls-tree", "-r", "-z", "--name-only", desk.tree, "--", path or ".")
+    return Result(listing.replace("\0", "\n") or "No files.", searches=1)
+
+
+async def search(desk: Desk, pattern: str, path: str = "") -> Result:
+    found = await _git(desk, "grep", "-nIzE", "-e", pattern, desk.tree, "--", path or ".")
+    hits = [hit.removeprefix(f"{desk.tree}:").split("\0", 2) for hit in found.split("\n")]
+    lines = [
+        f"{hit[0]}:{hit[1]}:{desk.redact(hit[2])[:_MAX_LINE_CHARACTERS]}"
+        for hit in hits[:2000]
+        if len(hit) == 3 and not is_secret_file(hit[0])
+    ]
+    more = [f"[{len(hits) - 2001:,} more; narrow the search.]"] * (len(hits) > 2001)
+    return Result("\n".join(lines + more) or "No matches.", searches=1)
+
+
+async def edit_file(desk: Desk, path: str, old: str, new: str, all: bool = False) -> Result:
+    file = (await desk.files()).resolve(path)
+    before = _read(file, path)
+    # The model sees plain line ends. Its text takes those of the place that it edits.
+    old, new = _plain(old), _plain(new)
+    if old not in before or ("\n" not in old and _uses_crlf(before)):
+        old, new = old.replace("\n", "\r\n"), new.replace("\n", "\r\n")
+    found = before.count(old)
+    if found == 0:
+        raise refused(f"`old` is not in {path}.{_nearest(_plain(old), _plain(before))}")
+    if found > 1 and not all:
+        raise refused(f"`old` is in {path} {found} times; quote more of it, or set `all`.")
+    if old == new:
+        raise refused("`old` and `new` are the same, so nothing would change.")
+    return await _write(desk, file, before, before.replace(old, new), f"Edited {path}.")
+
+
+async def write_file(desk: Desk, path: str, content: str) -> Result:
+    file = (await desk.files()).resolve(path)
+    before = _read(file, path) if file.exists() else ""
+    if _uses_crlf(before):
+        content = _plain(content).replace("\n", "\r\n")
+    if before.startswith(_BOM):
+        content = _BOM + content.removeprefix(_BOM)
+    return await _write(desk, file, before, content, f"Wrote {path}.")
+
+
+async def run_command(desk: Desk, command: str, seconds: int = _COMMAND_SECONDS) -> Result:
+    refuse_redactions(command)
+    workspace = await desk.files_to_change()
+    with desk.partial_output() as output:
+        done = await workspace.run(command, timeout=seconds, on_output=output.add)
+    ending = f"Exit status {done.exit_code}."
+    if done.timed_out:
+        ending = f"Stopped after {seconds} seconds. Use `wait` for long commands."
+    return Result(f"{done.output}\n{ending}".lstrip("\n"), done.exit_code == 0, await desk.keep())
+
+
+def refuse_redactions(after: str, before: str = "") -> None:
+    if after.count(REDACTED) > before.count(REDACTED):
+        raise refused(
+            f"{REDACTED} stands for text that looks like a secret, and must not reach the files."
+            " Edit only the text around it; build a sample key from parts."
+        )
+
+
+async def _write(desk: Desk, file: Path, before: str, after: str, report: str) -> Result:
+    refuse_redactions(after, before)
+    content = after.encode(errors="surrogateescape")
+    await desk.files_to_change()
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_bytes(content)
+    tree = await desk.keep()
+    if tree == desk.tree and after != before:
+        report += " The file is ignored by git, so it is no part of your result."
+    return Result(report, tree=tree)
+
+
+def _read(file: Path, path: str) -> str:
+    """Bytes that are not UTF-8 come through an edit unchanged."""
+    if not file.is_file():
+        raise refused(f"{path} is {'not a file' if file.exists() else 'missing'}.")
+    if is_secret_file(file.name):
+        raise refused(f"{path} is likely to hold secrets, so it is not opened.")
+    if file.stat().st_size > _MAX_FILE_BYTES:
+        raise refused(f"{path} is larger than {_MAX_FILE_BYTES >> 20} MiB; use a command.")
+    content = file.read_bytes()
+    if b"\0" in content:
+        raise refused(f"{path} is not text.")
+    return content.decode(errors="surrogateescape")
+
+
+def _plain(text: str) -> str:
+    return text.removeprefix(_BOM).replace("\r\n", "\n")
+
+
+def _uses_crlf(text: str) -> bool:
+    return text.count("\r\n") * 2 > text.count("\n")
+
+
+def _nearest(old: str, text: str) -> str:
+    lines, wanted = text.split("\n"), old.strip().split("\n")
+    bare = [line.strip() for line in lines[:20_000]]
+    close = difflib.get_close_matches(wanted[0].strip()[:200], bare, n=1)
+    if not close:
+        return " Read the file again."
+    start = bare.index(close[0])
+    return " The closest text is:\n" + "\n".join(lines[start : start + len(wanted)])
+
+
+async def _git(desk: Desk, *arguments: str) -> str:
+    """Asks the snapshot, which holds no ignored files and through which no link leads out."""
+    done = await asyncio.to_thread(try_git, *arguments, cwd=desk.run.project.snapshots)
+    if done.returncode > 1:
+        raise refused(done.stderr.decode(errors="replace").strip())
+    return done.stdout.decode(errors="replace")
+
+
+_PATH = {"path": WORDS}
+READING = (
+    Tool("read_file", "Read a file.", takes(_PATH, start_line=COUNT, end_line=COUNT), read_file),
+    Tool("list_files", "List the files under a folder.", takes({}, path=TEXT), list_files),
+    Tool(
+        "search",
+        "Find lines by extended regular expression.",
+        takes({"pattern": WORDS}, path=TEXT),
+        search,
+    ),
+    Tool(
+        "run_command",
+        "Run a shell command at the top of the repository.",
+        takes({"command": WORDS}, seconds=COUNT),
+        run_command,
+    ),
+)
+EDITING = (
+    Tool(
+        "edit_file",
+        "Replace the exact text `old` in a file with `new`.",
+        takes(_PATH | {"old": WORDS, "new": TEXT}, all=FLAG),
+        edit_file,
+    ),
+    Tool("write_file", "Create or overwrite a file.", takes(_PATH | {"content": TEXT}), write_file),
+)

@@ -1,0 +1,195 @@
+"""One tool call from end to end: hooks, validation, approval, the step, and a bounded result."""
+
+import json
+from dataclasses import dataclass, replace
+from typing import Any
+
+from jsonschema import Draft202012Validator
+from jsonschema.exceptions import best_match
+from jsonschema.validators import validator_for
+from referencing import Registry
+
+from agentsam.agents.compiler import as_data
+from agentsam.agents.conversation import Call, clip
+from agentsam.agents.desk import Desk
+from agentsam.agents.models import as_text
+from agentsam.agents.tools import files
+from agentsam.agents.tools.tool import Result, Tool
+from agentsam.contracts.errors import AgentsamError, suggestion
+from agentsam.contracts.policies import Retry
+from agentsam.contracts.usage import Usage
+from agentsam.engine.hooks.chain import refusal
+from agentsam.engine.step_context import current_step
+
+_MAX_RESULT_CHARACTERS = 24_000
+_MAX_ARTIFACT_CHARACTERS = 8 << 20
+_ONE_CALL = Usage(tool_calls=1)
+# The model is told of these. Any other error is the harness's trouble, and stops the agent.
+_MODEL_CAN_MEND = (
+    *("tool_failed", "input_invalid", "repository_scope_violation", "permission_denied"),
+    *("tool_call_timeout", "external_wait_timeout", "breaker_open", "mcp_unavailable"),
+)
+
+
+async def open_toolbox(desk: Desk) -> "Toolbox":
+    offered = [*files.READING, *(() if desk.read_only else files.EDITING)]
+    by_name = {tool.name: tool for tool in offered}
+    tools = [by_name[name] for name in desk.spec.tools if name in by_name]
+    schema = desk.prompt.output.json_schema if desk.prompt.output else None
+    if schema and schema.get("type") == "object" and desk.spec.output_mode == "tool":
+        tools.append(Tool("final_answer", "Give your final answer.", schema, _final_answer))
+    return Toolbox(desk, {tool.name: tool for tool in tools})
+
+
+async def _final_answer(_: Desk, /, **answer: Any) -> Result:
+    return Result("Received.", answer=json.dumps(answer, ensure_ascii=False))
+
+
+@dataclass(frozen=True)
+class Toolbox:
+    desk: Desk
+    tools: dict[str, Tool]
+
+    def definitions(self) -> list[dict[str, Any]]:
+        return [
+            {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
+            for tool in self.tools.values()
+        ]
+
+    def waits(self, call: Call) -> bool:
+        return call.name in self.tools and self.tools[call.name].waits
+
+    async def join_the_rest(self, name: str, room: int) -> str:
+        return (await self.use(name, Call("", "join", {}), room)).text
+
+    async def use(self, name: str, call: Call, room: int) -> Result:
+        """The result's text is ready for the model: bounded, redacted and marked as data."""
+        desk, tool = self.desk, self.tools.get(call.name)
+        room = min(room, _MAX_RESULT_CHARACTERS)
+        call, objection, notes = await self._vet(name, call)
+        try:
+            if tool is None or objection:
+                result = await self._step(name, call, _refuse, self, call, objection, room)
+            elif tool.waits:
+                result = await self._wait(name, tool, call, room)
+            else:
+                result = await self._step(name, call, _call, self, tool, call, room, tool=tool)
+        except AgentsamError as error:
+            if error.code not in _MODEL_CAN_MEND:
+                raise
+            failed = Result(error.message, ok=False)
+            result = await desk.run.step(
+                f"{name}/failure", _finish, self, call, failed, room, label=_label(call)
+            )
+        desk.tree = result.tree or desk.tree
+        desk.files_read += result.files_read
+        desk.searches += result.searches
+        hook = "post_tool_use" if result.ok else "post_tool_use_failure"
+        outcome = {"result" if result.ok else "error": result.text}
+        after = await desk.hook(
+            name, hook, tool_name=call.name, tool_args=call.arguments, **outcome
+        )
+        text = clip(as_text(after.output.get("modified_result", result.text)), room + 200)
+        if after.output.get("suppress_output"):
+            text = "A hook withheld the output."
+        shown = as_data(text, call.name, tool.trust if tool else "untrusted")
+        return replace(result, text="\n".join([shown, *notes, *after.context]))
+
+    async def _vet(self, name: str, call: Call) -> tuple[Call, str | None, list[str]]:
+        """The call as hooks left it, why it may not run, and what hooks want the model told."""
+        desk = self.desk
+        if problem := self._problem(call):
+            return call, problem, []
+        verdict = await desk.hook(
+            name, "pre_tool_use", tool_name=call.name, tool_args=call.arguments
+        )
+        call = replace(call, arguments=verdict.input["tool_args"])
+        if verdict.decision == "deny":
+            return call, f"Refused. {verdict.reason}", verdict.context
+        problem = self._problem(call) if "modified_args" in verdict.output else None
+        if not problem and (verdict.decision == "ask" or self.tools[call.name].needs_approval):
+            summary = f"Allow {_label(call)}? {verdict.reason}".strip()
+            action = {"tool": call.name, "arguments": call.arguments}
+            problem = await refusal(desk.run, desk.spec.hooks, f"{name}/approval", summary, action)
+        return call, problem, verdict.context
+
+    def _problem(self, call: Call) -> str | None:
+        if call.name not in self.tools:
+            hint = suggestion(call.name, self.tools) or f" There are: {', '.join(self.tools)}."
+            return f"There is no tool named {call.name!r}.{hint}"
+        if isinstance(call.arguments, str):
+            return "The arguments are not a JSON object."
+        schema = self.tools[call.name].parameters
+        try:  # with an empty registry, a $ref in a server's schema fetches nothing
+            validator = validator_for(schema, Draft202012Validator)(schema, registry=Registry())
+            error = best_match(validator.iter_errors(call.arguments))
+        except Exception as broken:
+            return f"The tool's schema is broken: {broken!s:.200}"
+        return error and f"Bad arguments at {error.json_path}: {error.message:.300}."
+
+    async def _step(
+        self, name: str, call: Call, function: Any, *arguments: Any, tool: Tool | None = None
+    ) -> Result:
+        breaker = tool.breaker if tool else None
+        result: Result = await self.desk.run.step(
+            name,
+            function,
+            *arguments,
+            label=_label(call),
+            reserve=_ONE_CALL,
+            retry=Retry(max_attempts=1) if breaker else None,  # it may have had its effect
+            breaker=breaker,
+            wait_for_breaker=False,
+        )
+        return result
+
+    async def _wait(self, name: str, tool: Tool, call: Call, room: int) -> Result:
+        assert isinstance(call.arguments, dict)
+        await self._step(name, call, _announce, call)
+        result = await tool.use(self.desk, name, **call.arguments)
+        return await self.desk.run.step(
+            f"{name}/result", _finish, self, call, result, room, label=_label(call)
+        )
+
+
+def _label(call: Call) -> str:
+    values = call.arguments if isinstance(call.arguments, dict) else {}
+    keys = ("pattern", "path", "command", "url", "event", "question", "action", "name")
+    subject = next((str(values[key]) for key in keys if key in values), "")
+    return " ".join(f"{call.name} {subject}".split())[:100]
+
+
+async def _announce(call: Call) -> None:
+    arguments = clip(as_text(call.arguments), 1000)
+    current_step().emit("tool.started", _label(call), {"tool": call.name, "detail": arguments})
+
+
+async def _refuse(toolbox: Toolbox, call: Call, objection: str, room: int) -> Result:
+    await _announce(call)
+    return await _finish(toolbox, call, Result(objection, ok=False), room)
+
+
+async def _call(toolbox: Toolbox, tool: Tool, call: Call, room: int) -> Result:
+    assert isinstance(call.arguments, dict)
+    await _announce(call)
+    try:
+        result = await tool.use(toolbox.desk, **call.arguments)
+    except (OSError, ValueError) as error:
+        result = Result(str(getattr(error, "strerror", None) or error), ok=False)
+    except AgentsamError as error:
+        if error.code not in _MODEL_CAN_MEND or tool.breaker:  # a breaker must see the failure
+            raise
+        result = Result(error.message, ok=False)
+    return await _finish(toolbox, call, result, room)
+
+
+async def _finish(toolbox: Toolbox, call: Call, result: Result, room: int) -> Result:
+    step, desk = current_step(), toolbox.desk
+    text = desk.redact(result.text.encode(errors="replace").decode())
+    facts: dict[str, Any] = {"tool": call.name, "ok": result.ok, "detail": clip(text, 400)}
+    if len(text) > room:
+        facts["artifact"] = f"{step.name}/output"
+        step.attach(facts["artifact"], clip(text, _MAX_ARTIFACT_CHARACTERS))
+    desk.journal_changes(result.tree or desk.tree)
+    step.record("tool.completed", _label(call), facts)
+    return replace(result, text=clip(text, room))

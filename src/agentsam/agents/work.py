@@ -1,0 +1,62 @@
+"""One attempt by any agent, as steps of the calling workflow."""
+
+from dataclasses import replace
+from importlib import import_module
+
+from agentsam.agents.compiler import CompiledPrompt, compile_prompt
+from agentsam.agents.desk import AgentResult, Desk
+from agentsam.agents.spec import AgentSpec
+from agentsam.contracts.errors import AgentsamError
+from agentsam.contracts.prompt import Prompt
+from agentsam.engine.run import Run
+from agentsam.runtimes.site import Site
+from agentsam.runtimes.workspace import Workspace
+
+__all__ = ["AgentResult", "run_agent"]
+
+
+async def run_agent(
+    run: Run,
+    scope: str,
+    spec: AgentSpec,
+    prompt: Prompt,
+    site: Site,
+    tree: str,
+    *,
+    read_only: bool = False,
+    depth: int = 0,
+) -> AgentResult:
+    """A fresh conversation on `tree`. Raises only what no revision can mend."""
+    async with Workspace(run.project, site) as workspace:
+        desk = Desk(run, scope, spec, prompt, site, tree, read_only, depth, workspace)
+        compiled = await _open_session(desk)
+        # Imported by name, so that a worker loads only the kind of agent that it meets.
+        kind = import_module(f"agentsam.agents.{'loop' if spec.built_in else 'outside.attempt'}")
+        try:
+            result: AgentResult = await kind.work(desk, compiled)
+        except AgentsamError as error:
+            await desk.hook(scope, "session_end", reason="error", error=error.message)
+            raise
+        reason = "error" if result.failure else "complete"
+        await desk.hook(
+            scope, "session_end", reason=reason, error=result.failure, final_message=result.text
+        )
+        return result
+
+
+async def _open_session(desk: Desk) -> CompiledPrompt:
+    scope, objective = desk.scope, desk.prompt.objective
+    start = await desk.hook(scope, "session_start", agent=desk.spec.describe(), prompt=objective)
+    submitted = await desk.hook(scope, "user_prompt_submitted", prompt=objective)
+    desk.prompt = desk.prompt.model_copy(
+        update={
+            "objective": submitted.input["prompt"],
+            "instructions": [*desk.prompt.instructions, *start.context, *submitted.context],
+        }
+    )
+    compiled = compile_prompt(desk.prompt)
+    transformed = await desk.hook(
+        scope, "user_prompt_transformed", prompt=objective, transformed_prompt=compiled.user
+    )
+    user = "\n\n".join([transformed.input["transformed_prompt"], *transformed.context])
+    return replace(compiled, user=user)

@@ -1,0 +1,1 @@
+"""Users' own code at fixed points of a run, in the `agentsam.hook.v1` format."""
