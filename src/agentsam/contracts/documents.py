@@ -10,6 +10,7 @@ from agentsam.contracts.errors import AgentsamError
 Id = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$")]
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Trust = Literal["trusted", "user_supplied", "external", "untrusted"]
+OutputType = Literal["text", "json", "change", "claims", "feedback", "none"]
 TRUST_ORDER: tuple[Trust, ...] = ("trusted", "user_supplied", "external", "untrusted")
 
 
@@ -54,7 +55,7 @@ class ContextRef(Document):
 
 
 class OutputContract(Document):
-    type: Literal["text", "json", "change", "claims", "feedback", "none"] = "text"
+    type: OutputType = "text"
     """A change is the tree that the work leaves; json is checked against `jsonSchema`."""
     description: str | None = None
     json_schema: dict[str, JsonValue] | None = None

@@ -1,0 +1,1 @@
+"""The exam: gates, the files that they depend on, and what their reports prove."""
