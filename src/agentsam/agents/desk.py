@@ -28,6 +28,8 @@ class AgentResult:
     searches: int = 0
     failure: str | None = None
     """Why it stopped badly, in a way that a revision may mend."""
+    left_behind: list[str] = field(default_factory=list)
+    """Files that it made which are no part of `tree`."""
 
 
 @dataclass
