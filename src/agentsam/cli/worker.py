@@ -10,12 +10,15 @@ from agentsam.engine.host import DEFAULT_CONCURRENCY
 
 cli = commands()
 
+AppOption = Annotated[
+    str | None,
+    typer.Option("--app", metavar="MODULE:ATTRIBUTE", help="Use this App's store and workflows."),
+]
+
 
 @cli.command()
 def worker(
-    app: Annotated[
-        str | None, typer.Option(metavar="MODULE:ATTRIBUTE", help="Also run this App's workflows.")
-    ] = None,
+    app: AppOption = None,
     lease: Annotated[
         float | None,
         typer.Option(

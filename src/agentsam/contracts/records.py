@@ -1,5 +1,6 @@
 """What readers see of a run: its state, waits, journal and artifacts."""
 
+import json
 from dataclasses import dataclass, field
 from typing import Any
 from uuid import NAMESPACE_URL, uuid5
@@ -59,6 +60,10 @@ class RunInfo:
     completed_at: int | None
     updated_at: int
     deadline_at: int | None
+    origin_id: str
+    """The id of the first run in a chain of retries; otherwise the run's own."""
+    retry_of: str | None
+    retried_as: str | None
 
     @property
     def terminal(self) -> bool:
@@ -110,6 +115,8 @@ class RunInfo:
                 name=self.name,
                 parentRunId=self.parent_id,
                 relationship=self.relationship,
+                retryOf=self.retry_of,
+                retriedAs=self.retried_as,
                 errorCode=self.error and self.error.code,
                 errorMessage=self.error and self.error.message,
                 createdAt=self.created_at,
@@ -199,6 +206,35 @@ class Outcome:
     @property
     def ok(self) -> bool:
         return self.status == Status.COMPLETED
+
+
+@dataclass(frozen=True)
+class Schedule:
+    name: str
+    cron: str
+    timezone: str
+    missed: str
+    workflow: str
+    input: str
+    """JSON: the arguments, as a list."""
+    queue: str
+    dedupe_key: str | None
+    next_at: int | None = None
+    last_run_id: str | None = None
+
+    def to_wire(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "cron": self.cron,
+            "timezone": self.timezone,
+            "missed": self.missed,
+            "workflow": self.workflow,
+            "arguments": json.loads(self.input),
+            "queue": self.queue,
+            "dedupeKey": self.dedupe_key,
+            "nextAt": self.next_at,
+            "lastRunId": self.last_run_id,
+        }
 
 
 def _without_nulls(**values: Any) -> dict[str, Any]:

@@ -5,19 +5,29 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar, overload
+from typing import Any, Literal, TypeVar, overload
 
 from agentsam.contracts.errors import AgentsamError, invalid, timeout_error
 from agentsam.contracts.policies import DEFAULT_QUEUE, Budget, QueuePolicy
-from agentsam.contracts.records import Artifact, Event, RunInfo
+from agentsam.contracts.records import Artifact, Event, RunInfo, Schedule
 from agentsam.contracts.values import Duration, check_name, check_run_id, milliseconds
 from agentsam.engine import codec
 from agentsam.engine.host import DEFAULT_CONCURRENCY, Host
 from agentsam.engine.receipts import run_receipt
-from agentsam.engine.registry import Workflow, WorkflowFunction, new_run_id
-from agentsam.store import answers, children, endings, journal, queries, runs, signals
+from agentsam.engine.registry import Workflow, WorkflowFunction
+from agentsam.store import (
+    answers,
+    children,
+    endings,
+    journal,
+    queries,
+    retries,
+    runs,
+    schedules,
+    signals,
+)
 from agentsam.store.database import Database
-from agentsam.store.runs import NewRun
+from agentsam.store.runs import NewRun, new_run_id
 from agentsam.system.clock import Clock
 from agentsam.system.project import Project
 
@@ -81,13 +91,15 @@ class App:
         Repeating a `run_id`, or the `dedupe_key` of an unfinished run, returns the earlier run.
         """
         target = self._registry.find(workflow)
+        if not isinstance(priority, int) or abs(priority) >= 2**31:
+            raise invalid(f"A priority is a whole number of 32 bits, not {priority!r}.")
         new = NewRun(
             new_run_id() if run_id is None else check_run_id(run_id),
             target.name,
             target.encode_arguments(arguments),
             self._queue(queue or target.queue),
             priority=priority,
-            dedupe_key=dedupe_key and check_name(dedupe_key, "A dedupe key"),
+            dedupe_key=_key(dedupe_key),
             budget=budget,
             metadata=metadata,
         )
@@ -109,6 +121,32 @@ class App:
         ]
         return self._database.write(lambda tx: [children.start(tx, new) for new in batch])
 
+    def schedule(
+        self,
+        name: str,
+        cron: str,
+        workflow: WorkflowFunction | str,
+        *arguments: Any,
+        timezone: str = "UTC",
+        missed: Literal["latest", "all", "skip"] = "latest",
+        dedupe_key: str | None = None,
+        queue: str | None = None,
+    ) -> Schedule:
+        """Start a run at each tick. `missed` says which ticks are made up for after an outage.
+
+        A tick starts nothing while a run with the `dedupe_key` is unfinished.
+        """
+        target = self._registry.find(workflow)
+        when = check_name(name, "A schedule's name"), cron, timezone, missed
+        what = target.name, target.encode_arguments(arguments), self._queue(queue or target.queue)
+        return self._database.write(schedules.save, Schedule(*when, *what, _key(dedupe_key)))
+
+    def schedules(self) -> list[Schedule]:
+        return self._database.read(schedules.listed)
+
+    def unschedule(self, name: str) -> None:
+        self._database.write(schedules.remove, name)
+
     def _queue(self, name: str | None) -> str:
         return self._database.policies.check_queue(name or DEFAULT_QUEUE)
 
@@ -117,12 +155,12 @@ class App:
     ) -> bool:
         """Send an event to one run. False if its dedupe key has been seen."""
         event = check_name(key, "An event's key"), codec.encode(payload, "The payload")
-        return self._database.write(signals.send, run_id, *event, dedupe_key)
+        return self._database.write(signals.send, run_id, *event, _key(dedupe_key))
 
     def publish(self, key: str, payload: Any = None, *, dedupe_key: str | None = None) -> bool:
         """Send an event to every run that exists now and waits for the key, now or later."""
         event = check_name(key, "An event's key"), codec.encode(payload, "The payload")
-        return self._database.write(signals.publish, *event, dedupe_key)
+        return self._database.write(signals.publish, *event, _key(dedupe_key))
 
     def approve(
         self,
@@ -153,6 +191,17 @@ class App:
     def cancel(self, run_id: str) -> bool:
         """End the run and all its descendants now. False if it had already ended."""
         return self._database.write(endings.cancel, run_id)
+
+    def retry(self, run_id: str, *, budget: Budget | None = None) -> str:
+        """Continue a run that ended badly from its failed step, as a new run; return its id.
+
+        What was spent still counts, so a run that used up a limit needs a higher one in `budget`.
+        """
+        return self._database.write(retries.retry, run_id, budget)
+
+    def prune(self, older_than: Duration) -> list[str]:
+        """Delete the trees that ended at least that long ago; return the ids of their roots."""
+        return [root_id for batch in self._host.prune(older_than) for root_id in batch.root_ids]
 
     def get(self, run_id: str) -> RunInfo:
         return self._database.read(queries.run_info, run_id)
@@ -216,6 +265,10 @@ class App:
     ) -> None:
         """Be a worker until SIGTERM or Ctrl-C or, with `until_idle`, until nothing is due."""
         self._host.worker(concurrency, lease, queues).run(patience_ms=0 if until_idle else None)
+
+
+def _key(dedupe_key: str | None) -> str | None:
+    return None if dedupe_key is None else check_name(dedupe_key, "A dedupe key")
 
 
 def host_of(app: App) -> Host:

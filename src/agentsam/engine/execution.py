@@ -126,6 +126,10 @@ class Execution:
     def has_entered(self, name: str) -> bool:
         return name in self._names
 
+    def is_done(self, name: str) -> bool:
+        """Whether a step that this pass has not reached yet has a recorded result."""
+        return name in self._recorded and self._recorded[name].state == "done"
+
     async def write(self, transition: Callable[..., T], *arguments: Any) -> T:
         """A transition under this lease. With the lease lost, the caller gets no further."""
         await self.check_open()

@@ -15,6 +15,7 @@ from agentsam.contracts.policies import QueuePolicy
 from agentsam.contracts.values import Duration, milliseconds
 from agentsam.engine.registry import Registry
 from agentsam.engine.settings import load_policies
+from agentsam.store import retention
 from agentsam.store.claims import Claimant
 from agentsam.store.connect import connect
 from agentsam.store.database import Database
@@ -72,6 +73,13 @@ class Host:
                 poll.poll(min(left, _LOOK_ANYWAY_SECONDS) * 1000)
                 listener.drain()
                 yield
+
+    def prune(self, older_than: Duration) -> Iterator[retention.Pruned]:
+        while True:
+            batch = self.database.write(retention.prune, milliseconds(older_than))
+            yield batch
+            if not batch.more:
+                return
 
     def worker(
         self,

@@ -2,13 +2,15 @@
 
 from typing import Any
 
+from agentsam.engine import metrics
 from agentsam.store import journal, queries
 from agentsam.store.database import Tx
 
 
 def run_receipt(tx: Tx, run_id: str) -> dict[str, Any]:
     run, *descendants = queries.tree(tx, run_id)
-    events = journal.events(tx, run.id)
+    journals = [(member, journal.events(tx, member.id)) for member in (run, *descendants)]
+    events = journals[0][1]
     return {
         "schema": "agentsam.run-receipt.v1",
         "runId": run.id,
@@ -29,5 +31,9 @@ def run_receipt(tx: Tx, run_id: str) -> dict[str, Any]:
         "eventCount": len(events),
         "childRunCount": sum(d.parent_id == run.id and d.kind == "run" for d in descendants),
         "lastEvent": events[-1].to_wire(),
-        "metrics": {},
+        "retryOf": run.retry_of,
+        "retriedAs": run.retried_as,
+        "progress": metrics.progress(events),
+        "timeouts": metrics.timeouts(journals),
+        "metrics": metrics.metrics(journals, tx.policies, tx.now),
     }

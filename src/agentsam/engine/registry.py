@@ -4,17 +4,12 @@ import inspect
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
-from uuid import uuid4
 
 from agentsam.contracts.errors import AgentsamError, invalid
 from agentsam.contracts.values import check_name
 from agentsam.engine import codec
 
 WorkflowFunction = Callable[..., Awaitable[Any]]
-
-
-def new_run_id() -> str:
-    return f"arun_{uuid4()}"
 
 
 @dataclass(frozen=True)

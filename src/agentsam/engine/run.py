@@ -15,11 +15,11 @@ from agentsam.contracts.usage import Usage
 from agentsam.contracts.values import Duration, check_name, milliseconds, optional_milliseconds
 from agentsam.engine import codec, racing
 from agentsam.engine.execution import Execution
-from agentsam.engine.registry import Registry, WorkflowFunction, new_run_id
+from agentsam.engine.registry import Registry, WorkflowFunction
 from agentsam.engine.step_context import make_entry
 from agentsam.engine.stepping import run_step
-from agentsam.store import children, polls, queries, signals, steps, waits
-from agentsam.store.runs import NewRun
+from agentsam.store import children, polls, queries, retention, signals, steps, waits
+from agentsam.store.runs import NewRun, new_run_id
 from agentsam.system.project import Project
 
 T = TypeVar("T")
@@ -196,9 +196,12 @@ class Run:
 
     async def defer(self, name: str, function: Callable[..., Any], *arguments: Any) -> None:
         """Have a worker call `function` after the run has ended, however it ends."""
-        values = json.loads(codec.encode_arguments(function, arguments, skip=0))
-        call = codec.encode({"function": codec.reference(function), "arguments": values}, name)
-        await self._once(name, "cleanup", children.defer, self._job("cleanup", name, call))
+        await self._once(name, "cleanup", children.defer, self._cleanup(name, function, arguments))
+
+    async def on_prune(self, name: str, function: Callable[..., Any], *arguments: Any) -> None:
+        """Have a worker call `function` once this run and all its retries have been pruned."""
+        job = self._cleanup(name, function, arguments)
+        await self._once(name, "release", retention.on_prune, job)
 
     async def first(self, name: str, /, **branches: Coroutine[Any, Any, Any]) -> tuple[str, Any]:
         """Race the branches; return the winner's keyword and value. The rest are withdrawn."""
@@ -239,11 +242,12 @@ class Run:
             name=name,
             relationship=None if detached else relationship,
             lane=lane[0] if lane else None,
-            dedupe_key=dedupe_key,
+            lane_limit=lane[1] if lane else None,
+            dedupe_key=dedupe_key and check_name(dedupe_key, "A dedupe key"),
             budget=budget,
             metadata=metadata,
         )
-        child_id: str = await self._once(name, "spawn", children.spawn, new, lane and lane[1])
+        child_id: str = await self._once(name, "spawn", children.spawn, new)
         self._children[child_id] = name, target.function
         if relationship in ("required", "handoff"):
             self._unjoined[child_id] = None
@@ -283,6 +287,13 @@ class Run:
         outcomes = self._execution.database.read(queries.outcomes, child_ids)
         return [await self._typed(name, *pair) for pair in zip(outcomes, functions, strict=True)]
 
+    async def cancel(self, child_id: str) -> bool:
+        """End a child and its descendants. False if it had already ended."""
+        name = f"agentsam.cancel:{self._child(child_id)[0]}"
+        cancelled: bool = await self._once(name, "cancel", children.cancel, child_id)
+        self._unjoined.pop(child_id, None)
+        return cancelled
+
     async def handoff(self, name: str, workflow: WorkflowFunction | str, *context: Any) -> Any:
         """Let another workflow continue with `context` and nothing else; return its result."""
         return await self.join(await self.spawn(name, workflow, *context, relationship="handoff"))
@@ -303,6 +314,11 @@ class Run:
         return await execution.result(
             row or await execution.write(transition, name, *arguments), of
         )
+
+    def _cleanup(self, name: str, function: Callable[..., Any], arguments: Sequence[Any]) -> NewRun:
+        values = json.loads(codec.encode_arguments(function, arguments, skip=0))
+        call = codec.encode({"function": codec.reference(function), "arguments": values}, name)
+        return self._job("cleanup", name, call)
 
     def _job(self, kind: str, name: str, input: str) -> NewRun:
         """It bears this run's workflow, so that it goes to a worker which has the same code."""

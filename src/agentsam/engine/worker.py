@@ -9,19 +9,21 @@ import threading
 from collections.abc import Iterator
 from uuid import uuid4
 
+from agentsam.contracts.values import milliseconds
 from agentsam.engine import bodies
 from agentsam.engine.committer import Committer
 from agentsam.engine.execution import Execution
 from agentsam.engine.loop import WorkflowLoop
 from agentsam.engine.registry import Registry
 from agentsam.engine.threads import Threads
-from agentsam.store import claims, workers
+from agentsam.store import claims, retention, workers
 from agentsam.store.claims import Claim, Claimant, Tick
 from agentsam.store.database import Database, Listener
 from agentsam.system.project import Project
 
 GRACE_SECONDS = 10.0
 _LOOK_ANYWAY_SECONDS = 1.0  # in case a wake-up was lost
+_PRUNE_EVERY_MS = 60_000
 
 
 def new_worker_id() -> str:
@@ -48,6 +50,7 @@ class Worker:
         self._look = asyncio.Event()
         self._grace: float | None = None
         self._failure: BaseException | None = None
+        self._prune_at = 0
 
     @property
     def stopped(self) -> bool:
@@ -99,6 +102,8 @@ class Worker:
             self._tell_executions(tick)
             for claim in tick.claims:
                 self._start(claim, committer)
+            if self._prune(tick.now):
+                continue
             if patience_ms is not None:
                 # A poller's checks are not progress, or an endless one would keep us for ever.
                 if any(execution.run.kind == "run" for execution in self._executions):
@@ -108,6 +113,15 @@ class Worker:
                 if idle_since is not None and self._is_done(idle_since + patience_ms):
                     return
             await self._sleep(tick)
+
+    def _prune(self, now: int) -> bool:
+        """Returns whether there may be more to prune, or releases to claim."""
+        ttl = self._database.policies.timeouts.idle_retention_ttl
+        if ttl is None or now < self._prune_at or self._claimant.root_id:
+            return False
+        if not self._database.write(retention.prune, milliseconds(ttl)).more:
+            self._prune_at = now + _PRUNE_EVERY_MS
+        return True
 
     def _is_done(self, until: int) -> bool:
         if self._executions:

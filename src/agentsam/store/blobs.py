@@ -13,6 +13,7 @@ _REFERENCE = "@"  # no JSON text starts with it
 
 def put(tx: Tx, run_id: str, content: bytes) -> str:
     digest = sha256(content).hexdigest()
+    tx.lock(f"blob:{digest}")  # or pruning could take it from under the new reference
     tx.run("INSERT INTO blobs VALUES (?, ?) ON CONFLICT DO NOTHING", digest, content)
     tx.run("INSERT INTO blob_refs VALUES (?, ?) ON CONFLICT DO NOTHING", run_id, digest)
     return digest

@@ -22,7 +22,7 @@ def start(tx: Tx, new: NewRun, delay_ms: int = 0) -> str:
     return new.id
 
 
-def spawn(tx: Tx, lease: Lease, name: str, new: NewRun, lane_limit: int | None) -> StepRow:
+def spawn(tx: Tx, lease: Lease, name: str, new: NewRun) -> StepRow:
     """The child and the step that names it commit together, so a replay never makes a second."""
     parent = runs.fenced(tx, lease)
     runs.note_progress(tx, parent)
@@ -33,7 +33,7 @@ def spawn(tx: Tx, lease: Lease, name: str, new: NewRun, lane_limit: int | None) 
         entry = Entry("step.failed", name, {"error": refusal.to_wire()})
         return step_rows.settle(tx, parent.id, name, "spawn", refusal, entry)
     else:
-        runs.insert(tx, new, parent, held=_lane_is_full(tx, parent, new.lane, lane_limit))
+        runs.insert(tx, new, parent, held=lane_is_full(tx, parent, new))
     facts = {"childRunId": child_id, "relationship": new.relationship or "detached"}
     entry = Entry("run.handed_off" if new.relationship == "handoff" else "run.spawned", name, facts)
     return step_rows.settle(tx, parent.id, name, "spawn", to_json(child_id), entry)
@@ -45,14 +45,23 @@ def _refusal(tx: Tx, parent: RunRow) -> AgentsamError | None:
     return budgets.reserve(tx, parent.id, Usage(child_runs=1))
 
 
-def _lane_is_full(tx: Tx, parent: RunRow, lane: str | None, limit: int | None) -> bool:
-    return limit is not None and bool(
+def lane_is_full(tx: Tx, parent: RunRow, new: NewRun) -> bool:
+    return new.lane_limit is not None and bool(
         tx.row(
             "SELECT 1 FROM runs WHERE parent_id = ? AND lane = ? AND completed_at IS NULL"
             " LIMIT 1 OFFSET ?",
-            *(parent.id, lane, limit - 1),
+            *(parent.id, new.lane, new.lane_limit - 1),
         )
     )
+
+
+def cancel(tx: Tx, lease: Lease, name: str, child_id: str) -> StepRow:
+    run = runs.fenced(tx, lease)
+    cancelled = endings.cancel(tx, child_id, "Its parent cancelled it.")
+    request = {"children": [child_id]}  # tells a retry to leave the child as it is
+    step_rows.leave_waiting(tx, run.id, name, "cancel", Reason.CHILD_RUN, request=request)
+    entry = Entry("decision.made", name, {"cancelled": cancelled})
+    return step_rows.settle(tx, run.id, name, "cancel", to_json(cancelled), entry)
 
 
 def defer(tx: Tx, lease: Lease, name: str, new: NewRun) -> StepRow:

@@ -34,12 +34,17 @@ def append(
 ) -> int:
     """The caller holds the run's tree lock, which keeps `seq` free of gaps and repeats."""
     tx.topics.add("journal")
-    seq: int = tx.value("SELECT coalesce(max(seq) + 1, 0) FROM events WHERE run_id = ?", run_id)
+    seq = next_seq(tx, run_id)
     packed = blobs.pack(tx, run_id, to_json(data, f"The event {type}")) if data else None
     tx.run(
         "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
         *(run_id, seq, type, _storable(label), step, status, tx.now, packed),
     )
+    return seq
+
+
+def next_seq(tx: Tx, run_id: str) -> int:
+    seq: int = tx.value("SELECT coalesce(max(seq) + 1, 0) FROM events WHERE run_id = ?", run_id)
     return seq
 
 

@@ -12,7 +12,8 @@ from agentsam.store.database import Row, Tx, placeholders
 
 _SELECT = (
     "SELECT id, workflow, kind, name, status, queue, parent_id, root_id, relationship, metadata,"
-    " usage, error, created_at, started_at, completed_at, updated_at, deadline_at FROM runs"
+    " usage, error, created_at, started_at, completed_at, updated_at, deadline_at, origin_id,"
+    " retry_of, retried_as FROM runs"
 )
 _ID_PREFIX = "arun_"
 
@@ -62,7 +63,7 @@ def resolve_id(tx: Tx, prefix: str) -> str:
             run_id
             for start in (prefix, _ID_PREFIX + prefix)
             for run_id in tx.column(
-                "SELECT id FROM runs WHERE id >= ? AND id < ? AND kind = 'run' LIMIT 6",
+                "SELECT id FROM runs WHERE id >= ? AND id < ? LIMIT 6",
                 *(start, start + "\x7f"),
             )
         }

@@ -6,6 +6,7 @@ import json
 from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any, NamedTuple
+from uuid import uuid4
 
 from agentsam.contracts.errors import AgentsamError
 from agentsam.contracts.policies import Budget
@@ -63,6 +64,11 @@ class NewRun:
     budget: Budget | None = None
     metadata: dict[str, Any] | None = None
     origin_id: str | None = None
+    lane_limit: int | None = None
+
+
+def new_run_id() -> str:
+    return f"arun_{uuid4()}"
 
 
 def not_found(run_id: str) -> AgentsamError:
@@ -124,13 +130,14 @@ def insert(tx: Tx, new: NewRun, parent: RunRow | None = None, *, held: bool = Fa
     deadline = limits.pop("deadline", None if parent else tx.policies.timeouts.run_deadline)
     tx.run(
         "INSERT INTO runs (id, status, kind, workflow, name, queue, priority, origin_id, root_id,"
-        " parent_id, depth, relationship, lane, dedupe_key, budget, queued_at, deadline_at,"
-        " created_at, updated_at, metadata, input)"
-        " VALUES (?, 'queued', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        " parent_id, depth, relationship, lane, lane_limit, dedupe_key, budget, queued_at,"
+        " deadline_at, created_at, updated_at, metadata, input)"
+        " VALUES (?, 'queued', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         *(new.id, new.kind, new.workflow, new.name, new.queue, new.priority),
         new.origin_id or new.id,
         *((parent.root_id, parent.id, parent.depth + 1) if parent else (new.id, None, 0)),
-        *(new.relationship, new.lane, _dedupe_key(tx, new), to_json(limits) if limits else None),
+        *(new.relationship, new.lane, new.lane_limit, _dedupe_key(tx, new)),
+        to_json(limits) if limits else None,
         None if held else tx.now,
         None if deadline is None else tx.now + milliseconds(deadline),
         *(tx.now, tx.now, to_json(new.metadata, "The metadata") if new.metadata else None),

@@ -25,9 +25,9 @@ def open_wait(tx: Tx, lease: Lease, name: str, key: str, timeout_ms: int | None)
 
 
 def send(tx: Tx, run_id: str, key: str, payload: str, dedupe_key: str | None) -> bool:
-    """To one run. False if the dedupe key has been seen."""
+    """To one run, or to a retry of it that comes later. False if the dedupe key has been seen."""
     run = runs.locked(tx, run_id)
-    if not _store(tx, run.id, key, payload, dedupe_key):
+    if not _store(tx, run.origin_id, key, payload, dedupe_key):
         return False
     if run.terminal:
         raise AgentsamError("run_terminal", f"Run {run.id} is {run.status}, and takes no events.")
@@ -70,10 +70,11 @@ def _deliver(tx: Tx, run: RunRow, key: str) -> None:
     )
     signal = name and tx.row(
         "SELECT id, payload FROM signals WHERE run_id IN (?, ?) AND key = ?"
-        " AND (run_id = ? OR created_at >= ?) AND id NOT IN"
+        " AND (run_id = ? OR created_at >= coalesce((SELECT created_at FROM runs WHERE id = ?), ?))"
+        " AND id NOT IN"
         " (SELECT signal_id FROM steps WHERE run_id = ? AND signal_id IS NOT NULL)"
         " ORDER BY id LIMIT 1",
-        *(run.id, _EVERYONE, key, run.id, run.created_at, run.id),
+        *(run.origin_id, _EVERYONE, key, run.origin_id, run.origin_id, run.created_at, run.id),
     )
     if signal:
         tx.run(

@@ -1,9 +1,9 @@
-"""What the passing of time does: deadlines, timers and lapsed leases. Any worker sweeps."""
+"""What the passing of time does: deadlines, timers, lapsed leases and schedules."""
 
 from agentsam.contracts.errors import AgentsamError, timeout_error
 from agentsam.contracts.limits import MAX_CRASHES
 from agentsam.contracts.states import Status
-from agentsam.store import endings, journal, runs, step_rows, waits
+from agentsam.store import endings, journal, runs, schedules, step_rows, waits
 from agentsam.store.database import Tx
 
 _BATCH = 200  # keeps the write lock short; what is left is due at once
@@ -14,6 +14,7 @@ def next_due(tx: Tx) -> int | None:
         "SELECT (SELECT min(deadline_at) FROM runs"
         "  WHERE deadline_at IS NOT NULL AND completed_at IS NULL),"
         " (SELECT min(wake_at) FROM steps WHERE wake_at IS NOT NULL),"
+        " (SELECT min(next_at) FROM schedules),"
         " (SELECT min(lease_expires_at) FROM runs WHERE lease_expires_at IS NOT NULL)"
     )[0]
     return min((time for time in times if time is not None), default=None)
@@ -38,6 +39,7 @@ def sweep(tx: Tx) -> None:
         "SELECT id FROM runs WHERE lease_expires_at <= ? LIMIT ?", tx.now, _BATCH
     ):
         _reclaim(tx, run_id)
+    schedules.fire_due(tx)
 
 
 def _pass_deadline(tx: Tx, run_id: str) -> None:

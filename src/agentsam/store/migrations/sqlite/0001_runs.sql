@@ -13,11 +13,14 @@ CREATE TABLE runs (
     queue TEXT NOT NULL,
     priority INTEGER NOT NULL,
     origin_id TEXT NOT NULL,     -- the first run of a chain of retries; names idempotency keys
+    retry_of TEXT,
+    retried_as TEXT,
     root_id TEXT NOT NULL,
     parent_id TEXT,
     depth INTEGER NOT NULL,
     relationship TEXT,
     lane TEXT,                   -- siblings that share a concurrency limit
+    lane_limit INTEGER,
     dedupe_key TEXT,
     budget TEXT,
     usage TEXT,                  -- its own and its descendants'
@@ -51,6 +54,8 @@ CREATE INDEX runs_children ON runs (parent_id) WHERE parent_id IS NOT NULL;
 CREATE INDEX runs_tree ON runs (root_id) WHERE parent_id IS NOT NULL;
 CREATE INDEX runs_lane ON runs (parent_id, lane, serial)
     WHERE lane IS NOT NULL AND completed_at IS NULL;
+CREATE INDEX runs_retries ON runs (origin_id) WHERE retry_of IS NOT NULL;
+CREATE INDEX runs_ended ON runs (completed_at) WHERE completed_at IS NOT NULL AND parent_id IS NULL;
 CREATE UNIQUE INDEX runs_dedupe ON runs (queue, dedupe_key)
     WHERE dedupe_key IS NOT NULL AND completed_at IS NULL;
 
@@ -101,7 +106,7 @@ CREATE TABLE events (
 
 CREATE TABLE signals (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
-    run_id TEXT NOT NULL,        -- empty if published to whoever waits for the key
+    run_id TEXT NOT NULL,        -- the run's origin; empty if published to whoever waits
     key TEXT NOT NULL,
     dedupe_key TEXT,
     created_at INTEGER NOT NULL,
@@ -147,4 +152,28 @@ CREATE TABLE workers (
     id TEXT PRIMARY KEY,
     expires_at INTEGER NOT NULL,
     profile TEXT NOT NULL
+) STRICT;
+
+CREATE TABLE schedules (
+    name TEXT PRIMARY KEY,
+    cron TEXT NOT NULL,
+    timezone TEXT NOT NULL,
+    missed TEXT NOT NULL CHECK (missed IN ('latest', 'all', 'skip')),
+    workflow TEXT NOT NULL,
+    input TEXT NOT NULL,
+    queue TEXT NOT NULL,
+    dedupe_key TEXT,
+    next_at INTEGER,
+    last_run_id TEXT
+) STRICT;
+CREATE INDEX schedules_due ON schedules (next_at);
+
+-- Cleanups that start when the last run of an origin is pruned.
+CREATE TABLE releases (
+    origin_id TEXT NOT NULL,
+    name TEXT NOT NULL,
+    workflow TEXT NOT NULL,
+    queue TEXT NOT NULL,
+    input TEXT NOT NULL,
+    PRIMARY KEY (origin_id, name)
 ) STRICT;
