@@ -5,17 +5,20 @@ import fcntl
 import os
 import shutil
 import tempfile
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 from agentsam.runtimes.objects import EMPTY_TREE, FILE, OUR_IDENTITY, Objects, lay_out, write_blobs
-from agentsam.runtimes.paths import files_among, is_within, remove
+from agentsam.runtimes.paths import files_among, folders_of, is_within, remove
 from agentsam.runtimes.snapshots import Start
-from agentsam.runtimes.survey import is_cache
+from agentsam.runtimes.survey import is_build_cache, is_cache, is_dependencies
 from agentsam.system.git import join_paths, split_paths
 from agentsam.system.project import Project
 
 _PREFIX = "agentsam-workspace-"
 _MOST_COMMITTED_BYTES = 64 * 1024 * 1024
+_MOST_LEFT_BEHIND = 50
 _OWN_CONFIG = "[user]\nname = agentsam\nemail = agentsam@localhost\n[gc]\nauto = 0\n"
 
 
@@ -36,6 +39,8 @@ class Checkout:
         self._rules = (f"--exclude-from={self._excludes}", "--exclude-per-directory=.gitignore")
         self._env = {"GIT_WORK_TREE": str(self.path), "GIT_INDEX_FILE": f"{self.folder}/index"}
         self._has_repository = False
+        self._root = project.root
+        self._installed: set[str] = set()
 
     def snapshot(self) -> str:
         indexed = set(split_paths(self._git("ls-files", "-z")))
@@ -61,8 +66,28 @@ class Checkout:
 
     def adopt_untracked(self) -> None:
         """From now on, the files that are new count as environment."""
+        self._installed.update(path.rstrip("/") for path in self._ignored())
         rules = ("--others", "--directory", "--no-empty-directory", *self._rules)
         self.foreign.update(p.rstrip("/") for p in split_paths(self._git("ls-files", "-z", *rules)))
+
+    def left_behind(self) -> list[str]:
+        """Ignored files that the user's repository lacks. Dependencies count as one folder."""
+
+        def created(path: str) -> Iterator[str]:
+            place, is_new = self.path / path, not os.path.lexists(self._root / path)
+            if is_cache(path) or path in self._installed or place.name == ".git":
+                return
+            if place.is_symlink() or not place.is_dir():
+                yield from [path] if is_new else ()
+            elif is_dependencies(place) or is_build_cache(place):
+                yield from [f"{path}/"] if is_new else ()
+            elif os.access(place, os.R_OK | os.X_OK):
+                for name in sorted(os.listdir(place)):
+                    yield from created(f"{path}/{name}")
+
+        self.snapshot()  # git does not look for ignored files in a folder that it does not know
+        found = (file for path in self._ignored() for file in created(path))
+        return list(islice(found, _MOST_LEFT_BEHIND))
 
     def ensure_repository(self) -> None:
         """Commands that call git find a repository of their own, with the tree as one commit."""
@@ -90,6 +115,11 @@ class Checkout:
 
     def _git(self, *arguments: str, stdin: bytes = b"") -> bytes:
         return self.objects.git(*arguments, stdin=stdin, env=self._env)
+
+    def _ignored(self) -> list[str]:
+        listing = self._git("ls-files", "-z", "--others", "--ignored", "--directory", *self._rules)
+        paths = {path.rstrip("/") for path in split_paths(listing)}
+        return sorted(path for path in paths if paths.isdisjoint(folders_of(path)))
 
     def _untracked(self, indexed: set[str]) -> set[str]:
         while True:

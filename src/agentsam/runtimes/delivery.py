@@ -33,12 +33,19 @@ _REWRITING = ("filter", "ident", "working-tree-encoding")
 
 def publish_branch(project: Project, start: Start, tree: str, branch: str, message: str) -> str:
     """Returns the commit. A branch that already holds something else is never moved."""
-    root = project.root
-    at_head, at_start, result = _as_git_stores(project, start, tree)
-    if existing := _resolve(root, f"refs/heads/{branch}"):
-        if _resolve(root, f"{existing}^{{tree}}") != result:
+    if existing := _resolve(project.root, f"refs/heads/{branch}"):
+        if not branch_holds(project, branch, start, tree):
             raise AgentsamError("conflict", f"The branch {branch} exists and holds other work.")
         return existing
+    tip = commit_tree(project, start, tree, message)
+    git("update-ref", f"refs/heads/{branch}", tip, "", cwd=project.root)
+    return tip
+
+
+def commit_tree(project: Project, start: Start, tree: str, message: str) -> str:
+    """A commit in the user's repository, on no branch. A dirty start is its parent."""
+    root = project.root
+    at_head, at_start, result = _as_git_stores(project, start, tree)
     is_known = not any(
         try_git("var", f"GIT_{role}_IDENT", cwd=root).returncode for role in ("AUTHOR", "COMMITTER")
     )
@@ -50,9 +57,7 @@ def publish_branch(project: Project, start: Start, tree: str, branch: str, messa
         return git(*arguments, cwd=root, stdin=body, env=identity).decode().strip()
 
     parent = start.head if at_start == at_head else commit(at_start, start.head, _DIRTY_START)
-    tip = commit(result, parent, message)
-    git("update-ref", f"refs/heads/{branch}", tip, "", cwd=root)
-    return tip
+    return commit(result, parent, message)
 
 
 def branch_holds(project: Project, branch: str, start: Start, tree: str) -> bool:

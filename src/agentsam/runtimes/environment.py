@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from agentsam.runtimes.paths import is_direct
-from agentsam.runtimes.survey import is_cache, is_dependencies
+from agentsam.runtimes.survey import is_build_cache, is_cache, is_dependencies
 
 _MOST_COPIED_BYTES = 256 * 1024 * 1024
 # Where installers record the place of an editable project.
@@ -56,9 +56,8 @@ def wanted(root: Path, checkout: Path, ignored: Iterable[str]) -> Iterator[str]:
     """The ignored paths that still exist, that the tree leaves room for, and that are no cache."""
     for path in ignored:
         source = root / path
-        is_build_cache = os.path.exists(source / "CACHEDIR.TAG") and not is_dependencies(source)
         is_free = is_direct(checkout, path) and not os.path.lexists(checkout / path)
-        if is_free and os.access(source, os.R_OK) and not is_build_cache:
+        if is_free and os.access(source, os.R_OK) and not is_build_cache(source):
             yield path
 
 

@@ -38,6 +38,10 @@ def is_dependencies(folder: Path) -> bool:
     return folder.name == "node_modules" or any(os.path.exists(folder / m) for m in marks)
 
 
+def is_build_cache(folder: Path) -> bool:
+    return os.path.exists(folder / "CACHEDIR.TAG") and not is_dependencies(folder)
+
+
 def survey(root: Path, expose: Sequence[str]) -> Survey:
     if not (root / ".git").exists():
         raise invalid(f"{root} is not in a git repository; run `git init` there first.")

@@ -82,6 +82,10 @@ class Workspace:
     async def snapshot(self) -> str:
         return await self._in_turn(lambda: self._filled().snapshot())
 
+    async def left_behind(self) -> list[str]:
+        """The first of the ignored files that were made here, and so are in no snapshot."""
+        return await self._in_turn(lambda: self._filled().left_behind())
+
     def resolve(self, relative: str) -> Path:
         """The real place of a path, which must be inside the workspace and outside .git."""
         if "\0" in relative:

@@ -1,0 +1,22 @@
+"""A repository, and a workspace on it."""
+
+from agentsam.runtimes.site import make_site
+from agentsam.runtimes.snapshots import Snapshots
+from agentsam.runtimes.workspace import Workspace
+from agentsam.system.project import Project
+
+
+def site_of(root, runtime="local", expose=(), **options):
+    project = Project(root)
+    start = Snapshots(project, "run").capture(expose)
+    return project, make_site(project, "run", start, runtime, **options)
+
+
+def workspace_on(root, runtime="local", **options):
+    return Workspace(*site_of(root, runtime, **options))
+
+
+async def output_of(workspace, command, **options):
+    ran = await workspace.run(command, **options)
+    assert ran.exit_code == 0, ran.output
+    return ran.output.strip()
