@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import socket
 import subprocess
 import sys
 import time
@@ -57,11 +58,19 @@ def make_repository(root, files, commit=True):
 
 def require_program(name, path=None):
     """Skips the test where the program is missing, except in CI."""
-    if found := shutil.which(name, path=path):
-        return found
+    return shutil.which(name, path=path) or lack(name)
+
+
+def lack(name):
     if os.environ.get("AGENTSAM_TESTS_REQUIRE_PROGRAMS"):
         pytest.fail(f"{name} is not installed")
     return pytest.skip(f"{name} is not installed")
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
 
 
 def eventually(condition, seconds=60):
