@@ -3,6 +3,8 @@ import asyncio
 import pytest
 
 from agentsam import AgentsamError
+from agentsam.engine.app import host_of
+from agentsam.engine.host import current_host
 
 deployed = {}
 
@@ -98,3 +100,33 @@ def test_a_transient_failure_is_retried_and_then_dead_lettered(app, clock):
     with pytest.raises(AgentsamError, match="ConnectionError: refused"):
         app.result(run_id)
     assert "run.dead_lettered" in [event.type for event in app.events(run_id)]
+
+
+def test_a_decision_keeps_its_details_whichever_way_it_goes(app):
+    @app.workflow
+    async def gate(run):
+        yes = await run.approval("one", "First?")
+        try:
+            await run.approval("two", "Second?")
+        except AgentsamError as no:
+            return [yes.details, no.details["details"]]
+
+    run_id = app.start(gate)
+    app.work(until_idle=True)
+    app.approve(run_id, details={"score": 5})
+    app.work(until_idle=True)
+    app.reject(run_id, details={"findings": ["too slow"]})
+    app.work(until_idle=True)
+    assert app.result(run_id, 0) == [{"score": 5}, {"findings": ["too slow"]}]
+
+
+def test_a_step_can_reach_the_host_that_executes_it(app):
+    @app.workflow
+    async def look(run):
+        return await run.step("look", lambda: current_host() is host_of(app))
+
+    run_id = app.start(look)
+    app.work(until_idle=True)
+    assert app.result(run_id, 0) is True
+    with pytest.raises(AgentsamError, match="only in code that a worker"):
+        current_host()

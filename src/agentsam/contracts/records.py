@@ -188,10 +188,11 @@ class Artifact:
 
 @dataclass(frozen=True)
 class Decision:
-    """A person's yes. A no is raised as the error `approval_denied`."""
+    """A person's yes. A no is raised as the error `approval_denied`, with the same fields."""
 
     by: str | None = None
     note: str | None = None
+    details: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

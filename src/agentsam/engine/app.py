@@ -169,9 +169,10 @@ class App:
         *,
         by: str | None = None,
         note: str | None = None,
+        details: dict[str, Any] | None = None,
     ) -> bool:
         """`wait` is an approval's id or name, needed only when several are open in the tree."""
-        return self._database.write(answers.decide, run_id, wait, True, by, note)
+        return self._database.write(answers.decide, run_id, wait, True, _said(by, note, details))
 
     def reject(
         self,
@@ -180,8 +181,9 @@ class App:
         *,
         by: str | None = None,
         note: str | None = None,
+        details: dict[str, Any] | None = None,
     ) -> bool:
-        return self._database.write(answers.decide, run_id, wait, False, by, note)
+        return self._database.write(answers.decide, run_id, wait, False, _said(by, note, details))
 
     def answer(
         self, run_id: str, value: Any, wait: str | None = None, *, by: str | None = None
@@ -269,6 +271,13 @@ class App:
 
 def _key(dedupe_key: str | None) -> str | None:
     return None if dedupe_key is None else check_name(dedupe_key, "A dedupe key")
+
+
+def _said(by: str | None, note: str | None, details: dict[str, Any] | None) -> dict[str, Any]:
+    if not isinstance(details or {}, dict):
+        raise invalid(f"A decision's details are a dict, not a {type(details).__name__}.")
+    said = {"by": by, "note": note, "details": details or {}}
+    return dict(json.loads(codec.encode(said, "The decision")))
 
 
 def host_of(app: App) -> Host:

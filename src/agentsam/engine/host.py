@@ -8,6 +8,7 @@ import select
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from contextvars import ContextVar
 from typing import TYPE_CHECKING
 
 from agentsam.contracts.errors import invalid
@@ -96,4 +97,15 @@ class Host:
             raise invalid("A worker needs a concurrency of at least 1 and a lease of 0.1 seconds.")
         served = tuple(map(policies.check_queue, queues)) if queues else None
         claimant = Claimant(new_worker_id(), lease_ms, self.registry.names(), served, root_id)
-        return Worker(self.database, self.registry, self.project, claimant, concurrency)
+        return Worker(self, claimant, concurrency)
+
+
+HOST: ContextVar[Host | None] = ContextVar("agentsam_host", default=None)
+
+
+def current_host() -> Host:
+    """The host whose worker is executing this workflow, step, check or cleanup."""
+    host = HOST.get()
+    if host is None:
+        raise invalid("current_host() works only in code that a worker is executing.")
+    return host

@@ -13,13 +13,12 @@ from agentsam.contracts.values import milliseconds
 from agentsam.engine import bodies
 from agentsam.engine.committer import Committer
 from agentsam.engine.execution import Execution
+from agentsam.engine.host import HOST, Host
 from agentsam.engine.loop import WorkflowLoop
-from agentsam.engine.registry import Registry
 from agentsam.engine.threads import Threads
 from agentsam.store import claims, retention, workers
 from agentsam.store.claims import Claim, Claimant, Tick
-from agentsam.store.database import Database, Listener
-from agentsam.system.project import Project
+from agentsam.store.database import Listener
 
 GRACE_SECONDS = 10.0
 _LOOK_ANYWAY_SECONDS = 1.0  # in case a wake-up was lost
@@ -31,17 +30,9 @@ def new_worker_id() -> str:
 
 
 class Worker:
-    def __init__(
-        self,
-        database: Database,
-        registry: Registry,
-        project: Project,
-        claimant: Claimant,
-        concurrency: int,
-    ) -> None:
-        self._database = database
-        self._registry = registry
-        self._project = project
+    def __init__(self, host: Host, claimant: Claimant, concurrency: int) -> None:
+        self._host = host
+        self._database = host.database
         self._claimant = claimant
         self._concurrency = concurrency
         self._threads = Threads()
@@ -73,6 +64,7 @@ class Worker:
 
     async def _work(self, patience_ms: int | None) -> None:
         self._loop = loop = asyncio.get_running_loop()
+        HOST.set(self._host)
         committer = Committer(self._database, self._fail)
         if threading.current_thread() is threading.main_thread():
             for number in (signal.SIGINT, signal.SIGTERM):
@@ -145,7 +137,7 @@ class Worker:
             if not task.cancelled() and (error := task.exception()):
                 self._fail(error)
 
-        body = bodies.enter(execution, self._registry, self._project)
+        body = bodies.enter(execution, self._host.registry, self._host.project)
         self._executions[execution] = asyncio.create_task(execution.execute(body))
         self._executions[execution].add_done_callback(finished)
 

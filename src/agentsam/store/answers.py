@@ -1,6 +1,6 @@
 """People's answers to approvals and questions."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from agentsam.contracts.errors import AgentsamError
 from agentsam.contracts.values import to_json
@@ -18,9 +18,7 @@ class _Question(NamedTuple):
     value: str | None
 
 
-def decide(
-    tx: Tx, run_id: str, wait: str | None, approved: bool, by: str | None, note: str | None
-) -> bool:
+def decide(tx: Tx, run_id: str, wait: str | None, approved: bool, decision: dict[str, Any]) -> bool:
     """False if the same decision had been made already. The opposite one is refused."""
     asked = _pick(tx, run_id, "approval", wait)
     if asked.state != "waiting":
@@ -30,7 +28,7 @@ def decide(
                 "approval_already_decided", f"{asked.name!r} was already {earlier}."
             )
         return False
-    decision = {"by": by, "note": note}
+    note = decision["note"]
     denial = f"{asked.name!r} was rejected" + (f": {note}" if note else ".")
     outcome = (
         to_json(decision)
