@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from agentsam.knowledge.database import Head, IndexDatabase
-from agentsam.knowledge.roles import module_name, role_of
+from agentsam.knowledge.roles import module_name, roles_of
 from agentsam.knowledge.terms import terms
 
 _CACHED_OUTLINES = 512
@@ -31,7 +31,7 @@ class Generation:
         self._database = database
         self.id, self.merkle_root = head.generation, head.merkle_root
         self.paths, self.documents, self.lengths = database.manifest(self.id)
-        self.roles = list(map(role_of, self.paths))
+        self.roles = roles_of(self.paths)
         self._files_of: dict[int, list[int]] = defaultdict(list)
         for file, document in enumerate(self.documents):
             self._files_of[document].append(file)

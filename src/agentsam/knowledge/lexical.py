@@ -1,5 +1,6 @@
 """Scores files by their words, then reads the best of them chunk by chunk."""
 
+import re
 from collections import defaultdict
 from heapq import nlargest
 from math import log
@@ -37,6 +38,13 @@ W = {
     "cl": 100,
     "idfp": 1.0,
     "nidf": 0.5,
+    "topic": 0.5,
+    "alone": 1.0,
+    "src": 0.0,
+    "lit": 0.0,
+    "next": 0.8,
+    "anch": 1,
+    "win": 0.0,
 }
 _ASKS_FOR = {
     "test": set(terms("test tests")),
@@ -57,15 +65,24 @@ class Lexical:
         self._role_weights = {
             "source": 1.0,
             "generated": 0.15,
+            "declaration": 0.6,
+            "superseded": 0.6,
             **{r: W[r] for r in ("test", "docs", "data", "example")},
         }
         for role, words in _ASKS_FOR.items():
             if words.intersection(question.terms):
                 self._role_weights[role] = (1 + self._role_weights[role]) / 2
 
+        if any(re.fullmatch(r"v\d+", term) for term in question.terms):
+            self._role_weights["superseded"] = 1.0
         files = len(generation.paths)
+        src = {f for f, r in enumerate(generation.roles) if r == "source"}
         rarity = {
-            t: _rarity(len(found), files) ** W["idfp"]
+            t: (
+                (1 - W["src"]) * _rarity(len(found), files)
+                + W["src"] * _rarity(len(src.intersection(found)), len(src))
+            )
+            ** W["idfp"]
             for t, found in self._frequencies.items()
             if found
         }

@@ -18,6 +18,7 @@ _STOP_WORDS = frozenset(
 )
 _PATH = re.compile(r"(?<![\w./@+-])([\w./@+-]*[\w/]\.\w+|[\w./@+-]+)(?:(?::|\", line )(\d{1,9}))?")
 _WORD = re.compile(r"(?<!\w)([`.]?)([^\W\d]\w*)([`(]?)")
+_TOPIC = re.compile(r"\s*(?:\w+\(([\w/, -]{1,40})\)!?|([\w/,.-]{1,40})): ")
 _CODE_SHAPED = re.compile(r"_|[a-z][A-Z]|[A-Z]{2}[a-z]{2}")
 
 
@@ -29,6 +30,8 @@ class Question(NamedTuple):
     """Words that may be names, and whether each is written the way only code is."""
     paths: dict[str, int | None]
     """Words that may be paths, each with the line that is given for it."""
+    topics: list[str]
+    """What a title puts before its colon, as in "parser: ..." or "fix(parser): ..."."""
 
 
 def read_question(text: str) -> Question:
@@ -54,6 +57,7 @@ def read_question(text: str) -> Question:
         list(dict.fromkeys(pairs))[:_MAX_TERMS],
         {word: symbols[word] for word in _both_ends(list(symbols))},
         {path: paths[path] for path in _both_ends(list(paths))},
+        re.findall(r"\w+", topic[1] or topic[2]) if (topic := _TOPIC.match(text)) else [],
     )
 
 

@@ -9,6 +9,7 @@ from agentsam.knowledge.generation import Generation
 from agentsam.knowledge.lexical import Lexical, W
 from agentsam.knowledge.packet import Evidence
 from agentsam.knowledge.question import Question
+from agentsam.knowledge.terms import terms
 
 _FILES_READ = 20
 _CHUNKS_PER_FILE = 3
@@ -34,8 +35,16 @@ class Ranking:
         self._chunk_scores: dict[int, list[float]] = {}
         self._add_paths({**dict.fromkeys(paths), **question.paths})
         self._add_symbols(question)
+        for topic in question.topics:
+            modules = [
+                f
+                for f in generation.by_module.get(topic.lower(), ())
+                if generation.roles[f] == "source"
+            ]
+            for file in modules[:12]:
+                self.add(file, "exact", f"is the module {topic}", W["topic"] / len(modules))
         self.is_exact = bool(self._candidates)
-        best = self._lexical.best(1)
+        best = self._lexical.best(W["anch"])
         self.coverage = self._lexical.coverage(best[0]) if best else 0.0
         anchors = nlargest(_ANCHORS, self._candidates, key=self._rough) or best
         for anchor in anchors:
@@ -83,6 +92,8 @@ class Ranking:
             for file, line in lines.items():
                 chunk = self.generation.outline(file).chunk_at(line)
                 bonus = (W["exact"] if is_code else W["soft"]) / len(lines) ** 0.5
+                if list(question.symbols) == [name] and set(terms(name)) >= set(question.terms):
+                    bonus += W["alone"]
                 self.add(file, "exact", f"defines {name}", bonus, chunk)
 
     def _rough(self, file: int, closer_look: float = 0.0) -> tuple[float, int]:
@@ -109,7 +120,7 @@ class Ranking:
             ranked.append((-value, file, chunks[0]))
             for place, chunk in enumerate(chunks[1:], 1):
                 if scores[chunk]:
-                    share = _NEXT_CHUNK**place * (scores[chunk] / scores[chunks[0]]) ** 0.5
+                    share = W["next"] ** place * (scores[chunk] / scores[chunks[0]]) ** 0.5
                     ranked.append((-value * share, file, chunk))
         return [self._evidence(file, chunk) for _, file, chunk in sorted(ranked)[:limit]]
 

@@ -22,11 +22,18 @@ _FOLDERS = re.compile(
     r"|(?P<test>(?:[^/]*[_.-])?tests?|specs?|testdata|fixtures|mocks|e2e)"
     r"|(?P<example>examples?|samples?|demos?|bench(?:es|marks?)?|docs?[_-][^/]*|tutorials?)"
     r"|(?P<docs>docs?|documentation|changelog(?:\.d)?|website)"
-    r")_*(?=/|$)|^(?P<top_test>testing)(?=/|$)",
+    r")_*(?=/|$)"
+    r"|^(?:(?P<top_test>testing)|(?P<top_example>scripts|\.[^/]+))(?=/|$)",
     re.IGNORECASE,
 )
 _TEST_NAME = re.compile(r"^(tests?[_.-]|conftest\.)|[_.-](tests?|spec)\.|[a-z]Tests?\.")
 _GENERATED_NAME = re.compile(r"\.(min\.\w+|map|lock|sum|svg|pot?|snap|pb\.\w+)$|-lock\.|_pb2")
+
+
+_TYPESCRIPT = re.compile(r"\.(?<!\.d\.)[cm]?tsx?$")
+_COMPILED = re.compile(r"\.(d\.[cm]?ts|[cm]?js)$")
+_BUILD_FOLDERS = re.compile(r"(?<![^/])(src|source|lib|build|out|esm?|cjs|types)/")
+_VERSION = re.compile(r"v(?<![^/]v)(\d{1,3})/")
 
 
 @lru_cache(maxsize=4096)
@@ -35,8 +42,29 @@ def _folder_role(folder: str) -> str | None:
     return (found.lastgroup or "").removeprefix("top_") if found else None
 
 
-def role_of(path: str) -> str:
-    """One of source, test, example, docs, data and generated."""
+def roles_of(paths: list[str]) -> list[str]:
+    """Each is source, declaration, superseded, test, example, docs, data or generated."""
+    roles = list(map(_role, paths))
+    typescript = {_compiled_name(path) for path in paths if _TYPESCRIPT.search(path)}
+    for file, path in enumerate(paths if typescript else ()):
+        if _COMPILED.search(path) and _compiled_name(path) in typescript:
+            roles[file] = "generated"
+    versioned = {file: found for file, path in enumerate(paths) if (found := _VERSION.search(path))}
+    newest: dict[str, int] = {}
+    for found in sorted(versioned.values(), key=lambda found: int(found[1])):
+        newest[found.string[: found.start()]] = int(found[1])
+    for file, found in versioned.items():
+        if roles[file] == "source" and int(found[1]) < newest[found.string[: found.start()]]:
+            roles[file] = "superseded"
+    return roles
+
+
+def _compiled_name(path: str) -> str:
+    """The same for `src/a/b.ts` and what a compiler makes of it, such as `lib/a/b.d.ts`."""
+    return _BUILD_FOLDERS.sub("", _COMPILED.sub("", _TYPESCRIPT.sub("", path)))
+
+
+def _role(path: str) -> str:
     folder, _, name = path.rpartition("/")
     if _GENERATED_NAME.search(name):
         return "generated"
@@ -45,7 +73,9 @@ def role_of(path: str) -> str:
     language = language_of(name)
     if language in ("prose", "text"):
         return "docs" if language == "prose" else "data"
-    return "test" if _TEST_NAME.search(name) else "source"
+    if _TEST_NAME.search(name):
+        return "test"
+    return "declaration" if name.endswith((".d.ts", ".d.cts", ".d.mts", ".pyi")) else "source"
 
 
 def module_name(path: str) -> str:
