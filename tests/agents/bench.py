@@ -41,12 +41,14 @@ class Bench:
     def configure(self, settings):
         self.write({"agentsam.toml": settings})
 
-    def start(self, model=None, *, prompt=None, read_only=False, budget=None, **choice):
+    def start(
+        self, model=None, *, prompt=None, read_only=False, budget=None, runtime="local", **choice
+    ):
         project, keep = Project(self.root), uuid4().hex
         spec = choose_agent(project, model=model, **choice)
         self.snapshots = Snapshots(project, keep)
         self.first_tree = (start := self.snapshots.capture()).tree
-        site = make_site(project, keep, start, "local", secrets=secret_names(spec))
+        site = make_site(project, keep, start, runtime, secrets=secret_names(spec))
         prompt = prompt or Prompt(objective="Fix add.")
         self.id = self.app.start(attempt, spec, prompt, site, read_only, budget=budget)
 

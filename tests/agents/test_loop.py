@@ -175,3 +175,11 @@ def test_a_killed_worker_repeats_no_model_call_and_gets_its_files_back(tmp_path,
     assert (bench.file(result), bench.file(result, "log")) == (FIXED, "x\n")
     assert [request["number"] for request in model.requests()] == [0, 1, 2]
     bench.app.close()
+
+
+def test_ignored_files_that_an_agent_made_are_named(bench, model):
+    bench.write({".gitignore": "*.gen\n"})
+    written = call("write_file", path="a.gen", content="a")
+    result = bench.run(model.write(written, call("run_command", command="touch b.gen c.txt")))
+    assert result.left_behind == ["a.gen", "b.gen"] and "ignored by git" in heard(model)[0]
+    assert bench.run(command="touch d.gen").left_behind == ["d.gen"]

@@ -2,4 +2,5 @@
 
 from agentsam.engine.registry import Workflow
 
-WORKFLOWS: tuple[Workflow, ...] = ()
+COWORKER = Workflow("agent.coworker", "agentsam.agents.work:coworker")
+WORKFLOWS: tuple[Workflow, ...] = (COWORKER,)

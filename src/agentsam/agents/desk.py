@@ -29,7 +29,7 @@ class AgentResult:
     failure: str | None = None
     """Why it stopped badly, in a way that a revision may mend."""
     left_behind: list[str] = field(default_factory=list)
-    """Files that it made which are no part of `tree`."""
+    """Files that it made which git ignores, and so are no part of `tree`."""
 
 
 @dataclass
@@ -48,6 +48,7 @@ class Desk:
     workspace: Workspace
     files_read: list[str] = field(default_factory=list)
     searches: int = 0
+    left_behind: list[str] = field(default_factory=list)
     coworkers: dict[str, tuple[str, str]] = field(default_factory=dict)
     """Those not joined yet, by name: each one's run, and the tree that it started from."""
     _on_disk: str | None = None
@@ -57,7 +58,8 @@ class Desk:
         return Snapshots(self.run.project, self.site.keep)
 
     def result(self, text: str, failure: str | None = None) -> AgentResult:
-        return AgentResult(self.tree, text, sorted(set(self.files_read)), self.searches, failure)
+        read, left = sorted(set(self.files_read)), sorted(set(self.left_behind))
+        return AgentResult(self.tree, text, read, self.searches, failure, left)
 
     async def hook(self, name: str, hook: str, **input: Any) -> Verdict:
         return await fire(self.run, self.spec.hooks, name, hook, input)
@@ -88,6 +90,9 @@ class Desk:
         tree = await self.workspace.snapshot()
         self._on_disk = tree
         return tree
+
+    async def not_kept(self) -> list[str]:
+        return [] if self.read_only else await self.workspace.left_behind()
 
     def journal_changes(self, tree: str) -> None:
         if tree == self.tree:

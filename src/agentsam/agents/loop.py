@@ -39,7 +39,7 @@ async def work(desk: Desk, prompt: CompiledPrompt) -> AgentResult:
         except AgentsamError as error:
             if error.code not in ("context_window_exceeded", "turn_skipped"):
                 raise
-            return desk.result("", error.message)
+            return await _give_up(desk, toolbox, error.message)
         turn, ending = await _act(desk, name, reply, toolbox, window)
         if ending:
             stop = await desk.hook(name, "agent_stop", final_message=ending.text, tree=desk.tree)
@@ -47,14 +47,22 @@ async def work(desk: Desk, prompt: CompiledPrompt) -> AgentResult:
                 return ending
             turn = replace(turn, note=f"You may not stop yet. {stop.reason}")
         done = json.dumps([[(c.name, c.arguments) for c in reply.calls], turn.results, desk.tree])
-        waited = any(toolbox.waits(call) for call in reply.calls)
+        waited = any(call.name in ("wait", "ask_user") for call in reply.calls)
         last, repeats = done, repeats + 1 if done == last and not waited else 1
         if repeats == _MAX_REPEATS:
-            return desk.result(
-                reply.text, f"The agent did the same thing {repeats} times in a row."
-            )
+            why = f"The agent did the same thing {repeats} times in a row."
+            return await _give_up(desk, toolbox, why)
         request = replace(request, turns=[*request.turns, turn])
-    return desk.result("", f"The agent had not finished after {spec.max_turns} turns.")
+    return await _give_up(
+        desk, toolbox, f"The agent had not finished after {spec.max_turns} turns."
+    )
+
+
+async def _give_up(desk: Desk, toolbox: Toolbox, why: str) -> AgentResult:
+    """Co-workers are joined even now, so that none outlives the attempt and no work is lost."""
+    if desk.coworkers:
+        await toolbox.join_the_rest(f"{desk.scope}/join", 1000)
+    return desk.result("", why)
 
 
 async def _ask(desk: Desk, name: str, request: Request, window: Window) -> tuple[Request, Reply]:

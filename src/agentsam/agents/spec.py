@@ -96,9 +96,20 @@ class AgentSpec(Endpoint):
     stream: bool = True
     output_mode: Literal["tool", "native", "text"] = "tool"
     tools: list[str] = list(TOOLS)
+    max_depth: int = Field(default=2, ge=0)
+    """How many levels of co-workers and successors there may be."""
+    max_wait: float | str = "24h"
+    hosts: list[Text] = []
+    """Those that `wait` may poll without a person's yes, from a runtime other than local."""
 
     hooks: Hooks = Field(default_factory=Hooks)
     mcp: dict[str, McpServer] = {}
+
+    @model_validator(mode="after")
+    def _check_durations(self) -> Self:
+        milliseconds(self.timeout)
+        milliseconds(self.max_wait)
+        return self
 
     @property
     def built_in(self) -> bool:
@@ -162,7 +173,6 @@ def agent_settings(project: Project) -> AgentSpec:
         if tool not in TOOLS:
             hint = suggestion(tool, TOOLS)
             raise invalid(f"{SETTINGS_FILE}: agent.tools: there is no tool named {tool!r}.{hint}")
-    milliseconds(spec.timeout)
     servers = project.section("mcp", dict[Id, McpServer])
     return spec.model_copy(update={"hooks": load_hooks(project), "mcp": servers})
 
@@ -193,7 +203,7 @@ def _checked(endpoint: Endpoint) -> dict[str, Any]:
             " other OpenAI-compatible server openai:NAME with --base-url."
         )
     url = endpoint.base_url or os.environ.get(f"{provider.upper()}_BASE_URL") or None
-    if url is not None and not _is_plain_url(url):
+    if url is not None and not is_plain_url(url):
         raise invalid("A base URL looks like http://HOST:PORT/v1, and holds no user or password.")
     changes = {"model": f"{provider}:{name}", "base_url": url}
     if error := missing_key(endpoint.model_copy(update=changes)):
@@ -201,7 +211,7 @@ def _checked(endpoint: Endpoint) -> dict[str, Any]:
     return changes
 
 
-def _is_plain_url(url: str) -> bool:
+def is_plain_url(url: str) -> bool:
     try:
         parts = urlsplit(url)
         addressed = bool(parts.hostname) and parts.port != 0

@@ -1,6 +1,7 @@
 """One attempt by any agent, as steps of the calling workflow."""
 
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
 
 from agentsam.agents.compiler import CompiledPrompt, compile_prompt
@@ -8,6 +9,7 @@ from agentsam.agents.desk import AgentResult, Desk
 from agentsam.agents.spec import AgentSpec
 from agentsam.contracts.errors import AgentsamError
 from agentsam.contracts.prompt import Prompt
+from agentsam.engine.hooks.chain import as_subagent
 from agentsam.engine.run import Run
 from agentsam.runtimes.site import Site
 from agentsam.runtimes.workspace import Workspace
@@ -42,6 +44,21 @@ async def run_agent(
             scope, "session_end", reason=reason, error=result.failure, final_message=result.text
         )
         return result
+
+
+async def coworker(
+    run: Run,
+    role: str,
+    spec: AgentSpec,
+    prompt: Prompt,
+    site: Site,
+    tree: str,
+    read_only: bool,
+    depth: int,
+) -> AgentResult:
+    """The workflow of a child that an agent spawns or hands off to."""
+    body = partial(run_agent, run, role, spec, prompt, site, tree, read_only=read_only, depth=depth)
+    return await as_subagent(run, spec.hooks, role, prompt.objective, body)
 
 
 async def _open_session(desk: Desk) -> CompiledPrompt:

@@ -13,7 +13,7 @@ class Example(Document):
 
 
 class Prompt(Document):
-    schema_id: Literal["agentsam.prompt.v1"] = Field("agentsam.prompt.v1", alias="schema")
+    schema_id: Literal["agentsam.prompt.v1"] = Field(default="agentsam.prompt.v1", alias="schema")
     objective: str
     persona: str | None = None
     instructions: list[str] = []

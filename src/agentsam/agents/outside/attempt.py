@@ -43,6 +43,5 @@ async def _attempt(desk: Desk, prompt: str, seconds: float) -> AgentResult:
         step.attach(f"{step.name}/output", desk.redact(log.text()))
     tree = await desk.keep()
     desk.journal_changes(tree)
-    return replace(
-        result, tree=tree, text=desk.redact(result.text), failure=desk.redact(result.failure)
-    )
+    text, failure = desk.redact([result.text, result.failure])
+    return replace(result, tree=tree, text=text, failure=failure, left_behind=await desk.not_kept())

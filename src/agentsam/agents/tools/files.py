@@ -83,7 +83,8 @@ async def run_command(desk: Desk, command: str, seconds: int = _COMMAND_SECONDS)
     ending = f"Exit status {done.exit_code}."
     if done.timed_out:
         ending = f"Stopped after {seconds} seconds. Use `wait` for long commands."
-    return Result(f"{done.output}\n{ending}".lstrip("\n"), done.exit_code == 0, await desk.keep())
+    text = f"{done.output}\n{ending}".lstrip("\n")
+    return Result(text, done.exit_code == 0, await desk.keep(), left_behind=await desk.not_kept())
 
 
 def refuse_redactions(after: str, before: str = "") -> None:
@@ -103,6 +104,7 @@ async def _write(desk: Desk, file: Path, before: str, after: str, report: str) -
     tree = await desk.keep()
     if tree == desk.tree and after != before:
         report += " The file is ignored by git, so it is no part of your result."
+        return Result(report, left_behind=await desk.not_kept())
     return Result(report, tree=tree)
 
 

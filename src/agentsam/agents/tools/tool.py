@@ -24,6 +24,7 @@ class Result:
     answer: str | None = None
     """Ends the conversation with this as its final answer."""
     failure: str | None = None
+    left_behind: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,8 @@ class Tool:
     """Called inside a step, as `use(desk, **arguments)`."""
     waits: bool = False
     """Then it is workflow code instead, called as `use(desk, step_name, **arguments)`."""
-    trust: Trust = "untrusted"
+    trust: Trust | None = "untrusted"
+    """None if its results are the user's own words, which are no mere data."""
     needs_approval: bool = False
     breaker: str | None = None
 

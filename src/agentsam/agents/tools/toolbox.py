@@ -13,7 +13,7 @@ from agentsam.agents.compiler import as_data
 from agentsam.agents.conversation import Call, clip
 from agentsam.agents.desk import Desk
 from agentsam.agents.models import as_text
-from agentsam.agents.tools import files
+from agentsam.agents.tools import coworkers, files, waiting
 from agentsam.agents.tools.tool import Result, Tool
 from agentsam.contracts.errors import AgentsamError, suggestion
 from agentsam.contracts.policies import Retry
@@ -28,13 +28,17 @@ _ONE_CALL = Usage(tool_calls=1)
 _MODEL_CAN_MEND = (
     *("tool_failed", "input_invalid", "repository_scope_violation", "permission_denied"),
     *("tool_call_timeout", "external_wait_timeout", "breaker_open", "mcp_unavailable"),
+    "supervisor_lost",
 )
 
 
 async def open_toolbox(desk: Desk) -> "Toolbox":
     offered = [*files.READING, *(() if desk.read_only else files.EDITING)]
-    by_name = {tool.name: tool for tool in offered}
-    tools = [by_name[name] for name in desk.spec.tools if name in by_name]
+    offered += waiting.WAITING
+    if desk.depth < desk.spec.max_depth:
+        offered += coworkers.DELEGATING
+    wanted = {*desk.spec.tools, *["join"] * ("spawn" in desk.spec.tools)}
+    tools = [tool for tool in offered if tool.name in wanted]
     schema = desk.prompt.output.json_schema if desk.prompt.output else None
     if schema and schema.get("type") == "object" and desk.spec.output_mode == "tool":
         tools.append(Tool("final_answer", "Give your final answer.", schema, _final_answer))
@@ -56,11 +60,18 @@ class Toolbox:
             for tool in self.tools.values()
         ]
 
-    def waits(self, call: Call) -> bool:
-        return call.name in self.tools and self.tools[call.name].waits
-
     async def join_the_rest(self, name: str, room: int) -> str:
-        return (await self.use(name, Call("", "join", {}), room)).text
+        """The harness's own call, which no hook can refuse."""
+        result = await self._wait(name, self.tools["join"], Call("", "join", {}), room)
+        self._adopt(result)
+        return as_data(result.text, "join", "untrusted")
+
+    def _adopt(self, result: Result) -> None:
+        desk = self.desk
+        desk.tree = result.tree or desk.tree
+        desk.files_read += result.files_read
+        desk.searches += result.searches
+        desk.left_behind += result.left_behind
 
     async def use(self, name: str, call: Call, room: int) -> Result:
         """The result's text is ready for the model: bounded, redacted and marked as data."""
@@ -81,9 +92,7 @@ class Toolbox:
             result = await desk.run.step(
                 f"{name}/failure", _finish, self, call, failed, room, label=_label(call)
             )
-        desk.tree = result.tree or desk.tree
-        desk.files_read += result.files_read
-        desk.searches += result.searches
+        self._adopt(result)
         hook = "post_tool_use" if result.ok else "post_tool_use_failure"
         outcome = {"result" if result.ok else "error": result.text}
         after = await desk.hook(
@@ -92,7 +101,8 @@ class Toolbox:
         text = clip(as_text(after.output.get("modified_result", result.text)), room + 200)
         if after.output.get("suppress_output"):
             text = "A hook withheld the output."
-        shown = as_data(text, call.name, tool.trust if tool else "untrusted")
+        trust = tool.trust if tool else "untrusted"
+        shown = as_data(text, call.name, trust) if trust else text
         return replace(result, text="\n".join([shown, *notes, *after.context]))
 
     async def _vet(self, name: str, call: Call) -> tuple[Call, str | None, list[str]]:

@@ -78,9 +78,12 @@ async def refusal(run: Run, hooks: Hooks, name: str, summary: str, action: Any) 
 
 
 async def as_subagent(
-    run: Run, hooks: Hooks, role: str, objective: str, body: Callable[[], Awaitable[T]]
+    run: Run, hooks: Hooks, role: str, objective: str, body: Callable[[], Awaitable[T]], **more: Any
 ) -> T:
-    """Wrap the whole body of a child's workflow, so that a queued child never looks started."""
+    """Wrap the whole body of a child's workflow, so that a queued child never looks started.
+
+    `more` gives keys of the context, such as `work_item_id`.
+    """
     known = {"agent_id": role, "task": objective}
     context: dict[str, Any] = {
         "run_id": run.id,
@@ -93,6 +96,7 @@ async def as_subagent(
         "runtime_requirements": {},
         "attempt": 0,
         "metadata": {},
+        **more,
     }
 
     async def tell(hook: str, **facts: Any) -> None:

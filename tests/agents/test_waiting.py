@@ -1,0 +1,100 @@
+import json
+from datetime import UTC, datetime
+
+import pytest
+
+from agentsam.runtimes.site import sandbox_available
+from tests.agents.bench import FIX, FIXED, Bench, call, heard
+from tests.agents.loopback import serving
+from tests.support import eventually
+
+
+def test_scenario_01_a_ten_minute_command_costs_no_model_call(bench, model, tmp_path, clock):
+    job = f"until [ -e {tmp_path}/go ]; do sleep 0.05; done; cat calc.py; seq 50000; exit 7"
+    bench.start(model.write(FIX, call("wait", command=job), "It ended."))
+    for _ in range(10):
+        assert bench.work(60).status == "waiting_external"
+    restarted = Bench(bench.root, clock)
+    restarted.id = bench.id
+    assert len(model.requests()) == 2
+    (tmp_path / "go").touch()
+    eventually(lambda: restarted.work(10).terminal)
+    restarted.app.close()
+    told = heard(model)[-1]
+    assert FIXED in told and "Exit status 7." in told and len(told) < 25_000
+    assert len(model.requests()) == 3 and len(bench.events("run.woken")) == 1
+
+
+def test_an_event_brings_its_payload_and_a_wait_can_run_out(bench, model):
+    waits = [call("wait", event="ci.done"), call("wait", event="ci.done", seconds=30)]
+    bench.start(model.write(*waits))
+    assert bench.work().status == "waiting_external"
+    bench.app.signal(bench.id, "ci.done", {"ok": True})
+    assert bench.work().status == "waiting_external"
+    assert bench.work(30).status == "completed"
+    assert '{"ok": true}' in heard(model)[0] and "ci.done" in heard(model)[1]
+
+
+def test_it_sleeps_for_a_while_or_until_a_time(bench, model, clock):
+    later = datetime.fromtimestamp(clock.now_ms() / 1000 + 900, UTC).isoformat()
+    bench.start(model.write(call("wait", seconds=600), call("wait", until=later)))
+    assert bench.work().status == bench.work(599).status == "sleeping"
+    assert len(model.requests()) == 1
+    assert bench.work(1).status == bench.work(299).status == "sleeping"
+    assert bench.work(1).status == "completed"
+
+
+def test_a_wait_that_makes_no_sense_goes_back_to_the_model(bench, model):
+    mistakes = {
+        "Give one of": call("wait"),
+        "or else only": call("wait", event="a", command="true"),
+        "go with `url`": call("wait", event="a", status=200),
+        "longest wait is 86400": call("wait", seconds=10**12),
+        "a time such as": call("wait", until="noon"),
+        "starts with http": call("wait", url="ftp://127.0.0.1/"),
+        "printable": call("wait", event="a\nb"),
+    }
+    bench.run(model.write(list(mistakes.values())))
+    for expected, told in zip(mistakes, heard(model), strict=True):
+        assert expected in told
+
+
+def test_a_url_is_polled_by_machinery(bench, model):
+    states = [{"state": "busy"}] * 3 + [{"state": "done", "build": 7}]
+    with serving(*((200, state) for state in states)) as server:
+        bench.start(model.write(call("wait", url=server.url, field="state", values=["done"])))
+        eventually(lambda: bench.work(60).terminal)
+    assert (len(server.requests), len(model.requests())) == (4, 2)
+    assert json.dumps(states[-1]) in heard(model)[0]
+
+
+@pytest.mark.skipif(not sandbox_available(), reason="needs bubblewrap")
+def test_from_the_sandbox_a_url_needs_a_yes_or_a_granted_host(bench, model):
+    with serving((200, {})) as server:
+        script = model.write(call("wait", url=server.url))
+        bench.start(script, runtime="sandbox")
+        assert bench.work().status == "awaiting_approval"
+        bench.app.reject(bench.id)
+        assert bench.work().terminal and not server.requests
+        bench.configure("[agent]\nhosts = ['127.0.0.1']")
+        bench.run(script, runtime="sandbox")
+    assert "status 200" in heard(model)[0]
+
+
+def test_the_users_answer_and_decisions_reach_the_model(bench, model):
+    ask, drop = call("ask_user", question="Which?"), call("request_approval", action="Drop it?")
+    bench.start(model.write(ask, drop, drop))
+    (wait,) = bench.work().waits
+    assert (wait.reason, wait.request["summary"]) == ("input", "Which?")
+    bench.app.answer(bench.id, "The first.")
+    assert bench.work().status == bench.work(86_400).status == "awaiting_approval"
+    bench.app.reject(bench.id, note="Back it up first.")
+    assert bench.work().status == "awaiting_approval"
+    bench.app.approve(bench.id)
+    bench.result()
+    assert heard(model) == [
+        "The user answers: The first.",
+        "Rejected; do not do it. Back it up first.",
+        "Approved.",
+    ]
+    assert len(model.requests()) == 4
