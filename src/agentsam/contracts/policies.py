@@ -141,7 +141,7 @@ class Policies:
 
     def queue(self, name: str) -> QueuePolicy:
         """Tolerant, because a stored run outlives the removal of its queue from the settings."""
-        return self.queues.get(name, QueuePolicy())
+        return self.queues.get(name) or QueuePolicy()
 
     def check_queue(self, name: str) -> str:
         if name not in self.queues:

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from typing import Any
 
 from agentsam.contracts.errors import AgentsamError, invalid
@@ -17,12 +18,17 @@ _DURATION = re.compile(r"\s*(\d+(?:\.\d+)?)\s*(ms|[smhdw]?)\s*", re.IGNORECASE)
 _RUN_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.:@+-]{0,199}")
 
 
+@lru_cache(maxsize=8)
+def _encoder(default: Callable[[Any], Any] | None) -> json.JSONEncoder:
+    return json.JSONEncoder(separators=(",", ":"), allow_nan=False, default=default)
+
+
 def to_json(
     value: Any, what: str = "The value", default: Callable[[Any], Any] | None = None
 ) -> str:
     """Encode as ASCII JSON, or refuse by name."""
     try:
-        text = json.dumps(value, separators=(",", ":"), allow_nan=False, default=default)
+        text = _encoder(default).encode(value)
     except (TypeError, ValueError, RecursionError) as error:
         raise AgentsamError("value_not_json", f"{what} cannot be stored: {error}.") from None
     if len(text) > MAX_VALUE_BYTES:

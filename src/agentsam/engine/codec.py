@@ -94,20 +94,22 @@ def encode_arguments(function: Callable[..., Any], arguments: Sequence[Any], ski
 def decode_arguments(function: Callable[..., Any], text: str, skip: int) -> list[Any]:
     values: list[Any] = json.loads(text)
     try:
-        _signature(function).bind(*[None] * skip, *values)
-        kinds = [_hints(function).get(name, Any) for name in _positional(function)[skip:]]
-        typed = [decode(json.dumps(v), kind) for v, kind in zip(values, kinds, strict=False)]
+        kinds = _argument_types(function, skip + len(values))[skip:]
+        return [
+            value if kind is Any else decode(json.dumps(value), kind)
+            for value, kind in zip(values, kinds, strict=True)
+        ]
     except (TypeError, ValueError) as error:
         raise invalid(f"The arguments do not fit {function.__name__}: {error}.") from None
-    return typed + values[len(typed) :]
 
 
-_signature = functools.lru_cache(maxsize=1024)(inspect.signature)
-
-
-def _positional(function: Callable[..., Any]) -> list[str]:
-    parameters = _signature(function).parameters.values()
-    return [p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
+@functools.lru_cache(maxsize=1024)
+def _argument_types(function: Callable[..., Any], count: int) -> list[Any]:
+    """Raises TypeError if the function does not take that many."""
+    signature = inspect.signature(function)
+    signature.bind(*[None] * count)
+    names = [p.name for p in signature.parameters.values() if p.kind <= p.POSITIONAL_OR_KEYWORD]
+    return [*(_hints(function).get(name, Any) for name in names), *[Any] * count][:count]
 
 
 def reference(function: Callable[..., Any]) -> str:

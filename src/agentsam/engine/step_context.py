@@ -30,11 +30,16 @@ class StepContext:
         self.run_id = run.id
         self.name = attempt.name
         self.attempt = attempt.failures + 1
-        self.cancelled = threading.Event()
-        """Set on a timeout or cancellation. A plain function cannot be stopped; it should look."""
         self._origin_id = run.origin_id
         self._attempt = attempt
         self._send = send
+
+    @property
+    def cancelled(self) -> threading.Event:
+        """Set on a timeout or cancellation. A plain function cannot be stopped; it should look."""
+        # Made at first use, which may be on two threads at once.
+        event: threading.Event = vars(self).setdefault("_cancelled", threading.Event())
+        return event
 
     @property
     def idempotency_key(self) -> str:

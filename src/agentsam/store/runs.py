@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 from dataclasses import dataclass
 from hashlib import sha256
@@ -67,8 +68,15 @@ class NewRun:
     lane_limit: int | None = None
 
 
+_ID_HEADS = itertools.count(uuid4().time_low)
+
+
 def new_run_id() -> str:
-    return f"arun_{uuid4()}"
+    """The first eight digits count up from a random start; the other 90 bits are random.
+
+    Runs started together then share the pages of every index, and still differ in a short prefix.
+    """
+    return f"arun_{next(_ID_HEADS) % 2**32:08x}{str(uuid4())[8:]}"
 
 
 def not_found(run_id: str) -> AgentsamError:
