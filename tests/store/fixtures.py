@@ -5,13 +5,18 @@ import itertools
 import pytest
 
 from agentsam import App
+from tests.support.postgres import shared_server
 
 
-@pytest.fixture(params=["sqlite"])
+@pytest.fixture(params=["sqlite", "postgres"])
 def new_database_url(request, tmp_path):
     """Each call gives the URL of another empty database."""
-    numbers = itertools.count()
-    return lambda: f"sqlite:///{tmp_path}/runs-{next(numbers)}.db"
+    if request.param == "sqlite":
+        numbers = itertools.count()
+        yield lambda: f"sqlite:///{tmp_path}/runs-{next(numbers)}.db"
+    else:
+        with shared_server().lending() as lend:
+            yield lend
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@ makes its own, with `with Postgres() as server`.
 """
 
 import atexit
+import contextlib
 import functools
 import glob
 import itertools
@@ -68,6 +69,19 @@ class Postgres:
         name = f"test_{next(self._numbers)}"
         self.execute(f"CREATE DATABASE {name}")
         return self.url(name)
+
+    @contextlib.contextmanager
+    def lending(self):
+        """Gives a `new_database` whose databases are dropped afterwards."""
+        urls = []
+
+        def lend():
+            urls.append(self.new_database())
+            return urls[-1]
+
+        yield lend
+        for url in urls:
+            self.drop_database(url)
 
     def drop_database(self, url):
         self.execute(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")

@@ -176,7 +176,7 @@ class Worker:
         def beat() -> None:
             while not done.wait(self._claimant.lease_ms / 3000):
                 with contextlib.suppress(Exception):  # the loop meets the same failure, and stops
-                    self._database.write(workers.heartbeat, self._claimant)
+                    workers.beat(self._database, self._claimant)
 
         self._database.write(workers.heartbeat, self._claimant)
         thread = threading.Thread(target=beat, name="agentsam-heartbeat", daemon=True)

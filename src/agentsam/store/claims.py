@@ -13,6 +13,8 @@ from agentsam.store.database import Tx, placeholders
 from agentsam.store.runs import COLUMNS, Lease, RunRow
 from agentsam.store.step_rows import StepRow
 
+_LOCKED_FOR_MS = 20
+
 
 @dataclass(frozen=True)
 class Claimant:
@@ -73,6 +75,8 @@ def tick(tx: Tx, worker: Claimant, slots: int) -> Tick:
         if free := slots - len(result.claims):
             _claim_from(tx, worker, queue, free, result)
     result.due_at(sweeps.next_due(tx))
+    if tx.skipped:  # nobody says when a lock is free again
+        result.next_due = tx.now + _LOCKED_FOR_MS
     return result
 
 
@@ -96,8 +100,9 @@ def _claim_from(tx: Tx, worker: Claimant, queue: str, slots: int, result: Tick) 
     condition, parameters = worker.condition()
     while wanted > 0:
         skip = "".join(" AND (root_id <> ? OR kind <> 'run' OR depth = 0)" for _ in limiter.full)
-        rows = tx.rows(
-            f"SELECT {COLUMNS}, input FROM runs WHERE queued_at IS NOT NULL AND queue = ?"
+        rows = tx.unlocked_runs(
+            f"{COLUMNS}, input",
+            "WHERE queued_at IS NOT NULL AND queue = ?"
             f" AND {condition}{skip} ORDER BY priority DESC, queued_at, serial LIMIT ?",
             *(queue, *parameters, *limiter.full, wanted),
         )

@@ -1,5 +1,6 @@
 """From a URL to a database."""
 
+import re
 from pathlib import Path
 
 from agentsam.contracts.errors import invalid
@@ -7,6 +8,7 @@ from agentsam.contracts.policies import Policies
 from agentsam.store.database import Database
 from agentsam.store.sqlite import SqliteDatabase
 from agentsam.system.clock import Clock, SystemClock
+from agentsam.system.extras import require_extra
 
 _SQLITE = "sqlite:///"
 
@@ -15,5 +17,11 @@ def connect(url: str, policies: Policies, clock: Clock | None = None) -> Databas
     if url.startswith(_SQLITE) and url != _SQLITE:
         path = Path(url.removeprefix(_SQLITE)).expanduser().absolute()
         return SqliteDatabase(path, clock or SystemClock(), policies)
+    if url.startswith(("postgresql://", "postgres://")):
+        require_extra("postgres", "psycopg", "PostgreSQL")
+        from agentsam.store.postgres.database import PostgresDatabase
+
+        return PostgresDatabase(url, clock, policies)
     # The rest of the URL may hold a password.
-    raise invalid(f"A database URL looks like sqlite:///PATH, not {url.partition(':')[0]}:...")
+    start = re.split(r"[:=]", url)[0]
+    raise invalid(f"A database URL starts with sqlite:///PATH or postgresql://, not {start}:...")

@@ -20,6 +20,8 @@ class Tx(ABC):
     policies: Policies
     topics: set[Topic]
     """Who is to be woken once this has committed."""
+    skipped = False
+    """Something was passed over because another transaction had it locked."""
 
     @abstractmethod
     def rows(self, sql: str, *parameters: Any) -> list[Row]: ...
@@ -31,6 +33,18 @@ class Tx(ABC):
     @abstractmethod
     def lock_tree(self, run_id: str) -> None:
         """Lock the whole tree that holds the run, so parents and children cannot deadlock."""
+
+    def try_lock_tree(self, run_id: str) -> bool:
+        """Like `lock_tree`, but False at once if another transaction has it."""
+        return True
+
+    def unlocked_runs(self, columns: str, rest: str, *parameters: Any) -> list[Row]:
+        """`SELECT columns FROM runs rest`, locking their trees and passing over locked ones."""
+        return self.rows(f"SELECT {columns} FROM runs {rest}", *parameters)
+
+    def skipping_locked(self, query: str) -> str:
+        """The query, made to lock its rows and to pass over those that are locked."""
+        return query
 
     def run(self, sql: str, *parameters: Any) -> None:
         self.rows(sql, *parameters)
@@ -67,7 +81,10 @@ class Database(ABC):
 
     @abstractmethod
     def write_each(self, transitions: Sequence[Callable[[Tx], Any]]) -> list[Any]:
-        """Commit together. One that raises is undone alone, and its error takes its place."""
+        """Commit together. One that raises is undone alone, and its error takes its place.
+
+        A transition may be called again before it commits, so it changes nothing but the store.
+        """
 
     @abstractmethod
     def read(self, query: Callable[..., T], *arguments: Any) -> T:
@@ -78,6 +95,10 @@ class Database(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
+
+    def ping(self) -> None:
+        """For health checks: raises if the store cannot be reached, without waiting for it."""
+        self.read(lambda tx: tx.value("SELECT 1"))
 
     def write(self, transition: Callable[..., T], *arguments: Any) -> T:
         """Call `transition(tx, *arguments)` and return once it is durable."""
@@ -91,9 +112,12 @@ def placeholders(values: Iterable[Any]) -> str:
     return ", ".join("?" for _ in values)
 
 
-def migrations_after(dialect: str, version: int) -> list[str]:
-    """The scripts that a store at `version` lacks. Each one raises the version by one."""
-    folder = files(__package__) / "migrations" / dialect
+def migrations_after(version: int) -> list[str]:
+    """The scripts that a store at `version` lacks. Each one raises the version by one.
+
+    They are in SQLite's types, which postgres/schema.py translates.
+    """
+    folder = files(__package__) / "migrations" / "sqlite"
     scripts = sorted(folder.iterdir(), key=lambda script: script.name)
     if version > len(scripts):
         raise AgentsamError(

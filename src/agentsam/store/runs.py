@@ -111,14 +111,15 @@ def fenced(tx: Tx, lease: Lease) -> RunRow:
 
 def existing(tx: Tx, new: NewRun) -> str | None:
     """The run that a repeated start stands for, if there is one."""
-    tx.lock(f"start:{_dedupe_key(tx, new) or new.id}")
+    if key := _dedupe_key(tx, new):
+        tx.lock(f"start:{key}")  # two starts with one id need none: the loser is tried again
     if same_id := tx.row("SELECT workflow, input FROM runs WHERE id = ?", new.id):
         if same_id[0] != new.workflow or blobs.load(tx, same_id[1]) != json.loads(new.input):
             raise AgentsamError(
                 "already_exists", f"Run {new.id} exists with another workflow or other arguments."
             )
         return new.id
-    if key := _dedupe_key(tx, new):
+    if key:
         return tx.value(  # type: ignore[no-any-return]
             "SELECT id FROM runs WHERE queue = ? AND dedupe_key = ? AND completed_at IS NULL",
             *(new.queue, key),

@@ -114,7 +114,7 @@ class SqliteDatabase(Database):
         ).get
         if tables and application != _APPLICATION_ID:
             raise AgentsamError("store_foreign", f"{self.path} is another program's database.")
-        return migrations_after("sqlite", version)
+        return migrations_after(version)
 
     def _enter_wal_mode(self) -> None:
         # SQLite does not call the busy handler when two processes switch at once.

@@ -29,17 +29,21 @@ def sweep(tx: Tx) -> None:
         " ORDER BY deadline_at LIMIT ?",
         *(tx.now, _BATCH),
     ):
-        _pass_deadline(tx, run_id)
+        if tx.try_lock_tree(run_id):
+            _pass_deadline(tx, run_id)
     timers = tx.column(
         "SELECT run_id FROM steps WHERE wake_at <= ? ORDER BY wake_at LIMIT ?", tx.now, _BATCH
     )
     for run_id in dict.fromkeys(timers):
-        waits.fire_due(tx, run_id)
+        if tx.try_lock_tree(run_id):
+            waits.fire_due(tx, run_id)
     for run_id in tx.column(
         "SELECT id FROM runs WHERE lease_expires_at <= ? LIMIT ?", tx.now, _BATCH
     ):
-        _reclaim(tx, run_id)
-    schedules.fire_due(tx)
+        if tx.try_lock_tree(run_id):
+            _reclaim(tx, run_id)
+    if tx.row("SELECT 1 FROM schedules WHERE next_at <= ? LIMIT 1", tx.now):
+        schedules.fire_due(tx)
 
 
 def _pass_deadline(tx: Tx, run_id: str) -> None:

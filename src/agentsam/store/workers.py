@@ -5,14 +5,29 @@ from typing import Any
 
 from agentsam.contracts.values import to_json
 from agentsam.store.claims import Claimant
-from agentsam.store.database import Tx
+from agentsam.store.database import Database, Tx
+
+_HELD = "SELECT id FROM runs WHERE lease_expires_at IS NOT NULL AND lease_owner = ?"
 
 
-def heartbeat(tx: Tx, worker: Claimant) -> None:
+def beat(database: Database, worker: Claimant) -> None:
+    """Waiting for one locked run while holding the others could deadlock, so each goes alone."""
+    for run_id in database.write(heartbeat, worker):
+        database.write(_renew, worker, run_id)
+
+
+def _renew(tx: Tx, worker: Claimant, run_id: str) -> None:
+    tx.run(
+        "UPDATE runs SET lease_expires_at = ? WHERE id = ? AND lease_owner = ?",
+        *(tx.now + worker.lease_ms, run_id, worker.id),
+    )
+
+
+def heartbeat(tx: Tx, worker: Claimant) -> list[str]:
+    """Returns the runs whose leases were not renewed, because their rows were locked."""
     expires_at = tx.now + worker.lease_ms
     tx.run(
-        "UPDATE runs SET lease_expires_at = ?"
-        " WHERE lease_expires_at IS NOT NULL AND lease_owner = ?",
+        f"UPDATE runs SET lease_expires_at = ? WHERE id IN ({tx.skipping_locked(_HELD)})",
         *(expires_at, worker.id),
     )
     profile = {"workflows": worker.workflows, "queues": worker.queues, "rootRunId": worker.root_id}
@@ -21,6 +36,7 @@ def heartbeat(tx: Tx, worker: Claimant) -> None:
         " ON CONFLICT (id) DO UPDATE SET expires_at = excluded.expires_at",
         *(worker.id, expires_at, to_json(profile)),
     )
+    return tx.column(f"{_HELD} AND lease_expires_at < ?", worker.id, expires_at)
 
 
 def sign_off(tx: Tx, worker: Claimant) -> None:

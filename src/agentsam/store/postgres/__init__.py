@@ -1,0 +1,1 @@
+"""The PostgreSQL dialect, for workers on many hosts."""
