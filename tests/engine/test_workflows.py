@@ -15,6 +15,7 @@ def deploy_status(wheel):
 
 def test_a_release_goes_through_every_kind_of_wait_and_repeats_no_step(app, clock):
     built = []
+    deployed.clear()
 
     def build(version):
         built.append(version)
