@@ -1,28 +1,92 @@
-"""Repository knowledge for the surfaces. Retrieval must not load the engine, so that is lazy."""
+"""Repository knowledge for the surfaces, as wire JSON. A retrieval must not load the engine."""
 
+from __future__ import annotations
+
+import os
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from agentsam.contracts.errors import invalid
+from agentsam.knowledge import health, payoff
+from agentsam.knowledge.checkout import Checkout
 from agentsam.knowledge.indexing import Progress
-from agentsam.knowledge.packet import Packet
 from agentsam.knowledge.repository import Repository
 from agentsam.system.project import Project
+
+if TYPE_CHECKING:
+    from agentsam.engine.app import App
 
 
 def index(project: Project, progress: Progress | None = None) -> dict[str, Any]:
     report = Repository(project.root).index(progress)
     skipped = [{"path": path, "reason": why} for path, why in sorted(report.skipped.items())]
-    return report.to_wire() | {"skipped": skipped}
+    return report.to_wire() | {"semantic": report.semantic, "skipped": skipped}
 
 
-def retrieve(
+def retrieval(
     project: Project,
     question: str,
     limit: int = 10,
     paths: Sequence[str] = (),
     max_bytes: int | None = None,
     progress: Progress | None = None,
-) -> Packet:
+) -> dict[str, Any]:
+    """Brings the index up to date first. It embeds the question at most, never the repository."""
     repository = Repository(project.root)
-    repository.index(progress)
-    return repository.retrieve(question, limit, paths=paths, max_bytes=max_bytes)
+    repository.index(progress, embed=False)
+    return repository.retrieve(question, limit, paths=paths, max_bytes=max_bytes).to_wire()
+
+
+def status(project: Project) -> dict[str, Any]:
+    return health.status(Checkout(project))
+
+
+def freshness(project: Project) -> dict[str, Any]:
+    return health.freshness(Checkout(project))
+
+
+def generations(project: Project) -> list[dict[str, Any]]:
+    """Most recently published first."""
+    return health.generations(Checkout(project))
+
+
+def probe(project: Project) -> list[dict[str, Any]]:
+    """`{lane, ok, detail}` for each configured lane."""
+    return health.probe(Checkout(project))
+
+
+def notes(project: Project) -> list[dict[str, Any]]:
+    """Users' notes and what accepted runs wrote back, newest first."""
+    checkout = Checkout(project)
+    with checkout.explained():
+        return [memory.to_wire() for memory in checkout.memories.all()]
+
+
+def add_note(project: Project, text: str, paths: Sequence[str] = ()) -> dict[str, Any]:
+    """`paths` are files that it is about, from the top of the project."""
+    about = [os.path.relpath(project.root / path, project.root) for path in paths]
+    for written, path in zip(paths, about, strict=True):
+        if path.split("/")[0] == ".." or not os.path.isfile(project.root / path):
+            raise invalid(f"{written} is not a file of {project.root}.")
+    checkout = Checkout(project)
+    with checkout.explained():
+        id = checkout.memories.add_note(text, about)
+    return next(note for note in notes(project) if note["id"] == id)
+
+
+def remove_note(project: Project, id: str) -> dict[str, Any]:
+    checkout = Checkout(project)
+    with checkout.explained():
+        checkout.memories.remove(id)
+    return {"id": id, "removed": True}
+
+
+def receipt(app: App, run_id: str) -> dict[str, Any]:
+    """What retrieval gave the run and its descendants, and what their agents went on to use."""
+    from agentsam.engine.app import host_of
+    from agentsam.store import queries
+
+    runs = app.tree(host_of(app).database.read(queries.resolve_id, run_id))
+    events = [event for run in runs for event in app.events(run.id)]
+    measured = payoff.measure(sorted(events, key=lambda event: event.created_at))
+    return {"runId": runs[0].id, "embeddingCalls": runs[0].usage.embedding_calls, **measured}

@@ -3,4 +3,5 @@
 from agentsam.engine.registry import Workflow
 
 INDEX = Workflow("repository.index", "agentsam.knowledge.workflows:index", "indexing")
-WORKFLOWS: tuple[Workflow, ...] = (INDEX,)
+EMBED = Workflow("repository.embed", "agentsam.knowledge.semantic.workflow:embed", "embeddings")
+WORKFLOWS: tuple[Workflow, ...] = (INDEX, EMBED)

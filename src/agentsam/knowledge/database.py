@@ -114,6 +114,9 @@ class IndexDatabase(Sqlite):
         rows = self.connection.execute("SELECT key, id, length, skipped FROM documents")
         return {row[0]: row[1:] for row in rows}
 
+    def document_key(self, id: int) -> str:
+        return str(self.value("SELECT key FROM documents WHERE id = ?", id))
+
     def add_document(self, key: str, document: Document) -> int:
         skipped, length, text, streams, outline, tokens = document
         self.run("INSERT INTO documents VALUES (NULL, ?, ?, ?)", key, length, skipped)
@@ -139,6 +142,17 @@ class IndexDatabase(Sqlite):
             source,
         )
         return Head(*rows[0]) if rows else None
+
+    def likeliest_source(self, source: str) -> str | None:
+        """This source if it has a generation, and otherwise the one that published last."""
+        sql = "SELECT source FROM heads ORDER BY source = ? DESC, rowid DESC LIMIT 1"
+        found: str | None = self.value(sql, source)
+        return found
+
+    def generations(self) -> list[tuple[str, str, int, int]]:
+        return self.run(
+            "SELECT id, merkle_root, files, created_at FROM generations ORDER BY turn DESC"
+        )
 
     def manifest(self, generation: str) -> Manifest:
         rows = self.run("SELECT paths, documents FROM manifests WHERE id = ?", generation)
@@ -173,7 +187,7 @@ class IndexDatabase(Sqlite):
         heads = self.run("SELECT source, generation FROM heads")
         folders = {name: id for name, id in heads if not name.startswith(TREES)}
         gone = [name for name in folders if not os.path.isdir(name)]
-        stored = [id for (id,) in self.run("SELECT id FROM generations ORDER BY turn DESC")]
+        stored = [id for id, *_ in self.generations()]
         kept = {*stored[:KEPT_GENERATIONS], *(id for n, id in folders.items() if n not in gone)}
         if len(stored) - len(kept) < KEPT_GENERATIONS:  # sweep seldom: it reads every manifest
             return

@@ -15,7 +15,8 @@ from agentsam.knowledge.sources import Entry, Listing, Source
 from agentsam.system.clock import SystemClock
 from agentsam.system.redaction import is_secret_file
 
-Progress = Callable[[int, int], None]
+Progress = Callable[[str, int, int], None]
+"""Told the unit ("files" read, or "chunks" embedded), how many are done, and the total."""
 _BATCH_BYTES = 256 * 1024
 _BATCHES_PER_COMMIT = 16
 _PARSED_HERE_BYTES = 48 * 1024  # too little for even a hostile file to hold a parser for long
@@ -31,6 +32,8 @@ class IndexReport:
     published: bool = False
     files_parsed: int = 0
     chunks_parsed: int = 0
+    semantic: dict[str, Any] | None = None
+    """How embedding went, where that lane is configured."""
 
     def to_wire(self) -> dict[str, Any]:
         return {
@@ -166,7 +169,7 @@ def _store_new_content(
                         files += 1
                         chunks += document.streams.count("\n") + 1
                 if progress:
-                    progress(survey.done, len(survey.unread))
+                    progress("files", survey.done, len(survey.unread))
     return files, chunks
 
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from hashlib import sha256
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from agentsam.contracts.errors import invalid
 from agentsam.knowledge.database import Sqlite
@@ -30,6 +30,19 @@ class Memory(NamedTuple):
     text: str
     paths: list[str]
     created_at: int
+
+    @property
+    def is_note(self) -> bool:
+        return self.id.startswith("note_")
+
+    def to_wire(self) -> dict[str, Any]:
+        return {
+            "id": self.id,
+            "kind": "note" if self.is_note else "run",
+            "text": self.text,
+            "paths": self.paths,
+            "createdAt": self.created_at,
+        }
 
 
 class Memories(Sqlite):

@@ -15,6 +15,7 @@ _FILES_READ = 20
 _CHUNKS_PER_FILE = 3
 _NEXT_CHUNK = 0.8
 _ANCHORS = 3
+_WEAK_COVERAGE = 0.5
 
 
 @dataclass
@@ -44,8 +45,10 @@ class Ranking:
             for file in modules[:12]:
                 self.add(file, "exact", f"is the module {topic}", W["topic"] / len(modules))
         self.is_exact = bool(self._candidates)
-        best = self._lexical.best(W["anch"])
-        self.coverage = self._lexical.coverage(best[0]) if best else 0.0
+        best = self._lexical.best(1)
+        coverage = self._lexical.coverage(best[0]) if best else 0.0
+        self.is_weak = not self.is_exact and coverage < _WEAK_COVERAGE
+        """The question's own words found little."""
         anchors = nlargest(_ANCHORS, self._candidates, key=self._rough) or best
         for anchor in anchors:
             for file, reason in dict(
@@ -62,6 +65,12 @@ class Ranking:
         if chunk is not None:
             candidate.chunk_bonus[chunk] = candidate.chunk_bonus.get(chunk, 0) + 1
         return candidate
+
+    def support(self, file: int, lane: str, reason: str, bonus: float, chunk: int) -> None:
+        """For a lane that comes after the lexical one, and so is named only for what is new."""
+        if not self.is_weak and file in self._lexical.best(_ANCHORS):
+            lane, reason = _Candidate.lane, _Candidate.reason
+        self.add(file, lane, reason, bonus).chunk_bonus.setdefault(chunk, bonus)
 
     def _add_paths(self, paths: dict[str, int | None]) -> None:
         generation = self.generation

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from agentsam.contracts.errors import invalid
@@ -23,14 +24,23 @@ class Repository:
             raise invalid(f"{path} is not a folder.")
         self._checkout = Checkout(Project(root))
         self._lock = threading.RLock()
-        self._reused = 0
+        self._facts: dict[str, int] = {}
 
-    def index(self, progress: Progress | None = None) -> IndexReport:
-        """Bring the index up to date. `progress` is told the files read, and how many there are."""
+    def index(self, progress: Progress | None = None, *, embed: bool = True) -> IndexReport:
+        """Bring the index up to date, and its vectors too where that lane is configured."""
         with self._lock:
+            semantic = self._checkout.settings.semantic
             report = self._checkout.update(progress)
-            self._reused = report.files - report.files_parsed
-            return report
+            self._facts = {
+                "cacheHits": max(0, report.files - report.files_parsed),
+                "filesParsed": report.files_parsed,
+                "chunksParsed": report.chunks_parsed,
+            }
+            if not (semantic and embed):
+                return report
+            from agentsam.knowledge.semantic.foreground import embed_folder
+
+            return replace(report, semantic=embed_folder(self._checkout, progress))
 
     def retrieve(
         self,
@@ -45,8 +55,7 @@ class Repository:
         with self._lock:
             with self._checkout.reading() as generation:
                 if generation:
-                    facts = {"cacheHits": self._reused}
-                    retrieval = Retrieval(self._checkout, generation, question, paths, facts)
-                    return retrieval.packet(limit, size)
-            self.index()
+                    retrieval = Retrieval(self._checkout, generation, question, paths)
+                    return retrieval.packet(limit, size, self._facts)
+            self.index(embed=False)
             return self.retrieve(question, limit, paths=paths, max_bytes=max_bytes)

@@ -1,24 +1,33 @@
 """`knowledge.resolve`, before a model is called, and the write-back after acceptance."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from agentsam.contracts.errors import AgentsamError, classify
+from agentsam.contracts.usage import Usage
+from agentsam.engine.registry import Workflow
 from agentsam.engine.run import Run
 from agentsam.engine.step_context import current_step
 from agentsam.knowledge import workflows
-from agentsam.knowledge.built_in import INDEX
+from agentsam.knowledge.built_in import EMBED, INDEX
 from agentsam.knowledge.checkout import Checkout
 from agentsam.knowledge.indexing import Survey
 from agentsam.knowledge.memory import MAX_NOTE_BYTES
 from agentsam.knowledge.packet import Packet
+from agentsam.knowledge.payoff import RETRIEVED
 from agentsam.knowledge.retrieval import Retrieval, make_packet
 from agentsam.system.project import Project
 
-RETRIEVED = "knowledge.retrieved"
+if TYPE_CHECKING:
+    from agentsam.knowledge.semantic.lane import SemanticLane
+
 _LIMIT = 20
 _INLINE_BYTES = 256 * 1024  # less new content than this is not worth a run of its own
+_PARSED = ("filesParsed", "chunksParsed")
+_EMBEDDING_WAIT = "10m"
+_WRITE_BACK_WAIT = "1m"
 
 
 @dataclass(frozen=True)
@@ -28,6 +37,21 @@ class _Request:
     question: str
     paths: Sequence[str]
     max_bytes: int | None
+
+
+@dataclass(frozen=True)
+class _Check:
+    outcome: str
+    semantic: bool = False
+    """Whether that lane is configured."""
+
+
+@dataclass(frozen=True)
+class _Need:
+    indexed: dict[str, Any]
+    outcome: str = "READY"
+    question: Usage | None = None
+    """What embedding the question would cost, if that is of use."""
 
 
 async def resolve(
@@ -41,37 +65,100 @@ async def resolve(
 ) -> Packet:
     """Evidence from `tree` of the snapshots, or from the working folder. It never fails the run."""
     request = _Request(run.project, tree, question, paths, max_bytes)
-    outcome = await run.step(f"{name}.check", _check, request, label="Check the index")
-    facts: dict[str, Any] = {"preflight": outcome}
-    if outcome == "INDEX_REQUIRED":
-        built = await _index(run, f"{name}.index", tree)
-        facts["filesParsed"] = built.get("filesParsed", 0)
+    check = await run.step(f"{name}.check", _check, request, label="Check the index")
+    facts: dict[str, Any] = {"preflight": check.outcome, "warnings": []}
+    facts |= dict.fromkeys(_PARSED, 0)
+    if check.outcome == "INDEX_REQUIRED":
+        with contextlib.suppress(AgentsamError):  # retrieval tries again, and finds out why
+            _count_parsed(facts, await _child(run, f"{name}.index", INDEX, tree))
+    if check.semantic:
+        try:
+            await _prepare_semantic(run, name, request, facts)
+        except AgentsamError as error:
+            facts["warnings"].append(error.message)
     return await run.step(f"{name}.retrieve", _retrieve, request, facts, label="Retrieve")
 
 
-async def _index(run: Run, name: str, tree: str | None) -> dict[str, Any]:
-    """A child, so that a foreground command works it. If it fails, retrieval finds out why."""
-    try:
-        child = await run.spawn(name, INDEX.name, tree, relationship="optional", queue=INDEX.queue)
-    except AgentsamError:
-        return {}
-    (outcome,) = await run.join_all(f"{name}.wait", [child])
-    return dict(outcome.value or {})
+def _count_parsed(facts: dict[str, Any], report: dict[str, Any]) -> None:
+    for name in _PARSED:
+        facts[name] += report[name]
 
 
-def _check(request: _Request) -> str:
+async def _child(
+    run: Run, name: str, workflow: Workflow, tree: str | None, timeout: str | None = None
+) -> Any:
+    """A child, so that the run's budget covers it and a foreground command works it."""
+    child = await run.spawn(
+        name, workflow.name, tree, relationship="optional", queue=workflow.queue
+    )
+    return await run.join(child, timeout=timeout)
+
+
+async def _prepare_semantic(run: Run, name: str, request: _Request, facts: dict[str, Any]) -> None:
+    need = await run.step(f"{name}.need", _need, request, label="Check the semantic lane")
+    _count_parsed(facts, need.indexed)
+    if facts["preflight"] == "READY":
+        facts["preflight"] = need.outcome
+    if need.outcome == "SEMANTIC_REQUIRED":
+        done = await _child(run, f"{name}.embed", EMBED, request.tree, _EMBEDDING_WAIT)
+        facts |= {key: done[key] for key in ("embeddingCalls", "chunksEmbedded")}
+    if need.question:
+        label = "Embed the question"
+        await run.step(f"{name}.question", _ask, request, label=label, reserve=need.question)
+        facts["embeddingCalls"] = facts.get("embeddingCalls", 0) + 1
+
+
+def _check(request: _Request) -> _Check:
     try:
         checkout = Checkout(request.project, request.tree)
-        if not checkout.database.value("SELECT 1 FROM generations"):
-            return "INDEX_REQUIRED"
+        semantic = checkout.settings.semantic is not None
+        if not checkout.database.generations():
+            return _Check("INDEX_REQUIRED", semantic)
         size = 0
         survey = Survey(checkout.database, checkout.source, checkout.source.scan())
         for _, content, _ in survey.new_content():
             if (size := size + len(content)) > _INLINE_BYTES:
-                return "INDEX_REQUIRED"
+                return _Check("INDEX_REQUIRED", semantic)
     except Exception:
-        return "UNAVAILABLE"
-    return "READY"
+        return _Check("UNAVAILABLE")
+    return _Check("READY", semantic)
+
+
+@contextlib.contextmanager
+def _semantic(checkout: Checkout, request: _Request) -> Iterator[tuple[Retrieval, "SemanticLane"]]:
+    from agentsam.knowledge.semantic.lane import SemanticLane
+
+    with checkout.reading() as generation:
+        if not generation:
+            raise AgentsamError("index_unavailable", "The generation was pruned.")
+        retrieval = Retrieval(checkout, generation, request.question, request.paths)
+        yield retrieval, SemanticLane(checkout, generation)
+
+
+def _need(request: _Request) -> _Need:
+    from agentsam.knowledge.semantic import providers, search
+
+    checkout = Checkout(request.project, request.tree)
+    indexed = workflows.update_in_step(checkout).to_wire()
+    with _semantic(checkout, request) as (retrieval, lane):
+        if not retrieval.wants_meaning:
+            return _Need(indexed)
+        missing = len(lane.missing())
+        outcome = search.need(retrieval.ranking) if missing else "READY"
+        usable = outcome == "SEMANTIC_REQUIRED" or missing < len(lane.places)
+        if lane.knows(request.question) or not usable:
+            return _Need(indexed, outcome)
+        return _Need(indexed, outcome, providers.estimate(lane.settings, len(request.question)))
+
+
+def _ask(request: _Request) -> None:
+    step = current_step()
+    step.report_usage(Usage())  # a refused call costs nothing
+    with _semantic(Checkout(request.project, request.tree), request) as (_, lane):
+        try:
+            step.report_usage(lane.embed_question(request.question))
+        except AgentsamError as error:  # the other lanes are a better answer than a long wait
+            raise AgentsamError(error.code, error.message, retry_class="terminal") from None
 
 
 def _retrieve(request: _Request, facts: dict[str, Any]) -> Packet:
@@ -92,24 +179,21 @@ def _search(checkout: Checkout, request: _Request, facts: dict[str, Any]) -> Pac
     source, failure = None, None
     try:
         report = workflows.update_in_step(checkout)
-        parsed = facts["filesParsed"] = facts.get("filesParsed", 0) + report.files_parsed
-        facts["cacheHits"] = report.files - parsed
+        _count_parsed(facts, report.to_wire())
+        facts["cacheHits"] = max(0, report.files - facts["filesParsed"])
     except AgentsamError as error:
         failure = error
-        source = checkout.database.value(
-            "SELECT source FROM heads ORDER BY source = ? DESC, rowid DESC", checkout.source.name
-        )
+        source = checkout.database.likeliest_source(checkout.source.name)
     with checkout.reading(source) as generation:
         if not generation:
             raise failure or AgentsamError("index_unavailable", "The generation was pruned.")
-        retrieval = Retrieval(checkout, generation, request.question, request.paths, facts)
         outdated: set[str] = set()
         if failure:
             changes = checkout.changes(generation)
             outdated = {*changes.changed, *changes.removed}
-            facts["outcome"] = "STALE_BUT_USABLE"
-            retrieval.warnings.append(failure.message)
-        return retrieval.packet(_LIMIT, size, outdated)
+            facts |= {"outcome": "STALE_BUT_USABLE", "warnings": [failure.message]}
+        retrieval = Retrieval(checkout, generation, request.question, request.paths)
+        return retrieval.packet(_LIMIT, size, facts, without=outdated, may_embed=False)
 
 
 async def write_back(
@@ -122,12 +206,13 @@ async def write_back(
     evidence: Sequence[dict[str, Any]],
 ) -> None:
     """Remember accepted work, and index its tree. It never fails the run."""
-    try:
+    with contextlib.suppress(AgentsamError):
         facts = run.project, objective, tree, changed, evidence
-        await run.step(f"{name}.remember", _remember, *facts, label="Write back what was proven")
-    except AgentsamError:
-        return
-    await _index(run, f"{name}.index", tree)
+        label = "Write back what was proven"
+        has_vectors = await run.step(f"{name}.remember", _remember, *facts, label=label)
+        await _child(run, f"{name}.index", INDEX, tree)
+        if has_vectors:
+            await _child(run, f"{name}.embed", EMBED, tree, _WRITE_BACK_WAIT)
 
 
 def _remember(
@@ -136,15 +221,21 @@ def _remember(
     tree: str,
     changed: Sequence[str],
     evidence: Sequence[dict[str, Any]],
-) -> None:
-    step = current_step()
+) -> bool:
+    """Returns whether there are vectors to keep up to date."""
+    step, checkout = current_step(), Checkout(project)
     lines = [f"Accepted as tree {tree[:12]}, which may not have been applied: {objective[:500]}"]
     if changed:
         lines.append(f"Changed: {', '.join(changed[:20])}")
     lines += dict.fromkeys(filter(None, map(_describe, evidence)))
     text = "\n".join(lines).encode(errors="replace")[: MAX_NOTE_BYTES // 2].decode(errors="ignore")
-    Checkout(project).memories.add(step.run_id, text, changed, about=objective[:MAX_NOTE_BYTES])
+    checkout.memories.add(step.run_id, text, changed, about=objective[:MAX_NOTE_BYTES])
     step.record("knowledge.written_back", "", {"paths": list(changed), "evidence": len(evidence)})
+    if not checkout.settings.semantic:
+        return False
+    from agentsam.knowledge.semantic.cache import VectorCache
+
+    return bool(VectorCache(checkout.folder, checkout.settings.semantic).keys())
 
 
 def _describe(evidence: dict[str, Any]) -> str:

@@ -1,93 +1,109 @@
 """Runs the lanes in order, and packs what they found into a bounded packet."""
 
 import re
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from agentsam.contracts.errors import AgentsamError, invalid
 from agentsam.knowledge.checkout import Checkout
 from agentsam.knowledge.generation import Generation
 from agentsam.knowledge.packet import Evidence, Packet
-from agentsam.knowledge.question import Question, read_question
+from agentsam.knowledge.question import read_question
 from agentsam.knowledge.ranking import Ranking
+from agentsam.knowledge.settings import LANES
 from agentsam.system.project import Project
 from agentsam.system.redaction import redact
 
-LANES = ("exact", "dependency", "memory", "lexical", "semantic", "managed", "related")
-_WEAK_COVERAGE = 0.5
+_MEMORY_BONUS = 0.3
 _RELATED_CHUNKS = 3
 _RECEIPT_QUERY_CHARACTERS = 2000
 _SMALLEST_EXCERPT_BYTES = 200
 
 
-@dataclass
 class Retrieval:
     """One question put to one generation. Use it inside `Checkout.reading`."""
 
-    checkout: Checkout
-    generation: Generation
-    text: str
-    paths: Sequence[str] = ()
-    facts: dict[str, Any] = field(default_factory=dict)
-    """For the receipt."""
-    warnings: list[str] = field(default_factory=list)
-
-    def __post_init__(self) -> None:
-        self._question = read_question(self.text)
-        self.ranking = Ranking(self.generation, self._question, self.paths)
+    def __init__(
+        self, checkout: Checkout, generation: Generation, text: str, paths: Sequence[str] = ()
+    ) -> None:
+        self._checkout = checkout
+        self._generation = generation
+        self._text = text
+        self._paths = paths
+        self._question = read_question(text)
+        self.ranking = Ranking(generation, self._question, paths)
 
     @property
-    def is_weak(self) -> bool:
-        """The question's own words found little."""
-        return not self.ranking.is_exact and self.ranking.coverage < _WEAK_COVERAGE
+    def wants_meaning(self) -> bool:
+        """A question that names its file or symbol gains nothing from a paid lane."""
+        return bool(self._question.terms) and not self.ranking.is_exact
 
-    def packet(self, limit: int, max_bytes: int, without: Collection[str] = ()) -> Packet:
+    def packet(
+        self,
+        limit: int,
+        max_bytes: int,
+        facts: Mapping[str, Any],
+        *,
+        without: Collection[str] = (),
+        may_embed: bool = True,
+    ) -> Packet:
+        """`facts` go into the receipt. Inside a run, only a step with a reservation may embed."""
         if limit < 1 or max_bytes < 0:
             raise invalid("A retrieval needs a limit of at least 1, and a size of at least 0.")
-        memories = self.checkout.memories.recall(self._question, self.paths)
-        for memory in memories:
+        facts = {**facts, "lanes": [], "warnings": list(facts.get("warnings", ()))}
+        memories = self._checkout.memories
+        for memory in memories.recall(self._question, self._paths):
             for path in memory.paths:
-                if (file := self.generation.file_at.get(path)) is not None:
-                    bonus = 0.3 / len(memory.paths)
+                if (file := self._generation.file_at.get(path)) is not None:
+                    bonus = _MEMORY_BONUS / len(memory.paths)
                     self.ranking.add(file, "dependency", f"named in {memory.id}", bonus)
+        outside = self._by_meaning(facts, may_embed) + self._related(facts["warnings"])
         found = [item for item in self.ranking.evidence(limit) if item.path not in without]
         recalled = [
             Evidence(m.id, 1, m.text.count("\n") + 1, m.text, "memory", "written down earlier")
-            for m in self.checkout.memories.recall(self._question, [e.path for e in found[:2]])
+            for m in memories.recall(self._question, [*self._paths, *(e.path for e in found[:2])])
         ]
-        ordered = found[:1] + recalled + found[1:3] + self._related() + found[3:]
-        facts = {"candidates": self.ranking.candidates() + len(recalled), **self.facts}
-        if self.warnings:
-            facts["warnings"] = self.warnings
+        ordered = found[:1] + recalled + found[1:3] + outside + found[3:]
+        facts["candidates"] = self.ranking.candidates() + len(recalled) + len(outside)
         evidence = _fit(ordered, limit, max_bytes)
-        return make_packet(self.checkout.repository_id, self.generation, self.text, evidence, facts)
+        repository_id = self._checkout.repository_id
+        return make_packet(repository_id, self._generation, self._text, evidence, facts)
 
-    def _related(self) -> list[Evidence]:
+    def _by_meaning(self, facts: dict[str, Any], may_embed: bool) -> list[Evidence]:
+        lanes = self._checkout.settings.lanes
+        if not (self.wants_meaning and {"semantic", "managed"}.intersection(lanes)):
+            return []
+        from agentsam.knowledge.semantic import search
+
+        asked = self._checkout, self.ranking, self._text, facts
+        if "semantic" in lanes:
+            search.add_semantic(*asked, may_embed)
+        return search.add_managed(*asked) if "managed" in lanes else []
+
+    def _related(self, warnings: list[str]) -> list[Evidence]:
         """Other repositories are asked when the question names one, or finds little here."""
-        related = self.checkout.settings.related
-        named = [n for n in related if re.search(rf"(?<!\w){re.escape(n)}(?!\w)", self.text, re.I)]
+        related = self._checkout.settings.related
+        named = [n for n in related if re.search(rf"(?<!\w){re.escape(n)}(?!\w)", self._text, re.I)]
         found = []
-        for name in named or (related if self.is_weak else ()):
+        for name in named or (related if self.ranking.is_weak else ()):
             try:
-                found += self._ask(name, related[name], self._question, name in named)
+                found += self._ask(name, related[name], name in named)
             except AgentsamError as error:
-                self.warnings.append(f"The related repository {name}: {error.message}")
+                warnings.append(f"The related repository {name}: {error.message}")
         return found
 
-    def _ask(self, name: str, folder: str, question: Question, named: bool) -> list[Evidence]:
-        other = related_checkout(self.checkout.project, folder)
+    def _ask(self, name: str, folder: str, named: bool) -> list[Evidence]:
+        other = related_checkout(self._checkout.project, folder)
         other.update()
         with other.reading() as generation:
             assert generation
-            ranking = Ranking(generation, question, ())
-            if not (named or ranking.is_exact or ranking.coverage >= _WEAK_COVERAGE):
+            ranking = Ranking(generation, self._question, ())
+            if ranking.is_weak and not named:
                 return []
-            reason = f"in the related repository {name}"
+            reason, prefix = f"in the related repository {name}", folder.rstrip("/")
             return [
-                replace(
-                    item, path=f"{folder.rstrip('/')}/{item.path}", lane="related", reason=reason
-                )
+                replace(item, path=f"{prefix}/{item.path}", lane="related", reason=reason)
                 for item in ranking.evidence(_RELATED_CHUNKS)
             ]
 
@@ -124,7 +140,7 @@ def make_packet(
     generation: Generation | None,
     question: str,
     evidence: list[Evidence],
-    facts: dict[str, Any],
+    facts: Mapping[str, Any],
 ) -> Packet:
     lanes = {item.lane for item in evidence}.union(facts.get("lanes", ()))
     query = redact(question[: 2 * _RECEIPT_QUERY_CHARACTERS])[:_RECEIPT_QUERY_CHARACTERS]
@@ -139,6 +155,7 @@ def make_packet(
         "bytesInjected": sum(len(item.text.encode()) for item in evidence),
         "embeddingCalls": 0,
         "cacheHits": 0,
+        "warnings": [],
         **facts,
         "lanes": [lane for lane in LANES if lane in lanes],
         "evidenceRefs": [item.ref for item in evidence],

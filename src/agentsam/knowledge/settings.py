@@ -5,6 +5,8 @@ from typing import Literal
 
 from agentsam.contracts.errors import invalid
 
+LANES = ("exact", "dependency", "memory", "lexical", "semantic", "managed", "related")
+
 
 @dataclass(frozen=True)
 class Semantic:
@@ -23,7 +25,10 @@ class Semantic:
     def __post_init__(self) -> None:
         if self.dimensions < 1 or self.batch_size < 1:
             raise invalid("dimensions and batch_size must be at least 1.")
+        if min(self.max_calls or 0, self.price_per_million_tokens or 0) < 0:
+            raise invalid("max_calls and price_per_million_tokens must be at least 0.")
         _check_url(self.base_url)
+        _check_variables(api_key_env=self.api_key_env, database_url_env=self.database_url_env)
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,7 @@ class Cloudflare:
 
     def __post_init__(self) -> None:
         _check_url(self.base_url)
+        _check_variables(api_token_env=self.api_token_env)
 
 
 @dataclass(frozen=True)
@@ -53,6 +59,22 @@ class Settings:
         wants_vectorize = self.semantic and self.semantic.backend == "vectorize"
         if wants_vectorize and not (self.cloudflare and self.cloudflare.vectorize_index):
             raise invalid("the backend vectorize needs vectorize_index in [knowledge.cloudflare].")
+
+    @property
+    def lanes(self) -> list[str]:
+        """Those that are on, in the order in which they are asked."""
+        optional = {
+            "semantic": self.semantic,
+            "managed": self.cloudflare and self.cloudflare.ai_search_instance,
+            "related": self.related,
+        }
+        return [lane for lane in LANES if optional.get(lane, True)]
+
+
+def _check_variables(**names: str) -> None:
+    for key, name in names.items():
+        if not (name.isidentifier() and name.isupper()):  # not quoted: it may be the secret
+            raise invalid(f"{key} must be the upper-case name of a variable, not its value.")
 
 
 def _check_url(url: str) -> None:

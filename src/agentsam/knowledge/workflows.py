@@ -1,12 +1,15 @@
 """Indexing as durable work."""
 
+import json
 from typing import Any
 
 from agentsam.contracts.errors import AgentsamError
+from agentsam.engine.host import current_host
 from agentsam.engine.run import Run
 from agentsam.engine.step_context import current_step
 from agentsam.knowledge.checkout import Checkout
 from agentsam.knowledge.indexing import IndexReport
+from agentsam.store import signals
 from agentsam.system.project import Project
 
 PUBLISHED = "knowledge.generation.published"
@@ -25,7 +28,7 @@ def update_in_step(checkout: Checkout) -> IndexReport:
     step = current_step()
     reported = 0
 
-    def progress(done: int, total: int) -> None:
+    def progress(unit: str, done: int, total: int) -> None:
         nonlocal reported
         if step.cancelled.is_set():
             raise AgentsamError("cancelled", "Indexing was stopped; what it stored is kept.")
@@ -35,5 +38,9 @@ def update_in_step(checkout: Checkout) -> IndexReport:
 
     report = checkout.update(progress)
     if report.published:
-        step.record(PUBLISHED, f"{report.files:,} files are indexed", report.to_wire())
+        facts = report.to_wire() | {"repositoryId": checkout.repository_id}
+        step.record(PUBLISHED, f"{report.files:,} files are indexed", facts)
+        # Also to runs that are not this one's parent, and wait for the event by name.
+        event = PUBLISHED, json.dumps(facts), step.idempotency_key
+        current_host().database.write(signals.publish, *event)
     return report

@@ -1,0 +1,78 @@
+"""Starts the embedding of a working folder, and works it for as long as it need not wait."""
+
+import contextlib
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from hashlib import sha256
+from typing import Any
+
+from agentsam.contracts.errors import AgentsamError
+from agentsam.contracts.policies import Budget
+from agentsam.knowledge.built_in import EMBED
+from agentsam.knowledge.checkout import Checkout
+from agentsam.knowledge.indexing import Progress
+from agentsam.knowledge.semantic.lane import SemanticLane
+
+_PATIENCE_MS = 10_000
+_REPORT_EVERY_SECONDS = 0.5
+
+
+def embed_folder(checkout: Checkout, progress: Progress | None) -> dict[str, Any]:
+    """The lane's status, with a `state` of "complete", "waiting" or "failed"."""
+    with checkout.reading() as generation:
+        assert generation
+        lane = SemanticLane(checkout, generation)
+        before = lane.status()
+    facts: dict[str, Any] = {"state": "complete", "embeddingCalls": 0}
+    if _has_work(lane):
+        facts = _work(checkout, lane, progress)
+    else:
+        lane.cache.note_setback(None)
+    after = lane.status()
+    new = after["embedded"] - before["embedded"]
+    return after | {"chunksEmbedded": new, "embeddingCacheHits": before["embedded"]} | facts
+
+
+def _has_work(lane: SemanticLane) -> bool:
+    try:
+        return bool(lane.missing() or lane.unsent())
+    except AgentsamError:  # the run meets it again, and knows how to retry
+        return True
+
+
+def _work(checkout: Checkout, lane: SemanticLane, progress: Progress | None) -> dict[str, Any]:
+    from agentsam.engine.app import App, host_of
+
+    root = checkout.project.root
+    with contextlib.closing(App(project=root)) as app:
+        host_of(app).registry.add(EMBED)
+        run_id = app.start(
+            EMBED.name,
+            None,
+            str(root),
+            dedupe_key=f"embed:{sha256(bytes(root)).hexdigest()[:16]}:{lane.cache.space}",
+            budget=Budget(max_embedding_calls=lane.settings.max_calls),
+        )
+        earlier_calls = app.get(run_id).usage.embedding_calls
+        worker = host_of(app).worker(root_id=run_id)
+        ended = threading.Event()
+        # On a thread, so that the caller may have an event loop and keeps its signal handlers.
+        with ThreadPoolExecutor(1) as thread:
+            working = thread.submit(worker.run, patience_ms=_PATIENCE_MS)
+            working.add_done_callback(lambda _: ended.set())
+            try:
+                while not ended.wait(_REPORT_EVERY_SECONDS):
+                    if progress:
+                        total = len(lane.places)
+                        progress("chunks", total - len(lane.missing()), total)
+            finally:
+                worker.stop()
+            working.result()
+        run = app.get(run_id)
+    state = "failed" if run.error else "complete" if run.terminal else "waiting"
+    facts = {"state": state, "runId": run_id}
+    if run.error:
+        error = {"code": run.error.code, "message": run.error.message, "runId": run_id}
+        lane.cache.note_setback(error)
+    calls = {"embeddingCalls": run.usage.embedding_calls - earlier_calls}
+    return facts | calls | {"wakeAt": (run.suspension() or {}).get("wakeAt")}
