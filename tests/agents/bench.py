@@ -1,5 +1,6 @@
 """A repository, and a workflow that does nothing but run an agent in it."""
 
+import json
 from uuid import uuid4
 
 from agentsam import App, Run
@@ -11,7 +12,7 @@ from agentsam.runtimes.site import Site, make_site
 from agentsam.runtimes.snapshots import Snapshots
 from agentsam.system.project import Project
 from agentsam.testing import ScriptedModel
-from tests.support import make_repository, write_files
+from tests.support import eventually, make_repository, write_files
 
 call = ScriptedModel.call
 BUGGY = "def add(a, b):\n    return a - b\n"
@@ -62,8 +63,11 @@ class Bench:
         self.work()
         return self.app.result(self.id, timeout=0)
 
-    def run(self, model=None, **options):
+    def run(self, model=None, settle=0, **options):
+        """With `settle`, the clock jumps that many seconds whenever the run sleeps."""
         self.start(model, **options)
+        if settle:
+            eventually(lambda: self.work(settle).terminal)
         return self.result()
 
     def file(self, result, path="calc.py"):
@@ -83,3 +87,10 @@ def heard(model):
     """Each tool result and note in the last request."""
     turns = model.requests()[-1]["turns"]
     return [text for turn in turns for text in (*turn["results"], turn["note"]) if text]
+
+
+def answering(hook, **output):
+    """Settings for a hook that always gives this output."""
+    arguments = json.dumps(["%s", json.dumps(output)])
+    adapter = f"{{type = 'command', command = 'printf', args = {arguments}}}"
+    return f"\n[hooks]\nadapters.fixed = {adapter}\n{hook} = ['fixed']\n"

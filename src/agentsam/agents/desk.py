@@ -51,6 +51,8 @@ class Desk:
     left_behind: list[str] = field(default_factory=list)
     coworkers: dict[str, tuple[str, str]] = field(default_factory=dict)
     """Those not joined yet, by name: each one's run, and the tree that it started from."""
+    connections: dict[str, Any] = field(default_factory=dict)
+    """To MCP servers, by name. Steps open them."""
     _on_disk: str | None = None
 
     @property
@@ -65,8 +67,10 @@ class Desk:
         return await fire(self.run, self.spec.hooks, name, hook, input)
 
     def redact(self, value: Any) -> Any:
-        keys = [endpoint.api_key_env or "" for endpoint in (self.spec, *self.spec.fallbacks)]
-        return redact_json(value, [*self.spec.secrets, *keys])
+        spec = self.spec
+        keys = [endpoint.api_key_env or "" for endpoint in (spec, *spec.fallbacks)]
+        keys += [name for server in spec.mcp.values() for name in server.secrets]
+        return redact_json(value, [*self.site.secrets, *spec.secrets, *keys])
 
     # The rest is for use inside a step.
 

@@ -28,7 +28,11 @@ class Narrator:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.flush()
+
+    def flush(self) -> None:
         self._emit("".join(self._pending))
+        self._pending = []
 
     def say(self, text: str) -> None:
         self._output.add(text.encode(errors="replace"))

@@ -44,7 +44,7 @@ class McpServer(Document):
     url: Text | None = None
     headers: dict[str, str] = {}
     tools: list[str] | None = None
-    """The tools to offer; by default all."""
+    """Patterns of the tools to offer; by default all."""
     approve: list[str] = []
     """Patterns of the tools whose every call needs a person's yes."""
     trust: Trust = "external"
@@ -54,8 +54,18 @@ class McpServer(Document):
     def _check(self) -> Self:
         if (self.command is None) == (self.url is None):
             raise ValueError("give either a command or a url")
+        if self.url and not (self.url.startswith("env:") or is_plain_url(self.url)):
+            raise ValueError("the url starts with http:// or https://, and holds no password")
+        if self.headers if self.command else self.env:
+            raise ValueError("env goes with a command, and headers with a url")
         milliseconds(self.timeout)
         return self
+
+    @property
+    def secrets(self) -> list[str]:
+        """The variables that its settings name as `env:NAME`."""
+        values = *(self.command or ()), self.url or "", *self.env.values(), *self.headers.values()
+        return [value.removeprefix("env:") for value in values if value.startswith("env:")]
 
 
 class Endpoint(Document):

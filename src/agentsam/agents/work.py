@@ -39,6 +39,9 @@ async def run_agent(
         except AgentsamError as error:
             await desk.hook(scope, "session_end", reason="error", error=error.message)
             raise
+        finally:
+            for connection in desk.connections.values():
+                await connection.close()
         reason = "error" if result.failure else "complete"
         await desk.hook(
             scope, "session_end", reason=reason, error=result.failure, final_message=result.text

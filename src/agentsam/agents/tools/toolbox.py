@@ -14,6 +14,7 @@ from agentsam.agents.conversation import Call, clip
 from agentsam.agents.desk import Desk
 from agentsam.agents.models import as_text
 from agentsam.agents.tools import coworkers, files, waiting
+from agentsam.agents.tools.mcp import mcp_tools
 from agentsam.agents.tools.tool import Result, Tool
 from agentsam.contracts.errors import AgentsamError, suggestion
 from agentsam.contracts.policies import Retry
@@ -39,6 +40,7 @@ async def open_toolbox(desk: Desk) -> "Toolbox":
         offered += coworkers.DELEGATING
     wanted = {*desk.spec.tools, *["join"] * ("spawn" in desk.spec.tools)}
     tools = [tool for tool in offered if tool.name in wanted]
+    tools += await mcp_tools(desk)
     schema = desk.prompt.output.json_schema if desk.prompt.output else None
     if schema and schema.get("type") == "object" and desk.spec.output_mode == "tool":
         tools.append(Tool("final_answer", "Give your final answer.", schema, _final_answer))

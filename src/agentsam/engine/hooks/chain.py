@@ -5,6 +5,7 @@ import json
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Literal, TypeVar
 
 from agentsam.contracts.errors import AgentsamError, classify
@@ -13,7 +14,7 @@ from agentsam.engine.hooks.adapters import call_adapter
 from agentsam.engine.hooks.config import HookEntry, Hooks
 from agentsam.engine.hooks.outputs import REPLACES, check_output, redact_json
 from agentsam.engine.run import Run
-from agentsam.engine.step_context import current_step
+from agentsam.engine.step_context import CURRENT, current_step
 from agentsam.system.redaction import redact
 
 T = TypeVar("T")
@@ -36,15 +37,17 @@ class Verdict:
 async def fire(
     run: Run, hooks: Hooks, name: str, hook: str, input: dict[str, Any], **identity: str
 ) -> Verdict:
-    """`name` is the start of the steps' names; `identity` adds keys to the `invocation`."""
+    """`name` is the start of the steps' names; `identity` adds keys to the `invocation`.
+
+    Inside a step, as for an outside agent's live request, the entries are part of that step.
+    """
     verdict = Verdict(input)
     for number, entry in enumerate(hooks.chain(hook), 1):
-        output = await run.step(
-            f"{name}/{hook}-{number}",
-            _invoke,
-            *(run, hooks, hook, entry, verdict.input, identity),
-            label=f"Hook {entry.id}",
-        )
+        invoke = partial(_invoke, run, hooks, hook, entry, verdict.input, identity)
+        if CURRENT.get():
+            output = await invoke()
+        else:
+            output = await run.step(f"{name}/{hook}-{number}", invoke, label=f"Hook {entry.id}")
         verdict.output |= output
         verdict.input |= {REPLACES[key]: output[key] for key in output.keys() & REPLACES}
         if output.get("additional_context"):

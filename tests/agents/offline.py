@@ -1,0 +1,17 @@
+"""Runs a program beside a mock of its provider. Start it where there is no other network.
+
+offline.py REPLIES_FILE PORT PROGRAM [ARGUMENT]...
+"""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+from loopback import serving
+
+script, port, *program = sys.argv[1:]
+with serving(*json.loads(Path(script).read_text()), port=int(port)) as server:
+    status = subprocess.run(program).returncode
+Path(f"{script}.requests").write_text(json.dumps(server.requests))
+sys.exit(status)

@@ -1,0 +1,74 @@
+"""Codex's real CLI, in a network namespace that holds nothing but a mock of its provider."""
+
+import json
+import sys
+from pathlib import Path
+
+import pytest
+
+from agentsam import AgentsamError
+from tests.agents.bench import FIXED, call
+from tests.agents.replies import error, responses
+from tests.support import require_program
+
+PORT = 8099
+CONFIG = f"""
+model_provider = "mock"
+check_for_update_on_startup = false
+analytics.enabled = false
+[model_providers.mock]
+name = "mock"
+base_url = "http://127.0.0.1:{PORT}/v1"
+request_max_retries = 0
+stream_max_retries = 0
+"""
+FIX = responses(call=call("exec_command", cmd="sed -i 's/a - b/a + b/' calc.py", login=False))
+
+
+@pytest.fixture
+def provider(bench, tmp_path, monkeypatch):
+    """Takes the mock's replies, and returns the file that will hold its requests."""
+    (tmp_path / "codex").mkdir()
+    (tmp_path / "codex/config.toml").write_text(CONFIG)
+    monkeypatch.setenv("CODEX_HOME", str(tmp_path / "codex"))
+    script = tmp_path / "replies"
+    offline = [require_program("bwrap"), "--dev-bind", "/", "/", "--unshare-net", sys.executable]
+    mock = [Path(__file__).with_name("offline.py"), script, PORT, require_program("codex")]
+    command = json.dumps(list(map(str, offline + mock)))
+    bench.configure(f"[agent.programs.codex]\nprotocol = 'codex'\ncommand = {command}")
+
+    def reply_with(*replies):
+        script.write_text(json.dumps(replies))
+        return tmp_path / "replies.requests"
+
+    return reply_with
+
+
+def test_its_work_activity_and_usage_are_recorded(bench, provider):
+    requests = provider(FIX, responses("Fixed."))
+    result = bench.run(name="codex")
+    assert (result.text, result.failure, bench.file(result)) == ("Fixed.", None, FIXED)
+    assert "Fix add." in requests.read_text()
+    (completed,) = bench.events("tool.completed")
+    assert "sed -i" in completed.label and completed.data["ok"]
+    usage = bench.app.receipt(bench.id)["usage"]
+    assert (usage["inputTokens"], usage["cachedInputTokens"]) == (2000, 1600)
+    assert (usage["toolCalls"], usage["costUsd"]) == (1, None)
+
+
+def test_a_usage_limit_is_slept_through(bench, provider):
+    provider(error(429, type="usage_limit_reached"))
+    bench.start(name="codex")
+    assert bench.work().suspension()["reason"] == "rate_limit"
+    provider(responses("Back."))
+    assert bench.work(90 * 60).status == "completed"
+
+
+def test_a_bad_key_is_raised_but_edits_are_never_lost_to_an_error(bench, provider):
+    provider(error(401))
+    with pytest.raises(AgentsamError) as caught:
+        bench.run(name="codex")
+    assert caught.value.code == "provider_credential_invalid"
+    provider(FIX, error(500))
+    result = bench.run(name="codex")
+    assert result.failure.startswith("codex failed") and bench.file(result) == FIXED
