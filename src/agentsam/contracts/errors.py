@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from datetime import UTC, datetime
 from difflib import get_close_matches
 from enum import StrEnum
 from typing import Any
@@ -49,6 +50,10 @@ _CODES_BY_CLASS = {
 }
 _CLASS_OF_CODE = {code: kind for kind, codes in _CODES_BY_CLASS.items() for code in codes}
 _TRANSIENT_STATUSES = frozenset({408, 425, 429, 500, 502, 503, 504})
+# By name, so that none of httpx, requests and aiohttp has to be imported.
+_TIMEOUT_CLASSES = frozenset({"TimeoutError", "TimeoutException", "Timeout"})
+_NETWORK_CLASSES = frozenset({"ConnectionError", "NetworkError", "ClientConnectionError"})
+_MAX_RETRY_AFTER_SECONDS = 365 * 86_400
 
 
 class AgentsamError(Exception):
@@ -67,7 +72,7 @@ class AgentsamError(Exception):
         self.code = code
         self.message = message[:MAX_MESSAGE_CHARACTERS]
         self.retry_class = RetryClass(retry_class or _CLASS_OF_CODE.get(code, "terminal"))
-        self.retry_after = retry_after
+        self.retry_after = retry_after and min(max(0, retry_after), _MAX_RETRY_AFTER_SECONDS)
         self.step = step
         self.details = details or {}
         super().__init__(self.message)
@@ -122,15 +127,31 @@ def classify(error: BaseException, unknown: RetryClass = RetryClass.TERMINAL) ->
     response = getattr(error, "response", error)
     status = getattr(response, "status_code", None) or getattr(error, "status", None)
     if isinstance(status, int) and status in _TRANSIENT_STATUSES:
-        after = str((getattr(response, "headers", None) or {}).get("retry-after", ""))
         return AgentsamError(
             "rate_limited" if status == 429 else "provider_unavailable",
             message,
-            retry_after=float(after) if after.isdecimal() else None,
+            retry_after=_retry_after(getattr(response, "headers", None) or {}),
             details=details,
         )
-    if isinstance(error, TimeoutError):
+    cause = getattr(error, "reason", None)  # urllib wraps what the socket raised
+    names = {kind.__name__ for found in (error, cause) for kind in type(found).__mro__}
+    if names & _TIMEOUT_CLASSES:
         return AgentsamError("timeout", message, details=details)
-    if isinstance(error, ConnectionError):
+    if names & _NETWORK_CLASSES:
         return AgentsamError("transport_unreachable", message, details=details)
     return AgentsamError("execution_failed", message, retry_class=unknown, details=details)
+
+
+def _retry_after(headers: Any) -> float | None:
+    """The header holds seconds or a date."""
+    from email.utils import parsedate_to_datetime
+
+    try:
+        found = {name.lower(): value for name, value in headers.items()}
+        after = str(found["retry-after"]).strip()
+        if after.isdecimal():
+            return float(after)
+        now = parsedate_to_datetime(found["date"]) if "date" in found else datetime.now(UTC)
+        return (parsedate_to_datetime(after) - now).total_seconds()
+    except (AttributeError, KeyError, TypeError, ValueError):
+        return None

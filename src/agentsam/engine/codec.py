@@ -7,6 +7,7 @@ import sys
 import typing
 from collections.abc import Callable, Sequence
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 from agentsam.contracts.errors import AgentsamError, invalid
@@ -120,11 +121,19 @@ def reference(function: Callable[..., Any]) -> str:
             f"{name or function!r} may run in another process, so it must be a function at the"
             " top level of a module; pass what it needs as arguments."
         )
-    return f"{module}:{name}"
+    return f"{_script_name() if module == '__main__' else module}:{name}"
+
+
+def _script_name() -> str:
+    """The name under which a worker imports what is `__main__` here."""
+    main = sys.modules["__main__"]
+    return main.__spec__.name if main.__spec__ else Path(getattr(main, "__file__", "__main__")).stem
 
 
 def dereference(name: str) -> Callable[..., Any]:
     module, _, attribute = name.partition(":")
+    if module == _script_name():
+        module = "__main__"
     try:
         return getattr(import_module(module), attribute)  # type: ignore[no-any-return]
     except (ImportError, AttributeError) as error:

@@ -7,7 +7,7 @@ from typing import Any
 
 from agentsam.contracts.errors import invalid
 from agentsam.engine.execution import BRANCH, Branch, Execution
-from agentsam.store import waits
+from agentsam.store import races
 
 
 async def first(
@@ -46,5 +46,5 @@ async def _race(
             task.cancel()
     await asyncio.gather(*tasks.values(), return_exceptions=True)
     losing = [wait for label in branches if label != winner for wait in branches[label].names]
-    await execution.write(waits.decide_race, name, winner, losing)
+    await execution.write(races.decide, name, winner, losing)
     return winner, tasks[winner].result()

@@ -135,12 +135,20 @@ class Run:
         await self._once(name, "rate_limit", waits.open_rate_limit, key, limit, milliseconds(per))
 
     async def wait_for_event(
-        self, key: str, *, timeout: Duration | None = None, name: str | None = None
+        self,
+        key: str,
+        *,
+        timeout: Duration | None = None,
+        name: str | None = None,
+        from_root: bool = False,
     ) -> Any:
-        """The payload of the oldest event with this key that the run has not taken yet."""
+        """The payload of the oldest event with this key that the run has not taken yet.
+
+        With `from_root`, a child also takes events sent to its root, each once in the whole tree.
+        """
         check_name(key, "An event's key")
         limit = optional_milliseconds(timeout)
-        return await self._once(name or key, "event", signals.open_wait, key, limit)
+        return await self._once(name or key, "event", signals.open_wait, key, limit, from_root)
 
     async def ask(self, name: str, question: str, *, timeout: Duration | None = None) -> Any:
         """Wait for a person's answer."""

@@ -102,7 +102,7 @@ class Worker:
                     idle_since = None
                 elif idle_since is None:
                     idle_since = tick.now
-                if idle_since is not None and self._is_done(idle_since + patience_ms):
+                if idle_since is not None and self._is_done(idle_since + patience_ms, tick):
                     return
             await self._sleep(tick)
 
@@ -115,10 +115,10 @@ class Worker:
             self._prune_at = now + _PRUNE_EVERY_MS
         return True
 
-    def _is_done(self, until: int) -> bool:
+    def _is_done(self, until: int, tick: Tick) -> bool:
         if self._executions:
             return False
-        return not self._database.read(workers.has_work, self._claimant, until)
+        return not self._database.read(workers.has_work, self._claimant, until, tick.paused)
 
     def _tell_executions(self, tick: Tick) -> None:
         for execution in self._executions:

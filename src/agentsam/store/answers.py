@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from agentsam.contracts.errors import AgentsamError
 from agentsam.contracts.values import to_json
-from agentsam.store import blobs, runs, step_rows
+from agentsam.store import blobs, runs, step_rows, waits
 from agentsam.store.database import Tx
 from agentsam.store.journal import Entry
 
@@ -72,6 +72,7 @@ def _pick(tx: Tx, run_id: str, kind: str, wait: str | None) -> _Question:
             details={"open": [q.wait_id for q in open_ones]},
         )
     if open_ones:
+        waits.fire_due(tx, open_ones[0].run_id)  # a timer that was due earlier wins any race
         return open_ones[0]
     if not meant:
         what = f"{kind} {wait!r}" if wait else f"open {kind}"

@@ -1,7 +1,5 @@
 """Queue Control: which runs a worker gets, and the leases that it holds on them."""
 
-import json
-from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -10,6 +8,7 @@ from agentsam.contracts.states import Status
 from agentsam.contracts.values import milliseconds
 from agentsam.store import blobs, journal, runs, step_rows, sweeps, throttles
 from agentsam.store.database import Tx, placeholders
+from agentsam.store.parallelism import TreeLimiter
 from agentsam.store.runs import COLUMNS, Lease, RunRow
 from agentsam.store.step_rows import StepRow
 
@@ -55,10 +54,8 @@ class Tick:
     held: dict[Lease, bool] = field(default_factory=dict)
     """The leases that the worker had and still has, and whether a wait of theirs was settled."""
     next_due: int | None = None
-
-    def due_at(self, time: int | None) -> None:
-        if time is not None and (self.next_due is None or time < self.next_due):
-            self.next_due = time
+    paused: dict[str, int] = field(default_factory=dict)
+    """Until when each queue is held back by its rate limit or for a batch to fill."""
 
 
 def tick(tx: Tx, worker: Claimant, slots: int) -> Tick:
@@ -74,7 +71,8 @@ def tick(tx: Tx, worker: Claimant, slots: int) -> Tick:
     for queue in _queues_with_work(tx) if slots else ():
         if free := slots - len(result.claims):
             _claim_from(tx, worker, queue, free, result)
-    result.due_at(sweeps.next_due(tx))
+    times = sweeps.next_due(tx), *result.paused.values()
+    result.next_due = min((time for time in times if time is not None), default=None)
     if tx.skipped:  # nobody says when a lock is free again
         result.next_due = tx.now + _LOCKED_FOR_MS
     return result
@@ -96,15 +94,15 @@ def _claim_from(tx: Tx, worker: Claimant, queue: str, slots: int, result: Tick) 
         return
     policy = tx.policies.queue(queue)
     wanted = min(slots, _allowance(tx, queue, policy, result))
-    limiter = _TreeLimiter(tx)
+    limiter = TreeLimiter(tx)
     condition, parameters = worker.condition()
     while wanted > 0:
-        skip = "".join(" AND (root_id <> ? OR kind <> 'run' OR depth = 0)" for _ in limiter.full)
+        skip, full = limiter.condition()
         rows = tx.unlocked_runs(
             f"{COLUMNS}, input",
             "WHERE queued_at IS NOT NULL AND queue = ?"
             f" AND {condition}{skip} ORDER BY priority DESC, queued_at, serial LIMIT ?",
-            *(queue, *parameters, *limiter.full, wanted),
+            *(queue, *parameters, *full, wanted),
         )
         asked = wanted
         for *columns, packed_input in rows:
@@ -129,7 +127,7 @@ def _allowance(tx: Tx, queue: str, policy: QueuePolicy, result: Tick) -> int:
         free, next_free = throttles.free_slots(tx, f"queue:{queue}", policy.rate_limit)
         allowed = min(allowed, free)
         if not free:
-            result.due_at(next_free)
+            result.paused[queue] = next_free
     if policy.batch_size is not None:
         waiting = tx.column(
             "SELECT queued_at FROM runs WHERE queued_at IS NOT NULL AND queue = ? LIMIT ?",
@@ -137,42 +135,10 @@ def _allowance(tx: Tx, queue: str, policy: QueuePolicy, result: Tick) -> int:
         )
         released_at = min(waiting, default=tx.now) + milliseconds(policy.batch_wait)
         if len(waiting) < policy.batch_size and released_at > tx.now:
-            result.due_at(released_at)
+            result.paused[queue] = max(released_at, result.paused.get(queue, 0))
             return 0
         allowed = min(allowed, policy.batch_size)
     return allowed
-
-
-class _TreeLimiter:
-    """Keeps each tree's running descendants within its root's `max_parallel_children`."""
-
-    def __init__(self, tx: Tx) -> None:
-        self._tx = tx
-        self._room: Counter[str] = Counter()
-        self.full: list[str] = []
-
-    def admits(self, run: RunRow) -> bool:
-        if run.depth == 0 or run.kind != "run":
-            return True
-        if run.root_id not in self._room:
-            self._room[run.root_id] = self._free_places(run.root_id)
-        self._room[run.root_id] -= 1
-        if self._room[run.root_id] < 0 and run.root_id not in self.full:
-            self.full.append(run.root_id)
-        return self._room[run.root_id] >= 0
-
-    def _free_places(self, root_id: str) -> int:
-        budget = self._tx.value("SELECT budget FROM runs WHERE id = ?", root_id)
-        limit: int | None = json.loads(budget or "{}").get("max_parallel_children")
-        if limit is None:
-            return 2**31
-        self._tx.lock_tree(root_id)
-        running: int = self._tx.value(
-            "SELECT count(*) FROM runs WHERE lease_expires_at IS NOT NULL AND root_id = ?"
-            " AND depth > 0 AND kind = 'run'",
-            root_id,
-        )
-        return limit - running
 
 
 def _lease(tx: Tx, worker: Claimant, run: RunRow, packed_input: str, policy: QueuePolicy) -> Claim:

@@ -60,7 +60,7 @@ def report(
         endings.end(tx, poller, Status.FAILED, error)
     else:
         backoff = Retry(initial_delay=job.interval_ms / 1000, max_delay=job.max_interval_ms / 1000)
-        asked_for = milliseconds(max(0, error.retry_after or 0)) if error else 0
+        asked_for = milliseconds(error.retry_after or 0) if error else 0
         _pause(tx, poller, job, checks, tx.now + max(backoff.delay_ms(checks), asked_for))
 
 

@@ -84,7 +84,7 @@ def finish(tx: Tx, lease: Lease, attempt: Attempt, outcome: str | AgentsamError)
         if outcome.retry_after is None:
             reason, delay = Reason.RETRY, attempt.retry.delay_ms(failures)
         else:
-            reason, delay = Reason.RATE_LIMIT, milliseconds(max(0, outcome.retry_after))
+            reason, delay = Reason.RATE_LIMIT, milliseconds(outcome.retry_after)
         return _try_later(tx, run, attempt, outcome, reason, tx.now + delay, failures)
     if transient:
         outcome.details = outcome.details | {"exhaustedAttempts": failures}

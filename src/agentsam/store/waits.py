@@ -5,7 +5,7 @@ from typing import Any
 
 from agentsam.contracts.errors import timeout_error
 from agentsam.contracts.states import STATUS_OF_REASON, Reason, leading_reason
-from agentsam.contracts.values import optional_milliseconds, to_json
+from agentsam.contracts.values import optional_milliseconds
 from agentsam.store import endings, journal, runs, step_rows, throttles
 from agentsam.store.database import Tx
 from agentsam.store.journal import Entry
@@ -101,16 +101,6 @@ def withdraw(tx: Tx, run_id: str, name: str) -> None:
         "SELECT id FROM runs WHERE parent_id = ? AND name = ? AND kind = 'poll'", run_id, name
     ):
         endings.cancel(tx, poller, "Its wait was withdrawn.")
-
-
-def decide_race(tx: Tx, lease: Lease, name: str, winner: str, losing: list[str]) -> StepRow:
-    run = runs.fenced(tx, lease)
-    for wait in losing:
-        row = step_rows.find(tx, run.id, wait)
-        if row and (row.state == "waiting" or row.kind == "event"):
-            withdraw(tx, run.id, wait)
-    entry = Entry("decision.made", name, {"winner": winner})
-    return step_rows.settle(tx, run.id, name, "race", to_json(winner), entry)
 
 
 def fire_due(tx: Tx, run_id: str) -> None:

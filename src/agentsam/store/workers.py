@@ -48,13 +48,14 @@ def alive(tx: Tx) -> list[dict[str, Any]]:
     return [{"id": worker_id, **json.loads(profile)} for worker_id, profile in rows]
 
 
-def has_work(tx: Tx, worker: Claimant, until: int) -> bool:
+def has_work(tx: Tx, worker: Claimant, until: int, paused: dict[str, int]) -> bool:
     """Whether a run of the worker's is due or leased, or has a timer that fires by `until`."""
     condition, parameters = worker.condition()
+    later = [queue for queue, time in paused.items() if time > max(until, tx.now)]
     return any(
         tx.row(f"SELECT 1 FROM {source} AND {condition} LIMIT 1", *times, *parameters)
         for source, *times in (
-            ("runs WHERE queued_at IS NOT NULL",),
+            ("runs WHERE queued_at IS NOT NULL" + " AND queue <> ?" * len(later), *later),
             ("runs WHERE lease_expires_at IS NOT NULL",),
             ("runs WHERE deadline_at <= ? AND completed_at IS NULL", tx.now),
             (
