@@ -1,5 +1,6 @@
 """DBOS's side of engine.py: SQLite in WAL mode, polled every 10 ms. With a folder, the worker."""
 
+import os
 import sqlite3
 import sys
 import threading
@@ -27,6 +28,11 @@ def waiter():
     return time.time()
 
 
+def url(folder):
+    """fleet.py points both subjects at PostgreSQL through the same variable."""
+    return os.environ.get("AGENTSAM_DATABASE_URL", f"sqlite:///{folder}/dbos.db")
+
+
 def serve(folder):
     with closing(sqlite3.connect(f"{folder}/dbos.db")) as connection:
         connection.execute("PRAGMA journal_mode = WAL")
@@ -34,7 +40,7 @@ def serve(folder):
     DBOS(
         config={
             "name": "benchmark",
-            "system_database_url": f"sqlite:///{folder}/dbos.db",
+            "system_database_url": url(folder),
             "notification_listener_polling_interval_sec": POLL_SECONDS,
             "log_level": "ERROR",
         }
@@ -49,7 +55,7 @@ class Client:
     def __init__(self, folder):
         while not (folder / "launched").exists():  # the worker makes the tables
             time.sleep(0.05)
-        self.client = DBOSClient(system_database_url=f"sqlite:///{folder}/dbos.db")
+        self.client = DBOSClient(system_database_url=url(folder))
 
     def start(self, workflow, *arguments):
         options = {"queue_name": "runs", "workflow_name": workflow}

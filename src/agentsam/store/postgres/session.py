@@ -34,7 +34,6 @@ SET jit = off;
 SET plan_cache_mode = force_generic_plan;
 SET enable_seqscan = off;
 SET enable_bitmapscan = off;
-SET enable_sort = off;
 """
 _QUEUED_AT_MOST = 500
 _PLACEHOLDER = re.compile(r"'[^']*'|(\?)")
