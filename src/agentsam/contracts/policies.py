@@ -134,6 +134,8 @@ class Policies:
     queues: dict[str, QueuePolicy] = field(default_factory=lambda: dict(BUILT_IN_QUEUES))
     breakers: BreakerPolicy = BreakerPolicy()
     timeouts: Timeouts = Timeouts()
+    outbox: bool = False
+    """Whether a broker is told of each run that becomes due."""
 
     def __post_init__(self) -> None:
         for policy in self.queues.values():

@@ -17,11 +17,19 @@ class Tx(ABC):
     """One transaction. Statements use `?` placeholders."""
 
     now: int
-    policies: Policies
-    topics: set[Topic]
-    """Who is to be woken once this has committed."""
     skipped = False
     """Something was passed over because another transaction had it locked."""
+    posted = False
+    """Something was put in the outbox."""
+
+    def __init__(self, policies: Policies) -> None:
+        self.policies = policies
+        self.topics: set[Topic] = set()
+        """Who is to be woken once this has committed."""
+        self.appended: list[Row] = []
+        """The fields of each event that was journalled."""
+        self.next_seqs: dict[str, int] = {}
+        """Where the journals of locked runs go on, so that they need not be asked again."""
 
     @abstractmethod
     def rows(self, sql: str, *parameters: Any) -> list[Row]: ...
@@ -78,6 +86,8 @@ class Database(ABC):
     """Safe to share between threads. Its own failures have codes that start with `store_`."""
 
     policies: Policies
+    observers: tuple[Callable[[Tx], None], ...] = ()
+    """Called after each commit by this process. They neither block nor raise."""
 
     @abstractmethod
     def write_each(self, transitions: Sequence[Callable[[Tx], Any]]) -> list[Any]:

@@ -7,6 +7,8 @@ from agentsam.contracts.values import to_json
 from agentsam.store import blobs
 from agentsam.store.database import Tx
 
+NEXT_SEQ = "SELECT coalesce(max(seq) + 1, 0) FROM events WHERE run_id = ?"
+
 
 class Entry(NamedTuple):
     """An event that is yet to be appended."""
@@ -40,11 +42,15 @@ def append(
         "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
         *(run_id, seq, type, _storable(label), step, status, tx.now, packed),
     )
+    tx.next_seqs[run_id] = seq + 1
+    tx.appended.append((run_id, seq, type, label, step, status, data or {}, tx.now))
     return seq
 
 
 def next_seq(tx: Tx, run_id: str) -> int:
-    seq: int = tx.value("SELECT coalesce(max(seq) + 1, 0) FROM events WHERE run_id = ?", run_id)
+    if run_id in tx.next_seqs:
+        return tx.next_seqs[run_id]
+    seq: int = tx.value(NEXT_SEQ, run_id)
     return seq
 
 

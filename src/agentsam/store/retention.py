@@ -43,6 +43,7 @@ def prune(tx: Tx, age_ms: int) -> Pruned:
     origins = {origin for root_id, _ in roots for origin in _delete_tree(tx, root_id)}
     releases = [job for origin in sorted(origins) for job in _release(tx, origin)]
     tx.run("DELETE FROM rate_slots WHERE frees_at <= ?", tx.now)
+    tx.run("DELETE FROM outbox WHERE due_at < ?", tx.now - age_ms)
     tx.run(
         "DELETE FROM signals WHERE run_id = '' AND created_at <= ? AND created_at < coalesce("
         "(SELECT created_at FROM runs ORDER BY serial LIMIT 1), ?)",

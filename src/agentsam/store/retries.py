@@ -209,6 +209,7 @@ def _copy_history(
             )
         copied = event | {"seq": seq}
         tx.run("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)", new_id, *copied.values())
+        tx.next_seqs[new_id] = seq + 1
     for row in steps:
         value = row.value
         if row.kind == "spawn" and row.state == "done":

@@ -13,7 +13,7 @@ from agentsam.contracts.errors import AgentsamError
 from agentsam.contracts.policies import Budget
 from agentsam.contracts.states import TERMINAL, WAITING, Status, check_move
 from agentsam.contracts.values import milliseconds, to_json
-from agentsam.store import blobs, journal
+from agentsam.store import blobs, journal, outbox
 from agentsam.store.database import Tx
 
 
@@ -42,6 +42,10 @@ class RunRow(NamedTuple):
 
 
 COLUMNS = ", ".join(RunRow._fields)
+_HELD = (
+    f"SELECT {COLUMNS}, ({journal.NEXT_SEQ}) FROM runs"
+    " WHERE id = ? AND status = 'running' AND lease_token = ?"
+)
 
 
 class Lease(NamedTuple):
@@ -103,10 +107,11 @@ def locked(tx: Tx, run_id: str) -> RunRow:
 def fenced(tx: Tx, lease: Lease) -> RunRow:
     """The first thing that every write by a worker does."""
     tx.lock_tree(lease.run_id)
-    run = find(tx, lease.run_id)
-    if run is None or run.status != Status.RUNNING or run.lease_token != lease.token:
+    row = tx.row(_HELD, lease.run_id, *lease)
+    if row is None:
         raise AgentsamError("lease_lost", f"This worker no longer holds run {lease.run_id}.")
-    return run
+    tx.next_seqs[lease.run_id] = row[-1]
+    return RunRow._make(row[:-1])
 
 
 def existing(tx: Tx, new: NewRun) -> str | None:
@@ -152,6 +157,9 @@ def insert(tx: Tx, new: NewRun, parent: RunRow | None = None, *, held: bool = Fa
         *(tx.now, tx.now, to_json(new.metadata, "The metadata") if new.metadata else None),
         blobs.pack(tx, new.id, new.input),
     )
+    tx.next_seqs[new.id] = 0
+    if not held:
+        outbox.post(tx, new.id, tx.now)
     journal.append(tx, new.id, "run.created", new.workflow, new.metadata)
     journal.append(tx, new.id, "run.queued", new.queue, status=Status.QUEUED)
     tx.topics.add("work")
@@ -159,6 +167,7 @@ def insert(tx: Tx, new: NewRun, parent: RunRow | None = None, *, held: bool = Fa
 
 def admit(tx: Tx, run_id: str) -> None:
     tx.run("UPDATE runs SET queued_at = ? WHERE id = ? AND status = 'queued'", tx.now, run_id)
+    outbox.post(tx, run_id, tx.now)
     tx.topics.add("work")
 
 
@@ -173,6 +182,8 @@ def move(tx: Tx, run: RunRow, status: Status) -> None:
         tx.now if status in TERMINAL else None,
         *(tx.now, run.id),
     )
+    if status == Status.QUEUED:
+        outbox.post(tx, run.id, tx.now)
     # Even a suspension concerns other workers: it frees a slot, and may set a timer.
     tx.topics.add("work")
 

@@ -32,10 +32,9 @@ _STORE_FAILURES = tuple(_FAILURES)
 
 class _SqliteTx(Tx):
     def __init__(self, connection: apsw.Connection, now: int, policies: Policies) -> None:
+        super().__init__(policies)
         self._execute = connection.cursor().execute
         self.now = now
-        self.policies = policies
-        self.topics = set()
 
     def rows(self, sql: str, *parameters: Any) -> list[Row]:
         return self._execute(sql, parameters).fetchall()
@@ -66,6 +65,7 @@ class SqliteDatabase(Database):
             tx = _SqliteTx(self._writer, self._clock.now_ms(), self.policies)
             for transition in transitions:
                 tx.run("SAVEPOINT transition")
+                journalled = len(tx.appended)
                 try:
                     outcomes.append(transition(tx))
                 except _STORE_FAILURES:
@@ -73,8 +73,12 @@ class SqliteDatabase(Database):
                 except Exception as refusal:
                     outcomes.append(refusal)
                     tx.run("ROLLBACK TO transition")
+                    del tx.appended[journalled:]
+                    tx.next_seqs.clear()
                 tx.run("RELEASE transition")
         self._doorbell.ring(tx.topics)
+        for observer in self.observers:
+            observer(tx)
         return outcomes
 
     def read(self, query: Callable[..., T], *arguments: Any) -> T:

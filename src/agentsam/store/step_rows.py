@@ -6,7 +6,7 @@ from uuid import uuid4
 from agentsam.contracts.errors import AgentsamError
 from agentsam.contracts.states import Reason
 from agentsam.contracts.values import to_json
-from agentsam.store import blobs, journal, runs
+from agentsam.store import blobs, journal, outbox, runs
 from agentsam.store.database import Tx
 from agentsam.store.journal import Entry
 
@@ -60,6 +60,7 @@ def leave_waiting(
     )
     if wake_at is not None:
         tx.topics.add("work")
+        outbox.post(tx, run_id, wake_at)
     return StepRow(name, kind, "waiting", attempt, key=key)
 
 

@@ -2,11 +2,11 @@
 
 import contextlib
 import select
-import socket
 import threading
 
 import psycopg
 
+from agentsam.store.bell import Bell
 from agentsam.store.database import Listener, Topic
 from agentsam.store.postgres.address import Address
 
@@ -56,32 +56,3 @@ class Channel:
                 connection.pgconn.consume_input()
                 while connection.pgconn.notifies():
                     pass
-
-
-class Bell(Listener):
-    """Its descriptor stays the same when the connection behind it is replaced."""
-
-    def __init__(self, among: set["Bell"]) -> None:
-        self._reader, self._writer = socket.socketpair()
-        self._reader.setblocking(False)
-        self._writer.setblocking(False)
-        self._lock = threading.Lock()
-        self._among = among
-        among.add(self)
-
-    def ring(self) -> None:
-        with self._lock, contextlib.suppress(OSError):  # it is ringing already, or closed
-            self._writer.send(b"!")
-
-    def fileno(self) -> int:
-        return self._reader.fileno()
-
-    def drain(self) -> None:
-        with contextlib.suppress(BlockingIOError):
-            self._reader.recv(65_536)
-
-    def close(self) -> None:
-        self._among.discard(self)
-        with self._lock:
-            self._writer.close()
-        self._reader.close()

@@ -119,7 +119,10 @@ class PostgresDatabase(Database):
             tx.may_wait = False
         if not tx.writes:
             _roll_back(session)
-        elif not self._commit(session, tx):
+        elif self._commit(session, tx):
+            for observer in self.observers:
+                observer(tx)
+        else:
             return []
         return outcomes
 

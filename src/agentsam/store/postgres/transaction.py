@@ -26,8 +26,7 @@ class Contended(Exception):
 
 class PostgresTx(Tx):
     def __init__(self, session: Session, clock: Clock | None, policies: Policies) -> None:
-        self.policies = policies
-        self.topics = set()
+        super().__init__(policies)
         self.may_wait = True
         self.writes = 0
         """How many statements so far may have changed something."""

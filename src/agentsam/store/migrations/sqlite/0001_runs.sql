@@ -154,6 +154,15 @@ CREATE TABLE workers (
     profile TEXT NOT NULL
 ) STRICT;
 
+-- Messages that a broker has yet to take. Empty unless a transport is configured.
+CREATE TABLE outbox (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    run_id TEXT NOT NULL,
+    due_at INTEGER NOT NULL,
+    send_at INTEGER NOT NULL     -- later than now while a process is sending it
+) STRICT;
+CREATE INDEX outbox_unsent ON outbox (send_at);
+
 CREATE TABLE schedules (
     name TEXT PRIMARY KEY,
     cron TEXT NOT NULL,
