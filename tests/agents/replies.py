@@ -35,7 +35,7 @@ def messages(text="", call=None, finish="end_turn", thinking=None):
         opening = {"type": "tool_use", "id": "toolu_1", "name": call["name"], "input": {}}
         delta = {"type": "input_json_delta", "partial_json": _text(call["arguments"])}
         blocks.append((opening, delta))
-    events = [{"type": "message_start", "message": start | {"model": "claude-sonnet-4-5"}}]
+    events = [{"type": "message_start", "message": start | {"model": "claude-sonnet-5-5"}}]
     for index, (opening, delta) in enumerate(blocks):
         events += [
             {"type": "content_block_start", "index": index, "content_block": opening},

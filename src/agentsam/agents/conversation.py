@@ -1,10 +1,12 @@
 """A conversation in no provider's format, and how it is kept inside the model's window."""
 
 import json
+import re
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 _DROPPED = "[Dropped to save room. Call the tool again if you need it.]"
+_DATA = re.compile(r"^(<(data[-\w]*) [^\n]*>\n)(.*?)(\n</\2>)$", re.DOTALL | re.MULTILINE)
 _FULL = 0.75  # the rest of the window is for the reply
 _LONGEST_OLD_ARGUMENT = 200
 
@@ -103,7 +105,7 @@ class Window:
             request = replace(request, turns=[Turn(last.shortened().reply, results, last.note)])
         if request.size > self.room:
             user_room = max(len(request.user) - (request.size - self.room * 2 // 3), self.room // 4)
-            request = replace(request, user=clip(request.user, user_room))
+            request = replace(request, user=_shorter_prompt(request.user, user_room))
         return request
 
 
@@ -113,6 +115,15 @@ def clip(text: str, limit: int) -> str:
         return text
     half = max(1, limit // 2)
     return f"{text[:half]}\n[... {len(text) - 2 * half:,} characters left out ...]\n{text[-half:]}"
+
+
+def _shorter_prompt(prompt: str, room: int) -> str:
+    """Cuts the longest data first, inside its tags, and the task only if that is not enough."""
+    limit = max((len(block[3]) for block in _DATA.finditer(prompt)), default=0)
+    shorter = prompt
+    while len(shorter) > room and (limit := limit * 4 // 5):
+        shorter = _DATA.sub(lambda b: b[1] + min(b[3], clip(b[3], limit), key=len) + b[4], prompt)
+    return clip(shorter, room)
 
 
 def _short(arguments: dict[str, Any] | str) -> dict[str, Any] | str:

@@ -51,6 +51,8 @@ class Desk:
     left_behind: list[str] = field(default_factory=list)
     coworkers: dict[str, tuple[str, str]] = field(default_factory=dict)
     """Those not joined yet, by name: each one's run, and the tree that it started from."""
+    spent_models: set[int] = field(default_factory=set)
+    """Those, by place among the fallbacks, that are out of quota and so not asked again."""
     connections: dict[str, Any] = field(default_factory=dict)
     """To MCP servers, by name. Steps open them."""
     _on_disk: str | None = None

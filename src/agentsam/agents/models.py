@@ -17,7 +17,8 @@ from agentsam.contracts.usage import Usage
 from agentsam.engine.hooks.chain import refusal
 from agentsam.engine.step_context import current_step
 
-_ANOTHER_MODEL_MAY_HELP = ("breaker_open", "quota_exhausted")
+_OUT_FOR_LONG = ("quota_exhausted", "capability_unavailable")
+_LONGEST_PAUSE_WITH_FALLBACK = 60
 
 
 async def ask_model(desk: Desk, name: str, request: Request) -> Reply:
@@ -69,11 +70,13 @@ async def _first_that_answers(desk: Desk, name: str, request: Request) -> Reply:
     endpoints = [desk.spec, *desk.spec.fallbacks]
     for number, endpoint in enumerate(endpoints):
         is_last = number == len(endpoints) - 1
+        if number in desk.spent_models:
+            continue
         try:
             return await desk.run.step(
                 f"{name}/fallback-{number}" if number else name,
                 _request,
-                *(desk, endpoint, request),
+                *(desk, endpoint, request, is_last),
                 label=f"Model turn {request.number + 1}" + f" on {endpoint.model}" * bool(number),
                 retry=Retry(desk.spec.max_attempts),
                 reserve=Usage(model_calls=1),
@@ -81,9 +84,11 @@ async def _first_that_answers(desk: Desk, name: str, request: Request) -> Reply:
                 wait_for_breaker=is_last,
             )
         except AgentsamError as error:
-            unwell = error.retry_class == RetryClass.TRANSIENT
-            if is_last or not (unwell or error.code in _ANOTHER_MODEL_MAY_HELP):
+            unwell = error.retry_class == RetryClass.TRANSIENT or error.code == "breaker_open"
+            if is_last or not (unwell or error.code in _OUT_FOR_LONG):
                 raise
+            if not unwell:
+                desk.spent_models.add(number)
     raise AssertionError("the last endpoint returns or raises")
 
 
@@ -92,7 +97,7 @@ def _breaker(endpoint: Endpoint) -> str:
     return f"model:{endpoint.base_url or where}"[:500]
 
 
-async def _request(desk: Desk, endpoint: Endpoint, request: Request) -> Reply:
+async def _request(desk: Desk, endpoint: Endpoint, request: Request, is_last: bool) -> Reply:
     step = current_step()
     if request.number == 0:
         step.attach(f"{desk.scope}/prompt", f"{request.system}\n\n{request.user}\n")
@@ -104,6 +109,8 @@ async def _request(desk: Desk, endpoint: Endpoint, request: Request) -> Reply:
             reply: Reply = await backend.answer(endpoint, request, narrator.say, desk.spec.stream)
         except AgentsamError as error:
             error.message = desk.redact(error.message)
+            if not is_last and (error.retry_after or 0) > _LONGEST_PAUSE_WITH_FALLBACK:
+                raise AgentsamError("capability_unavailable", error.message) from None
             raise
     calls = [Call(call.id, call.name, desk.redact(call.arguments)) for call in reply.calls]
     clean = replace(reply, text=desk.redact(reply.text), calls=calls)

@@ -1,9 +1,12 @@
 """Requests to real providers through pydantic-ai, and the retry class of each way they fail."""
 
+import asyncio
 import contextlib
 import json
 import os
+import re
 from collections.abc import AsyncIterator, Callable
+from importlib import import_module
 from typing import Any, cast
 
 from pydantic_ai import exceptions as errors
@@ -16,7 +19,7 @@ from pydantic_ai.tools import ToolDefinition
 
 from agentsam.agents.conversation import Call, Reply, Request
 from agentsam.agents.spec import Endpoint, missing_key
-from agentsam.contracts.errors import AgentsamError
+from agentsam.contracts.errors import AgentsamError, RetryClass
 from agentsam.contracts.usage import Usage
 from agentsam.engine.step_context import current_step
 
@@ -35,6 +38,9 @@ _CODES: tuple[tuple[type[Exception], str], ...] = (
     (errors.ModelServerError, "provider_unavailable"),
     (errors.UserError, "provider_request_invalid"),
 )
+# Compatible servers, such as llama.cpp and vLLM, say so in words alone.
+_TOO_LONG = re.compile(r"context (size|length|window)", re.IGNORECASE)
+_LONGEST_RETRY_SECONDS = 7 * 86_400
 
 
 async def answer(
@@ -42,6 +48,7 @@ async def answer(
 ) -> Reply:
     if error := missing_key(endpoint):
         raise error
+    await asyncio.to_thread(import_module, f"pydantic_ai.models.{endpoint.provider}")
     try:
         async with _connect(endpoint) as model:
             response = await _send(model, request, say, stream)
@@ -89,13 +96,17 @@ async def _connect(endpoint: Endpoint) -> AsyncIterator[Model]:
     else:
         from openai import AsyncOpenAI
         from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
+        from pydantic_ai.profiles.openai import OpenAIModelProfile
         from pydantic_ai.providers.openai import OpenAIProvider
 
-        kind = OpenAIChatModel if endpoint.base_url else OpenAIResponsesModel
+        api = endpoint.api or ("chat" if endpoint.base_url else "responses")
+        kind = OpenAIChatModel if api == "chat" else OpenAIResponsesModel
         async with AsyncOpenAI(**options) as openai:
             yield kind(
                 endpoint.model_name,
                 provider=OpenAIProvider(openai_client=openai),
+                # Or else a stream that broke off would pass for a whole reply.
+                profile=OpenAIModelProfile(openai_chat_streaming_requires_finish_reason=True),
                 settings={"cache": not endpoint.base_url},
             )
 
@@ -189,11 +200,17 @@ def _classified(endpoint: Endpoint, error: Exception) -> AgentsamError:
     if code is None and isinstance(error, errors.ModelHTTPError):
         refused = 400 <= error.status_code < 500 and error.status_code not in (408, 425, 429)
         code = "provider_request_invalid" if refused else "provider_unavailable"
+    if code == "provider_request_invalid" and _TOO_LONG.search(_reason(error)):
+        code = "context_window_exceeded"
+    if code == "transport_unreachable" and getattr(error, "phase", None) == "read":
+        code = "upstream_invalid_response"
     where = f" at {endpoint.base_url}" if endpoint.base_url else ""
+    retry_after = getattr(error, "retry_after", None)
     return AgentsamError(
         code or "upstream_invalid_response",
         f"{endpoint.model}{where} failed: {_reason(error)}",
-        retry_after=getattr(error, "retry_after", None),
+        retry_class=RetryClass.REPLAN if code == "context_window_exceeded" else None,
+        retry_after=retry_after and min(retry_after, _LONGEST_RETRY_SECONDS),
     )
 
 

@@ -74,6 +74,8 @@ class Endpoint(Document):
     base_url: str | None = None
     api_key_env: str | None = None
     """The variable that holds the key, if it is not the provider's usual one."""
+    api: Literal["chat", "responses"] | None = None
+    """Which of OpenAI's. By default Responses at OpenAI itself, and Chat Completions elsewhere."""
 
     @property
     def provider(self) -> str:
@@ -151,7 +153,9 @@ def choose_agent(
     if any(value is not None for value in flags.values()):
         # The settings' address and key belong to the settings' provider.
         same_provider = not spec.model or (model or "").lower().startswith(spec.provider.lower())
-        elsewhere = {} if model and same_provider else {"base_url": None, "api_key_env": None}
+        elsewhere = (
+            {} if model and same_provider else dict.fromkeys(("base_url", "api_key_env", "api"))
+        )
         spec = spec.model_copy(update=flags | elsewhere)
     chosen = [value for value in (spec.model, spec.name, spec.command) if value is not None]
     if len(chosen) != 1:
