@@ -183,7 +183,8 @@ def _search(checkout: Checkout, request: _Request, facts: dict[str, Any]) -> Pac
         facts["cacheHits"] = max(0, report.files - facts["filesParsed"])
     except AgentsamError as error:
         failure = error
-        source = checkout.database.likeliest_source(checkout.source.name)
+        with checkout.explained():
+            source = checkout.database.likeliest_source(checkout.source.name)
     with checkout.reading(source) as generation:
         if not generation:
             raise failure or AgentsamError("index_unavailable", "The generation was pruned.")

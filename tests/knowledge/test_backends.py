@@ -1,0 +1,83 @@
+"""One suite for every vector backend. Vectorize is a stand-in; PostgreSQL is real."""
+
+import math
+import random
+from array import array
+from dataclasses import replace
+
+import pytest
+
+from agentsam import AgentsamError
+from agentsam.knowledge.semantic.backends import open_backend
+from agentsam.knowledge.semantic.cache import VectorCache, key_of
+from agentsam.knowledge.settings import Cloudflare, Semantic, Settings
+from tests.support.postgres import shared_server
+
+A, B, C = map(key_of, "abc")
+
+
+def packed(*numbers):
+    return array("f", numbers).tobytes()
+
+
+@pytest.fixture(params=["sqlite", "pgvector", "vectorize"])
+def backend_for(request, tmp_path, services, monkeypatch):
+    if request.param == "pgvector":
+        url = shared_server().new_database(pgvector=True)
+        monkeypatch.setenv("AGENTSAM_VECTOR_DATABASE_URL", url)
+    cloudflare = Cloudflare("acct", base_url=services.url, vectorize_index="code")
+
+    def backend_for(model="first", dimensions=2):
+        semantic = Semantic("fastembed", model, dimensions, backend=request.param)
+        settings = Settings(semantic=semantic, cloudflare=cloudflare)
+        return open_backend(settings, VectorCache(tmp_path, semantic), "repo")
+
+    return backend_for
+
+
+def test_the_nearest_come_first_and_only_from_the_given_keys(backend_for):
+    assert backend_for().nearest(packed(1, 0), {A}, 5) == []
+    backend_for().add({A: packed(1, 0), B: packed(0.6, 0.8), C: packed(0, 1)})
+    found = backend_for().nearest(packed(0, 1), {A, B, C}, 2)
+    assert found == [(C, pytest.approx(1)), (B, pytest.approx(0.8))]
+    assert [key for key, _ in backend_for().nearest(packed(0, 1), {A, B}, 5)] == [B, A]
+    assert backend_for().nearest(packed(0, 1), set(), 5) == []
+
+
+def test_adding_again_makes_no_duplicate(backend_for):
+    for _ in range(2):
+        backend_for().add({A: packed(1, 0)})
+    assert backend_for().held() == {A}
+    assert len(backend_for().nearest(packed(1, 0), {A}, 5)) == 1
+
+
+def test_models_and_sizes_are_kept_apart(backend_for):
+    backend_for().add({A: packed(1, 0)})
+    assert backend_for("second").held() == backend_for(dimensions=3).held() == set()
+    backend_for("second").add({A: packed(0, 1)})
+    assert backend_for().nearest(packed(1, 0), {A}, 5) == [(A, pytest.approx(1))]
+    assert backend_for("second").nearest(packed(1, 0), {A}, 5) == [(A, pytest.approx(0))]
+
+
+def test_the_local_shortlist_keeps_the_true_neighbours(tmp_path):
+    generator = random.Random(1)
+    rows = {key_of(str(n)): [generator.gauss(0, 1) for _ in range(64)] for n in range(3000)}
+    for row in rows.values():
+        length = math.hypot(*row)
+        row[:] = [number / length for number in row]
+    semantic = Semantic("fastembed", "first", 64)
+    backend = open_backend(Settings(semantic=semantic), VectorCache(tmp_path, semantic), "repo")
+    backend.add({key: packed(*row) for key, row in rows.items()})
+    question = rows[key_of("7")]
+    truth = sorted(rows, key=lambda key: -sum(map(float.__mul__, rows[key], question)))[:5]
+    assert [key for key, _ in backend.nearest(packed(*question), rows.keys(), 5)] == truth
+
+
+def test_pgvector_names_its_variable_and_never_its_value(tmp_path, monkeypatch):
+    semantic = replace(Semantic("fastembed", "first", 2), backend="pgvector")
+    backend = open_backend(Settings(semantic=semantic), VectorCache(tmp_path, semantic), "repo")
+    for value in ("", "hunter2"):
+        monkeypatch.setenv("AGENTSAM_VECTOR_DATABASE_URL", value)
+        with pytest.raises(AgentsamError, match="AGENTSAM_VECTOR_DATABASE_URL") as refusal:
+            backend.held()
+        assert "hunter2" not in refusal.value.message
