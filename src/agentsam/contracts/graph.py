@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, JsonValue, model_validator
 
-from agentsam.contracts.acceptance import Acceptance, FeedbackPolicy, Span
+from agentsam.contracts.acceptance import Acceptance, Criterion, Evaluator, FeedbackPolicy, Span
 from agentsam.contracts.documents import Document, Id, OutputContract, OutputType
 from agentsam.contracts.policies import Budget
 
@@ -150,6 +150,31 @@ class Node(Document):
         if self.strategy != "execute" or policy.command or policy.workflow or policy.wait:
             return False
         return self.kind in ("analysis", "research", "code", "transform", "review")
+
+    @property
+    def writes(self) -> bool:
+        """Whether the files that its own work changes are kept."""
+        return self.kind == "code" or self.output_type == "change"
+
+    @property
+    def criteria(self) -> list[Criterion]:
+        """Its acceptance criteria, and the one that a test or an approval stands for."""
+        criteria = list(self.acceptance.criteria) if self.acceptance else []
+        if self.kind == "test":
+            gate = Evaluator(type="command", command_ref=self.execution.command)
+            criteria.append(Criterion(id=self.id[:64], description=self.objective, evaluator=gate))
+        if self.kind == "approval":
+            person = Evaluator(type="human")
+            criteria.append(
+                Criterion(id=self.id[:64], description=self.objective, evaluator=person)
+            )
+        return criteria
+
+    @property
+    def reviews(self) -> bool:
+        """Whether an agent reviews its result."""
+        by_rubric = any(criterion.evaluator.type == "review" for criterion in self.criteria)
+        return by_rubric or bool(self.feedback and self.feedback.reviewers)
 
     def walk(self) -> Iterator[Node]:
         yield self

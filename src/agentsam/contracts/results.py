@@ -31,6 +31,8 @@ class NodeState(Document):
 
 class CriterionResult(Document):
     id: str
+    node: str | None = None
+    """Absent for the task's own criteria."""
     description: str
     type: Literal["command", "schema", "review", "human", "integrity"]
     required: bool

@@ -2,4 +2,6 @@
 
 from agentsam.engine.registry import Workflow
 
-WORKFLOWS: tuple[Workflow, ...] = ()
+TASK = Workflow("agentsam.task", "agentsam.work.workflows:task", "agent_runs")
+NODE = Workflow("agentsam.node", "agentsam.work.workflows:node")
+WORKFLOWS = (TASK, NODE)

@@ -14,7 +14,7 @@ from agentsam.contracts.errors import invalid, suggestion
 from agentsam.contracts.graph import Composition, Node, Plan, WorkGraph
 from agentsam.contracts.task import Task
 from agentsam.work import outputs, planner
-from agentsam.work.compiler import ROOT, compile_task, dependencies, kind_of
+from agentsam.work.compiler import ROOT, compile_task, dependencies, kind_of, last_worker
 
 MAX_NODES = 10_000
 _PLAIN_SOURCES = ("task.objective", "knowledge", "diff", "evidence")
@@ -186,7 +186,7 @@ class _Checker:
         for child in node.nodes:
             visible = finished if node.strategy == "fanout" else finished | made
             made |= self.check_flow(child, visible, has_item or bool(over))
-        last = node.nodes[-1] if node.strategy == "sequence" and node.nodes else None
+        last = last_worker(node) if node.strategy == "sequence" else None
         if last and node.output_type not in (last.output_type, "change", "none"):
             self.fail(
                 at, f"{node.output_type} is wanted, but {last.id!r} gives {last.output_type}."

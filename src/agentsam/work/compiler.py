@@ -130,7 +130,10 @@ def _explicit(
         children.append(_explicit(child, task, before, has_own_item, reduced))
         if node.strategy != "fanout":
             # In a graph only what a node names comes before it.
-            before = [] if node.id == ROOT and task.execution.strategy == "graph" else [child.id]
+            if node.id == ROOT and task.execution.strategy == "graph":
+                before = []
+            elif child.kind not in ("test", "approval"):
+                before = [child.id]
     node = node.model_copy(update={"kind": kind_of(node), "nodes": children})
     update: dict[str, Any] = {"output": node.output or _default_output(node)}
     if node.inputs is None:
@@ -153,13 +156,20 @@ def kind_of(node: Node) -> Kind:
 
 
 def _default_output(node: Node) -> OutputContract | None:
-    if node.strategy == "sequence" and node.nodes:
-        return node.nodes[-1].output
+    if node.strategy in ("sequence", "review") and (last := last_worker(node)):
+        return last.output
+    if node.strategy == "review":
+        return OutputContract(type="none")
     if node.execution.wait or node.execution.workflow:
         return OutputContract(type="json")
     if node.kind == "transform" and node.execution.command:
         return OutputContract(type="change")
     return OutputContract(type=_OUTPUT_OF_KIND[kind_of(node)])
+
+
+def last_worker(node: Node) -> Node | None:
+    """The node whose output a sequence passes on. Tests and approvals only vouch for it."""
+    return next((n for n in reversed(node.nodes) if n.kind not in ("test", "approval")), None)
 
 
 def _default_inputs(node: Node, task: Task, follows: list[str], has_item: bool) -> list[Binding]:
@@ -180,8 +190,8 @@ def _default_inputs(node: Node, task: Task, follows: list[str], has_item: bool) 
 def action_node(action: Action, task: Task, prefix: str = "") -> Node:
     """An action of a plan as a node. Its event is waited for after its own work."""
     work = Node(
-        id=prefix + action.id,
-        objective=action.objective,
+        id=(prefix + action.id)[-58:].lstrip("-_"),
+        objective=action.objective or action.id,
         execution=Execution(command=action.command),
     )
     if action.wait_for:
@@ -189,8 +199,10 @@ def action_node(action: Action, task: Task, prefix: str = "") -> Node:
         steps = [work.model_copy(update={"id": f"{work.id}-do"})] * bool(
             action.command or action.objective
         )
-        steps.append(Node(id=f"{work.id}-wait", execution=waiting))
-        work = Node(id=work.id, strategy="sequence", objective=action.objective, nodes=steps)
+        steps.append(
+            Node(id=f"{work.id}-wait", objective=f"Wait for {action.wait_for}", execution=waiting)
+        )
+        work = Node(id=work.id, strategy="sequence", objective=work.objective, nodes=steps)
     return _explicit(work, task, [], False, set())
 
 
@@ -211,23 +223,10 @@ def all_nodes(root: Node, task: Task) -> list[Node]:
 
 
 def needs_agent(root: Node, task: Task) -> bool:
-    return any(
-        node.is_agent
-        or (node.feedback and node.feedback.reviewers)
-        or any(
-            c.evaluator.type == "review"
-            for c in (node.acceptance.criteria if node.acceptance else ())
-        )
-        for node in all_nodes(root, task)
-    )
+    return any(node.is_agent or node.reviews for node in all_nodes(root, task))
 
 
 def gate_names(root: Node) -> list[str]:
     """The commands that judge this node or one below it."""
-    names = []
-    for node in root.walk():
-        criteria = node.acceptance.criteria if node.acceptance else []
-        names += [c.evaluator.command_ref for c in criteria if c.evaluator.command_ref]
-        if node.kind == "test" and node.execution.command:
-            names.append(node.execution.command)
-    return list(dict.fromkeys(names))
+    names = (c.evaluator.command_ref for node in root.walk() for c in node.criteria)
+    return list(dict.fromkeys(filter(None, names)))

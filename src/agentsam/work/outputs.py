@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 from agentsam.contracts.documents import OutputContract
+from agentsam.contracts.feedback import Finding, Location
 
 PLACEHOLDER = re.compile(r"\{\{\s*([\w-]+)\s*\}\}")
 _FENCED = re.compile(r"```(?:json)?\s*\n(.*?)\n\s*```", re.DOTALL)
@@ -100,6 +101,28 @@ def schema_problem(schema: dict[str, Any]) -> str | None:
     if re.search(r'"\$ref": "[^#]', json.dumps(schema)):
         return "a $ref may only point into the same schema"
     return None
+
+
+def findings_in(feedback: dict[str, Any]) -> list[Finding]:
+    """Those of an output that fits FEEDBACK_SCHEMA."""
+    return [
+        Finding(
+            severity=found["severity"],
+            # A reviewer must not pass its words off as a person's, which are obeyed.
+            category=re.sub(r"^human\.", "review.", found["category"]),
+            message=found["message"],
+            location=Location(path=found["path"], line=found.get("line"))
+            if found.get("path")
+            else None,
+        )
+        for found in feedback["findings"]
+    ]
+
+
+def compact(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    return json.dumps(value, ensure_ascii=False, sort_keys=True, separators=(",", ":"))
 
 
 def as_text(value: Any) -> str:

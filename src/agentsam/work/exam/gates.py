@@ -9,12 +9,14 @@ import tarfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from pathspec import GitIgnoreSpec
+
 from agentsam.contracts.acceptance import Command
 from agentsam.contracts.values import milliseconds
 from agentsam.engine.step_context import CURRENT
 from agentsam.runtimes.site import Site
 from agentsam.runtimes.snapshots import Snapshots
-from agentsam.runtimes.workspace import Workspace
+from agentsam.runtimes.workspace import SETUP_SECONDS, Workspace
 from agentsam.system.process import BoundedOutput
 from agentsam.system.project import Project
 from agentsam.system.redaction import redact
@@ -50,6 +52,12 @@ class Gate:
     hidden_files: str | None = None
     """A tar archive, in base64."""
 
+    def may_be_created(self) -> bool:
+        """Whether it names a file that the work is allowed to write, and so may not exist yet."""
+        words = [word.removeprefix("./") for word in self.command.run.split()]
+        allowed = GitIgnoreSpec.from_lines(self.rules.allow_edit)
+        return any(allowed.match_file(word) for word in words if "/" in word or "." in word)
+
 
 @dataclass
 class Observed:
@@ -68,6 +76,11 @@ class Observed:
             return False
         missing = _MISSING_RUNNER.search(self.tail) or re.search(r"\] Error 127\n*$", self.tail)
         return self.exit_code in (126, 127) or bool(self.exit_code and missing)
+
+
+def step_seconds(command: Command) -> float:
+    """The step also builds the workspace. The command's own limit comes first."""
+    return milliseconds(command.timeout) / 1000 + 2 * SETUP_SECONDS
 
 
 def site_for(command: Command, site: Site) -> Site:

@@ -41,6 +41,13 @@ class Audit:
     findings: list[Finding] = field(default_factory=list)
     allowed: list[str] = field(default_factory=list)
     """Files that were changed under `allowEdit`."""
+    new_tests: list[str] = field(default_factory=list)
+    """Test files that were added, or added to."""
+    had_tests: bool = True
+
+    @property
+    def added_tests(self) -> list[str]:
+        return [c.path for c in self.changes if c.status == "added" and c.path in self.new_tests]
 
 
 class Exam:
@@ -60,7 +67,8 @@ class Exam:
 
     def audit(self, tree: str) -> Audit:
         audit = Audit(self._snapshots.changes(self._start.tree, tree), tree)
-        new_tests = []
+        audit.had_tests = any(map(self._is_test, self._existing))
+        new_tests = audit.new_tests
         for change in audit.changes:
             problem = self._problem(change, tree)
             if self._allowed.match_file(change.path):

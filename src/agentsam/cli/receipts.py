@@ -1,0 +1,169 @@
+"""A receipt as text that fits a screen, and as Markdown for a pull request."""
+
+import json
+import re
+import shlex
+from collections.abc import Iterator
+from typing import Any
+
+from agentsam.cli.output import local_time, one_line, span
+
+Wire = dict[str, Any]
+_MARKS = {"pass": "✓", "fail": "✗", "unevaluated": "○"}
+_MARKDOWN = re.compile(r"[\\`*_{}\[\]<>()#+!|~&@:$]")
+
+
+def short(run_id: str) -> str:
+    """Enough of a generated id to name it in a command."""
+    return run_id[5:13] if re.fullmatch(r"arun_[0-9a-f-]{36}", run_id) else run_id
+
+
+def _some(lines: list[str], limit: int) -> list[str]:
+    return lines[:limit] + [f"... and {len(lines) - limit} more"] * (len(lines) > limit)
+
+
+def _spending(receipt: Wire) -> str:
+    usage, timing = receipt["usage"], receipt["timing"]
+    parts = [f"{usage['modelCalls']} model calls", f"{usage['toolCalls']} tool calls"]
+    if tokens := usage["inputTokens"] + usage["outputTokens"]:
+        parts.append(f"{tokens:,} tokens")
+    if usage["modelCalls"]:
+        parts.append("cost unknown" if usage["costUsd"] is None else f"${usage['costUsd']:.4f}")
+    if timing["latencyMs"] is not None:
+        waited = receipt["metrics"]["waiting"]["suspendedMs"]
+        is_alone = not receipt["childRunCount"]
+        parts.append(span(timing["latencyMs"]))
+        parts += [f"{span(waited)} of it asleep"] * (is_alone and waited >= 1000)
+    return ", ".join(parts)
+
+
+def _criterion(criterion: Wire) -> str:
+    name = f"{criterion['node']}: " if criterion.get("node") else ""
+    optional = "" if criterion["required"] else " (optional)"
+    said = criterion["summary"] or f"{criterion['description']}: not evaluated"
+    if criterion["type"] == "review" and criterion["summary"]:
+        said = f"{criterion['description']}. {said}"
+    return f"{name}{said}{optional}"
+
+
+def _conflict(conflict: Wire) -> str:
+    sides = [
+        ", ".join(side["nodes"])
+        + (f" = {side['value']}" if conflict["kind"] == "claim" else "")
+        + (f" (stands, by {conflict['resolvedBy']})" if index == conflict["winner"] else "")
+        for index, side in enumerate(conflict["sides"])
+    ]
+    return f"{conflict['subject']}: {' / '.join(sides)}"
+
+
+def _finding(finding: Wire) -> str:
+    at = finding.get("location", {})
+    is_said = at.get("path", "") in finding["message"]
+    place = "" if is_said else f"{at['path']}{':' + str(at['line']) if 'line' in at else ''}: "
+    return f"{finding['severity']}: {place}{finding['message']}"
+
+
+def _sections(receipt: Wire) -> Iterator[tuple[str, list[str]]]:
+    work, result = receipt["work"], receipt["work"]["result"]
+    failed_first = sorted(work["criteria"], key=lambda criterion: criterion["status"] != "fail")
+    criteria = failed_first if len(failed_first) > 8 else work["criteria"]
+    yield "Checks", [f"{_MARKS[c['status']]} {_criterion(c)}" for c in criteria]
+    if work["score"] is not None:
+        yield "Score", [f"{work['score']:.2f} (advisory; the required checks: {work['gates']})"]
+    output = result["output"]
+    reported = output.get("findings") if isinstance(output, dict) and "verdict" in output else None
+    findings = work["openFindings"] or [
+        finding
+        for feedback in work["feedback"]
+        if reported and feedback["id"].endswith("/feedback")
+        for finding in feedback["findings"]
+    ]
+    yield "Findings", [_finding(finding) for finding in findings]
+    yield "Conflicts", [_conflict(conflict) for conflict in work["conflicts"]]
+    yield "Changes", [f"{change['status']} {change['path']}" for change in result["changes"]]
+    if not result["branch"] and output not in (None, "") and not reported:
+        yield "Output", output.splitlines() if isinstance(output, str) else _flat(output)
+    yield "Branch", [result["branch"]] if result["branch"] else []
+    if work["agent"]:
+        revisions = f"{work['revision']} of {work['maxRevisions']} revisions used"
+        yield "Agent", [f"{work['agent']} on {work['isolation']['agent']}; {revisions}"]
+    yield "Spent", [_spending(receipt)]
+    yield "Caveats", work["caveats"]
+
+
+def _flat(value: Any) -> list[str]:
+    if isinstance(value, dict):
+        return [f"{key}: {line}" for key, item in value.items() for line in _flat(item)]
+    items = value if isinstance(value, list) else [value]
+    return [json.dumps(item, ensure_ascii=False) for item in items]
+
+
+def _verdict(receipt: Wire) -> str:
+    reason = (receipt["work"] or {}).get("stopReason") or receipt["status"]
+    return str(reason).replace("_", " ")
+
+
+def as_text(receipt: Wire) -> str:
+    work = receipt["work"]
+    lines = [f"Run {receipt['runId']}: {_verdict(receipt)}"]
+    sections = [("Task", [work["objective"]])] if work else []
+    if receipt["error"]:
+        lines.append(one_line(receipt["error"]["message"], 400))
+    sections += _sections(receipt) if work else [("Spent", [_spending(receipt)])]
+    for title, items in sections:
+        for index, item in enumerate(_some(items, 8 if title in ("Checks", "Output") else 5)):
+            lines.append(f"  {'' if index else title:<10}{one_line(item, 160)}")
+    return "\n".join(lines)
+
+
+def as_markdown(receipt: Wire) -> str:
+    def text(words: str) -> str:
+        return _MARKDOWN.sub(lambda found: f"&#{ord(found[0])};", one_line(words, 500))
+
+    work = receipt["work"]
+    lines = [f"## {text(work['objective'] if work else receipt['runId'])}", ""]
+    lines += [f"**{_verdict(receipt).capitalize()}** by agentsam run `{receipt['runId']}`.", ""]
+    if receipt["error"]:
+        lines += [text(receipt["error"]["message"]), ""]
+    for title, items in _sections(receipt) if work else ():
+        if items:
+            lines += [f"### {title}", "", *(f"- {text(item)}" for item in _some(items, 50)), ""]
+    if work and work["journal"]:
+        tree, journal = work["result"]["tree"], work["journal"]
+        lines.append(f"Tree `{tree}`; {journal['events']} events, SHA-256 `{journal['sha256']}`.")
+    return "\n".join(lines)
+
+
+def next_steps(run: Wire, receipt: Wire | None = None) -> Iterator[str]:
+    """What the run waits for, and the commands that move it on."""
+    name, waits = short(run["id"]), run["waits"]
+    for wait in waits[:10]:
+        request, kind = wait["request"], wait["kind"]
+        which = f" --wait-id {wait['id']}" * (sum(w["kind"] == kind for w in waits) > 1)
+        ends = wait.get("wakeAt") or wait.get("expiresAt")
+        until = f" until {local_time(ends)}" if ends else ""
+        if kind == "approval":
+            yield f"Waiting for approval{until}: {one_line(request['summary'], 500)}"
+            if isinstance(action := request.get("action"), dict) and "protected" in action:
+                yield f"  agentsam run diff {name}"
+            elif action:
+                yield f"  It would allow: {one_line(str(action), 500)}"
+            yield f"  agentsam run approve {name}{which}"
+            yield f"  agentsam run reject {name}{which} --note 'What to change'"
+        elif kind == "input":
+            yield f"Waiting for an answer{until}: {request['summary'][:2000]}"
+            yield f"  agentsam run answer {name}{which} ANSWER"
+        elif kind == "event":
+            yield f"Waiting for the event {request['event']}{until}."
+            yield f"  agentsam run signal {name} {shlex.quote(request['event'])} [PAYLOAD]"
+        else:
+            yield f"Waiting ({wait['reason']}) on {wait['name']}{until}."
+    if run["unattended"]:
+        yield "The run is due, but no worker is alive. Start one with: agentsam worker"
+    elif any(wait["kind"] not in ("approval", "input", "event") for wait in waits):
+        yield "It goes on by itself while a worker runs: agentsam worker"
+    work = receipt and receipt["work"]
+    if work and work["result"]["changes"] and not work["draft"]:
+        yield f"See the change: agentsam run diff {name}"
+        if work["stopReason"] == "accepted":
+            yield f"Bring it into your working tree: agentsam run apply {name}"

@@ -1,0 +1,124 @@
+"""`agentsam run approve | reject | answer | signal | retry | cancel`."""
+
+from typing import Annotated
+
+import typer
+
+from agentsam.cli.output import Json, commands, print_json, say, warn
+from agentsam.cli.run_common import (
+    AppReference,
+    Detach,
+    RunId,
+    Wait,
+    WaitId,
+    carry_on,
+    check_mode,
+    connect,
+    json_or_text,
+)
+from agentsam.contracts.policies import Budget
+
+cli = commands()
+
+
+@cli.command()
+def approve(
+    run_id: RunId,
+    note: Annotated[str | None, typer.Option(help="Kept in the receipt.")] = None,
+    wait_id: WaitId = None,
+    detach: Detach = False,
+    wait: Wait = False,
+    app: AppReference = None,
+    as_json: Json = False,
+) -> None:
+    """Say yes to what a run asks, and carry it on."""
+    check_mode(detach, wait)
+    control = connect(app)
+    control.approve(run_id, wait_id, note=note)
+    carry_on(control, run_id, detach, wait, as_json)
+
+
+@cli.command()
+def reject(
+    run_id: RunId,
+    note: Annotated[str | None, typer.Option(help="What to change in a revision.")] = None,
+    final: Annotated[bool, typer.Option("--final", help="End it despite the note.")] = False,
+    wait_id: WaitId = None,
+    detach: Detach = False,
+    wait: Wait = False,
+    app: AppReference = None,
+    as_json: Json = False,
+) -> None:
+    """Say no. With a note the task is revised; without one it ends."""
+    check_mode(detach, wait)
+    control = connect(app)
+    control.reject(run_id, wait_id, note=note, final=final)
+    carry_on(control, run_id, detach, wait, as_json)
+
+
+@cli.command()
+def answer(
+    run_id: RunId,
+    value: Annotated[str, typer.Argument(metavar="ANSWER")],
+    as_value: Annotated[bool, typer.Option("--parse", help="Read the answer as JSON.")] = False,
+    wait_id: WaitId = None,
+    detach: Detach = False,
+    wait: Wait = False,
+    app: AppReference = None,
+    as_json: Json = False,
+) -> None:
+    """Answer a run's question, and carry it on."""
+    check_mode(detach, wait)
+    control = connect(app)
+    control.answer(run_id, json_or_text(value) if as_value else value, wait_id)
+    carry_on(control, run_id, detach, wait, as_json)
+
+
+@cli.command()
+def signal(
+    run_id: RunId,
+    key: Annotated[str, typer.Argument(help="The event's key.")],
+    payload: Annotated[str, typer.Argument(help="JSON, or else text.")] = "null",
+    dedupe_key: Annotated[str | None, typer.Option(help="A repeat is ignored.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Send an event to a run. It is kept until the run waits for it; a worker carries on."""
+    control = connect()
+    accepted = control.signal(run_id, key, json_or_text(payload), dedupe_key)
+    run = control.get(run_id)
+    if as_json:
+        print_json(run | {"signalAccepted": accepted})
+        return
+    say(f"Sent {key} to {run['id']}." if accepted else "That event had been sent already.")
+    if run["unattended"]:
+        say("No worker is alive. Carry on with: agentsam worker --until-idle")
+
+
+@cli.command()
+def retry(
+    run_id: RunId,
+    max_model_calls: Annotated[int | None, typer.Option(help="A new limit.")] = None,
+    max_tool_calls: Annotated[int | None, typer.Option(help="A new limit.")] = None,
+    max_cost: Annotated[float | None, typer.Option(help="A new limit, in dollars.")] = None,
+    detach: Detach = False,
+    wait: Wait = False,
+    app: AppReference = None,
+    as_json: Json = False,
+) -> None:
+    """Continue a run that ended badly from its failed step, as a new run."""
+    check_mode(detach, wait)
+    control = connect(app)
+    new_id = control.retry(run_id, Budget(max_model_calls, max_tool_calls, max_cost=max_cost))
+    if not detach:
+        warn(f"Run {new_id}")
+    carry_on(control, new_id, detach, wait, as_json)
+
+
+@cli.command()
+def cancel(run_id: RunId, as_json: Json = False) -> None:
+    """End a run, its descendants and their commands."""
+    run = connect().cancel(run_id)
+    if as_json:
+        print_json(run)
+        return
+    say(f"Run {run['id']} {'is' if run['cancelAccepted'] else 'had ended as'} {run['status']}.")

@@ -1,0 +1,125 @@
+"""`agentsam run start`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from agentsam.cli.output import Json, commands, one_line, print_json, say, warn
+from agentsam.cli.run_common import (
+    AppReference,
+    Detach,
+    Wait,
+    carry_on,
+    check_mode,
+    connect,
+    json_or_text,
+)
+from agentsam.contracts.errors import invalid
+from agentsam.system.project import Project
+
+cli = commands()
+
+
+def _option(name: str, metavar: str, help: str) -> Any:
+    return typer.Option(name, metavar=metavar, help=help, show_default=False)
+
+
+@cli.command()
+def start(
+    objective: Annotated[str | None, typer.Argument(help="What to do.")] = None,
+    task: Annotated[Path | None, _option("--task", "FILE", "A task in YAML or JSON.")] = None,
+    cookbook: Annotated[str | None, _option("--cookbook", "ID", "A cookbook to run.")] = None,
+    preset: Annotated[str | None, _option("--preset", "ID", "A cookbook's preset.")] = None,
+    inputs: Annotated[list[str] | None, _option("--input", "KEY=VALUE", "An input.")] = None,
+    model: Annotated[
+        str | None, _option("--model", "PROVIDER:NAME", "The built-in agent's model.")
+    ] = None,
+    base_url: Annotated[str | None, _option("--base-url", "URL", "The model's server.")] = None,
+    agent: Annotated[str | None, _option("--agent", "NAME", "An outside agent.")] = None,
+    agent_command: Annotated[
+        str | None, _option("--agent-command", "CMD", "Any program; it reads the prompt.")
+    ] = None,
+    gates: Annotated[list[str] | None, _option("--gate", "CMD", "A check that must pass.")] = None,
+    allow_edit: Annotated[
+        list[str] | None, _option("--allow-edit", "GLOB", "Protected files that may change.")
+    ] = None,
+    max_revisions: Annotated[
+        int | None, _option("--max-revisions", "N", "How often failures go back (2).")
+    ] = None,
+    approve: Annotated[bool, typer.Option("--approve", help="Wait for a person's yes.")] = False,
+    runtime: Annotated[
+        str | None, _option("--runtime", "NAME", "local, sandbox, container or a machine.")
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show the graph and the prompts; run nothing.")
+    ] = False,
+    detach: Detach = False,
+    wait: Wait = False,
+    app: AppReference = None,
+    as_json: Json = False,
+) -> None:
+    """Start a task. Exits 0 if accepted, 1 if not, 2 on bad input and 3 while it waits."""
+    from agentsam.contracts.authored import parse_authored
+    from agentsam.contracts.requests import TaskRequest
+    from agentsam.contracts.task import Task
+    from agentsam.system.authored_files import AuthoredFile
+
+    check_mode(detach, wait)
+    file = AuthoredFile.read(task) if task else None
+    flags = {
+        "objective": objective,
+        "task": file.parse(Task) if file else None,
+        "cookbook": cookbook,
+        "preset": preset,
+        "inputs": dict(map(_pair, inputs or ())),
+        "gates": gates or [],
+        "allow_edit": allow_edit or [],
+        "max_revisions": max_revisions,
+        "approve": approve,
+        "model": model,
+        "base_url": base_url,
+        "agent": agent,
+        "agent_command": agent_command,
+        "runtime": runtime,
+    }
+    request = parse_authored(TaskRequest, flags, lambda at: _flag(str(at[0])))
+    if dry_run:
+        from agentsam.control.tasks import preview
+
+        shown = preview(Project.find(), request, file)
+        return print_json(shown) if as_json else _show(shown)
+    control = connect(app)
+    run_id = control.start(request, file)
+    if not detach:
+        warn(f"Run {run_id}")
+    return carry_on(control, run_id, detach, wait, as_json)
+
+
+def _flag(field: str) -> str:
+    names = {"objective": "The objective", "gates": "--gate", "inputs": "--input"}
+    return names.get(field, f"--{field.replace('_', '-')}")
+
+
+def _pair(text: str) -> tuple[str, Any]:
+    """A list or a mapping is JSON. Anything else stays text, so that 1.10 is not 1.1."""
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise invalid(f"--input takes KEY=VALUE, not {text!r}.")
+    return key, json_or_text(value) if value.startswith(("[", "{")) else value
+
+
+def _show(shown: dict[str, Any]) -> None:
+    def draw(node: dict[str, Any], depth: int) -> None:
+        inputs = ", ".join(binding["from"] for binding in node["inputs"]) or "nothing"
+        shape = f"{node['strategy']}, {node['kind']}: {inputs} -> {node['output']['type']}"
+        say(f"{'  ' * depth}{node['id']} ({shape}) {one_line(node['objective'], 60)}")
+        for criterion in node.get("acceptance", {}).get("criteria", ()):
+            kind = " ".join(criterion["evaluator"].values())
+            say(f"{'  ' * depth}  {'must' if criterion['required'] else 'should'} pass: {kind}")
+        for child in node["nodes"]:
+            draw(child, depth + 1)
+
+    draw(shown["graph"]["nodes"][0], 0)
+    for name, prompt in shown["prompts"].items():
+        say(f"\n--- The prompt of {name}\n{prompt['text']}")

@@ -1,0 +1,31 @@
+"""A request to start a task: the flags of `agentsam run start`, as a document."""
+
+from typing import Annotated, Any
+
+from pydantic import Field, JsonValue
+
+from agentsam.contracts.acceptance import MAX_REVISIONS
+from agentsam.contracts.documents import Document, Text
+from agentsam.contracts.task import Task
+
+
+class TaskRequest(Document):
+    """Everything but `task` is shorthand that adds to it, or stands for it."""
+
+    objective: Text | None = None
+    task: Task | None = None
+    cookbook: str | None = None
+    preset: str | None = None
+    inputs: dict[str, JsonValue] = {}
+    gates: list[Text] = []
+    allow_edit: list[Text] = []
+    max_revisions: Annotated[int, Field(ge=0, le=MAX_REVISIONS)] | None = None
+    approve: bool = False
+    model: str | None = None
+    base_url: str | None = None
+    agent: str | None = None
+    agent_command: str | None = None
+    runtime: str | None = None
+    run_id: str | None = None
+    """Repeating it returns the earlier run."""
+    metadata: dict[str, Any] = {}

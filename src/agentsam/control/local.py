@@ -1,0 +1,245 @@
+"""The control API on this machine's store. It takes ids or their prefixes, and returns JSON."""
+
+from __future__ import annotations
+
+import getpass
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from agentsam.contracts.errors import AgentsamError, invalid, suggestion
+from agentsam.contracts.policies import Budget
+from agentsam.contracts.records import RunInfo
+from agentsam.contracts.states import Status
+from agentsam.engine.app import App, host_of
+from agentsam.store import queries
+from agentsam.work.built_in import TASK
+
+if TYPE_CHECKING:
+    from agentsam.contracts.requests import TaskRequest
+    from agentsam.runtimes.snapshots import Start
+    from agentsam.system.authored_files import AuthoredFile
+
+Wire = dict[str, Any]
+_SETTLED = ("revision_limit", "rejected")
+
+
+class LocalControl:
+    """The work layer is imported only where it is needed, since that costs most of a start-up."""
+
+    def __init__(self, app: App) -> None:
+        self.app = app
+        self._host = host_of(app)
+
+    def start(self, request: TaskRequest, file: AuthoredFile | None = None) -> str:
+        from agentsam.control.tasks import start_task
+
+        return start_task(self.app, request, file)
+
+    def resolve(self, prefix: str) -> str:
+        return self._host.database.read(queries.resolve_id, prefix)
+
+    def get(self, run_id: str) -> Wire:
+        """`agentsam.run.v1`, with the open waits of its tree and whether it lacks a worker."""
+        run, *_ = members = self.app.tree(self.resolve(run_id))
+        waits = [
+            wait.to_wire() | {"runId": member.id}
+            for member in members
+            for wait in member.waits
+            if member.kind == "run" and wait.kind != "join"
+        ]
+        unattended = not run.terminal and self._host.database.read(queries.is_unattended, run.id)
+        return run.to_wire() | {"waits": waits, "unattended": unattended}
+
+    def runs(
+        self,
+        statuses: Sequence[str] = (),
+        workflow: str | None = None,
+        before: str | None = None,
+        limit: int = 50,
+    ) -> list[Wire]:
+        for status in set(statuses) - set(Status):
+            raise invalid(f"There is no status {status!r}.{suggestion(status, Status)}")
+        found = self.app.runs(
+            statuses=statuses,
+            workflow=workflow,
+            before=before and self.resolve(before),
+            limit=limit,
+        )
+        return [run.to_wire() for run in found]
+
+    def tree(self, run_id: str) -> Wire:
+        nodes: dict[str | None, Wire] = {}
+        for run in self.app.tree(self.resolve(run_id)):
+            parent = nodes.get(run.parent_id)
+            if parent is None or run.kind != "cleanup":
+                depth = parent["depth"] + 1 if parent else 0
+                nodes[run.id] = run.to_wire() | {"depth": depth, "children": []}
+                if parent:
+                    parent["children"].append(nodes[run.id])
+        return next(iter(nodes.values()))
+
+    def events(self, run_id: str, after: int = -1, limit: int | None = None) -> list[Wire]:
+        found = self.app.events(self.resolve(run_id), after=after, limit=limit)
+        return [event.to_wire() for event in found]
+
+    def follow(self, run_id: str, after: int = -1) -> Iterator[list[Wire]]:
+        """The run's new events whenever anything may have moved, until it has ended.
+
+        A list is empty where only a descendant moved, or nothing did.
+        """
+        run_id = self.resolve(run_id)
+        for _ in self._host.changes():
+            has_ended = self.app.get(run_id).terminal
+            batch = self.events(run_id, after)
+            after = batch[-1]["seq"] if batch else after
+            yield batch
+            if has_ended:
+                return
+
+    def artifacts(self, run_id: str) -> list[Wire]:
+        """Those of the run and its descendants."""
+        members = self.app.tree(self.resolve(run_id))
+        return [item.to_wire() for member in members for item in self.app.artifacts(member.id)]
+
+    def artifact(self, run_id: str, name: str) -> bytes:
+        owners = [item["runId"] for item in self.artifacts(run_id) if item["name"] == name]
+        return self.app.artifact(owners[0] if owners else self.resolve(run_id), name)
+
+    def state(self, run_id: str) -> Wire | None:
+        """`agentsam.run-state.v1`, or None for a run that is not a task."""
+        run = self.app.get(self.resolve(run_id))
+        if run.workflow != TASK.name or run.kind != "run":
+            return None
+        from agentsam.work.history import History
+
+        return self._host.database.read(History, run.id).state().to_wire()
+
+    def receipt(self, run_id: str) -> Wire:
+        run, *_ = members = self.app.tree(self.resolve(run_id))
+        work = None
+        if run.workflow == TASK.name and run.kind == "run":
+            from agentsam.work.sealing import seal
+
+            work = seal(self._host.database, run.id)
+        retrievals = [
+            event.data["receipt"]
+            for member in members
+            for event in self.app.events(member.id)
+            if event.type == "knowledge.retrieved"
+        ]
+        return self.app.receipt(run.id) | {"retrievals": retrievals, "work": work}
+
+    def approve(
+        self, run_id: str, wait: str | None = None, by: str | None = None, note: str | None = None
+    ) -> bool:
+        return self.app.approve(self.resolve(run_id), wait, by=by or _user(), note=note)
+
+    def reject(
+        self,
+        run_id: str,
+        wait: str | None = None,
+        by: str | None = None,
+        note: str | None = None,
+        final: bool = False,
+    ) -> bool:
+        """A note asks for a revision, unless the rejection is `final`."""
+        said = (note or "").strip() or None
+        details = {"verdict": "fail" if final or not said else "revise"}
+        return self.app.reject(
+            self.resolve(run_id), wait, by=by or _user(), note=said, details=details
+        )
+
+    def answer(
+        self, run_id: str, value: Any, wait: str | None = None, by: str | None = None
+    ) -> None:
+        self.app.answer(self.resolve(run_id), value, wait, by=by or _user())
+
+    def signal(
+        self, run_id: str, key: str, payload: Any = None, dedupe_key: str | None = None
+    ) -> bool:
+        """To the runs of the tree that wait for the key, or else to the run itself."""
+        run = self.get(run_id)
+        waiting = [wait["runId"] for wait in run["waits"] if wait["request"].get("event") == key]
+        sent = [
+            self.app.signal(target, key, payload, dedupe_key=dedupe_key)
+            for target in dict.fromkeys(waiting or [run["id"]])
+        ]
+        return any(sent)
+
+    def cancel(self, run_id: str) -> Wire:
+        accepted = self.app.cancel(self.resolve(run_id))
+        return self.get(run_id) | {"cancelAccepted": accepted}
+
+    def retry(self, run_id: str, budget: Budget | None = None) -> str:
+        run = self.app.get(self.resolve(run_id))
+        if run.workflow == TASK.name and run.error and run.error.code in _SETTLED:
+            raise AgentsamError(
+                "conflict",
+                f"Run {run.id} was refused, and a retry would replay that; start a new run.",
+            )
+        return self.app.retry(run.id, budget=budget)
+
+    def diff(self, run_id: str, revision: int | None = None) -> Wire:
+        """From the starting tree to the one that awaits approval, or else to the latest."""
+        from agentsam.runtimes.snapshots import Snapshots
+
+        run, start, keep = self._task(run_id)
+        old, new = start.tree, self._latest_tree(run) or start.tree
+        if revision is not None:
+            judged = {
+                event.data["revision"]: event.data["tree"]
+                for event in self.app.events(run.id)
+                if event.type == "acceptance.evaluated"
+            }
+            if revision not in judged:
+                raise invalid(f"Run {run.id} has no revision {revision}.")
+            new = judged[revision]
+        snapshots = Snapshots(self._host.project, keep)
+        return {
+            "runId": run.id,
+            "startTree": old,
+            "tree": new,
+            "changes": [vars(change) for change in snapshots.changes(old, new)],
+            "patch": snapshots.diff(old, new).decode(errors="surrogateescape"),
+        }
+
+    def apply(self, run_id: str, unaccepted: bool = False) -> Wire:
+        from agentsam.runtimes.delivery import apply
+
+        run, start, _ = self._task(run_id)
+        if run.status != Status.COMPLETED and not unaccepted:
+            raise AgentsamError(
+                "conflict",
+                f"Run {run.id} is {run.status}, not accepted; --unaccepted applies it anyway.",
+            )
+        changes = apply(self._host.project, start, self._latest_tree(run) or start.tree)
+        return {"runId": run.id, "changes": [vars(change) for change in changes]}
+
+    def verify(self, run_id: str, rerun: bool = False) -> Wire:
+        from agentsam.work.verifying import verify
+
+        return verify(self._host.project, self._host.database, self._task(run_id)[0].id, rerun)
+
+    def _task(self, run_id: str) -> tuple[RunInfo, Start, str]:
+        from agentsam.runtimes.snapshots import Start
+
+        run = self.app.get(self.resolve(run_id))
+        if run.workflow != TASK.name or run.kind != "run":
+            raise invalid(
+                f"Run {run.id} is a {run.workflow} run, and only a task has a result tree."
+            )
+        site = self._host.database.read(queries.arguments, run.id)[0]["job"]["gate_site"]
+        return run, Start(**site["start"]), site["keep"]
+
+    def _latest_tree(self, run: RunInfo) -> str | None:
+        actions = [wait["request"].get("action") for wait in self.get(run.id)["waits"]]
+        asked = [a["tree"] for a in actions if isinstance(a, dict) and "protected" in a]
+        tree: str | None = asked[0] if asked else self.receipt(run.id)["work"]["result"]["tree"]
+        return tree
+
+
+def _user() -> str | None:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return None

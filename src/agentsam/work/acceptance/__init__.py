@@ -1,0 +1,1 @@
+"""Judging a result: machines first, then reviewers, then people."""

@@ -1,0 +1,90 @@
+"""A person's decision, which holds for one tree."""
+
+from typing import Any
+
+from agentsam.contracts.acceptance import Criterion
+from agentsam.contracts.errors import AgentsamError
+from agentsam.contracts.feedback import Evidence, Feedback, Finding, Subject, Verdict
+from agentsam.engine.hooks.chain import notify
+from agentsam.work.acceptance.judgement import INTEGRITY, Judgement
+from agentsam.work.exam.protection import Audit
+from agentsam.work.scope import Scope
+
+_MAX_LISTED_CHANGES = 200
+
+
+async def ask_person(
+    scope: Scope, work: Judgement, criterion: Criterion | None, audit: Audit
+) -> None:
+    """Without a criterion, the question is only whether the changes to the exam may stand."""
+    tree, own = work.output.tree, criterion.id if criterion else INTEGRITY.id
+    name = f"{work.name}/{own}"
+    summary = (criterion and criterion.description) or work.node.objective or "Accept this work?"
+    if work.protected:
+        listed = " ".join(finding.message for finding in work.protected[:5])
+        summary = f"The gates pass, but the work changed what they check. {listed}"
+    action = {
+        "tree": tree,
+        "node": work.output.node,
+        "revision": work.revision,
+        "changes": [vars(change) for change in audit.changes[:_MAX_LISTED_CHANGES]],
+        "protected": [finding.to_wire() for finding in work.protected],
+        "output": work.output.value,
+    }
+    timeout = (work.node.acceptance and work.node.acceptance.timeout) or (
+        scope.job.task.acceptance.timeout
+    )
+    await notify(scope.run, scope.job.hooks, name, summary)
+    try:
+        yes = await scope.run.approval(name, summary, action=action, timeout=timeout)
+        decision: dict[str, Any] = {"by": yes.by, "note": yes.note}
+        verdict: Verdict = "pass_with_notes" if yes.note else "pass"
+    except TimeoutError as error:
+        raise AgentsamError("needs_human", "Nobody decided in time.") from error
+    except AgentsamError as error:
+        if error.code != "approval_denied":
+            raise
+        decision = {"by": error.details["by"], "note": error.details["note"]}
+        is_final = error.details["details"].get("verdict") == "fail"
+        verdict = "revise" if decision["note"] and not is_final else "fail"
+    approved, note = verdict.startswith("pass"), decision["note"]
+    told = ("Approved" if approved else "Rejected") + (
+        f" by {by}" if (by := decision["by"]) else ""
+    )
+    evidence = Evidence(
+        id=name,
+        kind="user_confirmation",
+        status="pass" if approved else "fail",
+        summary=told,
+        tree=tree,
+        data=decision,
+    )
+    finding = Finding(
+        severity="info" if approved else "error",
+        category="human.note",
+        message=note or f"{told}.",
+        evidence=[name],
+    )
+    await scope.add_evidence(evidence)
+    feedback = await scope.add_feedback(
+        Feedback(
+            id=name,
+            subject=Subject(type="node", id=work.output.node),
+            source="human",
+            verdict=verdict,
+            findings=[finding] * bool(note or not approved),
+            evidence=[name],
+            tree=tree,
+            revision=work.revision,
+            author=by,
+        )
+    )
+    if approved and work.protected:
+        scope.approved_trees[tree] = evidence
+    if criterion:
+        work.settle(criterion.id, evidence.status, told, [evidence])
+        work.add(criterion, [] if approved else feedback.findings)
+    elif not approved:
+        work.findings += feedback.findings
+    if verdict == "fail" and (criterion is None or criterion.required):
+        work.rejection = f"{told}: {note}" if note else f"{told}."

@@ -1,0 +1,75 @@
+"""Walking the graph."""
+
+from dataclasses import replace
+
+from agentsam.contracts.errors import AgentsamError
+from agentsam.contracts.feedback import Feedback, Source, Subject
+from agentsam.contracts.graph import Node
+from agentsam.work import outputs
+from agentsam.work.acceptance.revision import until_accepted
+from agentsam.work.children import in_child
+from agentsam.work.compiler import ROOT
+from agentsam.work.fanout import fan_out
+from agentsam.work.job import Output
+from agentsam.work.nodes.leaf import execute
+from agentsam.work.plans import carry_out
+from agentsam.work.reduce import reduce
+from agentsam.work.scope import Scope
+
+
+async def perform(scope: Scope, node: Node, tree: str) -> Output:
+    """Do a node's work on `tree`, and have it judged and revised if it has criteria."""
+    if node.execution.budget:  # a budget belongs to a run
+        return await in_child(scope, node, tree)
+    key = scope.key(node)
+    await scope.mark(key, "running")
+    output = await _produce(scope, node, tree)
+    if node.strategy == "execute" and node.output_type == "feedback":
+        await _record_feedback(scope, node, output)
+    if node.id == ROOT or node.criteria or node.reviews:
+        output = await until_accepted(scope, node, output)
+    elif output.failure:
+        raise AgentsamError("agent_failed", f"{key}: {output.failure}")
+    scope.outputs[node.id] = output
+    await scope.mark(key, "completed", tree=output.tree)
+    return output
+
+
+async def _produce(scope: Scope, node: Node, tree: str) -> Output:
+    if node.execution.plan:
+        return await carry_out(scope, node, node.execution.plan, tree, perform)
+    if node.strategy == "execute":
+        return await execute(scope, node, tree)
+    if node.strategy == "fanout":
+        return await fan_out(scope, node, tree)
+    if node.strategy == "reduce":
+        return await reduce(scope, node, tree)
+    output = _under_review(scope, node, tree)
+    for child in node.nodes:
+        before, output = output, await perform(scope, child, output.tree)
+        if child.kind in ("test", "approval"):  # it vouches for what came before it
+            proof = before.proof * (before.tree == output.tree) + output.proof
+            output = replace(before, tree=output.tree, proof=proof)
+    return replace(output, node=scope.key(node))
+
+
+def _under_review(scope: Scope, node: Node, tree: str) -> Output:
+    """A review with no nodes of its own judges the output that it is bound to."""
+    for binding in node.inputs or ():
+        if earlier := scope.outputs.get(binding.source.removeprefix("nodes.")):
+            return replace(earlier, tree=tree, proof=[], branches=[], base=None)
+    return Output(scope.key(node), "none", None, tree)
+
+
+async def _record_feedback(scope: Scope, node: Node, output: Output) -> None:
+    source: Source = "review" if node.is_agent else "machine"
+    feedback = Feedback(
+        id=f"{output.node}/feedback",
+        subject=Subject(type="node", id=output.node),
+        source=source,
+        verdict=output.value["verdict"],
+        findings=outputs.findings_in(output.value),
+        evidence=output.proof,
+        tree=output.tree,
+    )
+    await scope.add_feedback(feedback)

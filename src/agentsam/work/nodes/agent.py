@@ -1,0 +1,81 @@
+"""A node that an agent works on. An answer that breaks its contract is sent back, within bounds."""
+
+from typing import Any
+
+from agentsam.agents.work import AgentResult, run_agent
+from agentsam.contracts.errors import AgentsamError
+from agentsam.contracts.graph import Node
+from agentsam.contracts.prompt import Prompt
+from agentsam.engine.step_context import current_step
+from agentsam.runtimes.snapshots import Snapshots
+from agentsam.work import outputs, prompts
+from agentsam.work.bindings import bind, worst_trust
+from agentsam.work.job import Output
+from agentsam.work.prompts import Revision
+from agentsam.work.scope import Scope
+
+_HINT_CHARACTERS = 1000
+
+
+async def work(
+    scope: Scope, name: str, node: Node, tree: str, revision: Revision | None = None
+) -> Output:
+    job = scope.job
+    if revision:
+        failures = prompts.revision_context(revision)
+    else:
+        failures = prompts.baseline_context(job.task, node, job.baselines)
+    # What failed says where to look, often better than the objective does.
+    hints = [(ref.content or "")[-_HINT_CHARACTERS:] for ref in failures]
+    if scope.item:
+        hints.append(outputs.as_text(scope.item.value)[:_HINT_CHARACTERS])
+    bound = await bind(scope, name, node.inputs or [], tree, "\n".join([node.objective, *hints]))
+    context = [*(ref for binding in bound for ref in binding.context), *failures]
+    prompt = prompts.node_prompt(job.task, node, context)
+    result, value = await _answer(
+        scope, name, node, prompts.revised(prompt, revision) if revision else prompt, tree
+    )
+    return Output(
+        scope.key(node),
+        node.output_type,
+        value,
+        result.tree if node.writes else tree,
+        "untrusted" if failures else worst_trust(bound),
+        failure=result.failure,
+        left_behind=result.left_behind,
+    )
+
+
+async def _answer(
+    scope: Scope, name: str, node: Node, prompt: Prompt, tree: str
+) -> tuple[AgentResult, Any]:
+    result = await _attempt(scope, name, prompt, tree, node.writes)
+    schema, repairs = outputs.schema_of(node.output), 0
+    while schema is not None:
+        try:
+            return result, outputs.parse(result.text, schema)
+        except ValueError as error:
+            problem = result.failure or str(error)
+        if (repairs := repairs + 1) > node.execution.max_repairs:
+            message = f"The answer of {scope.key(node)!r} does not fit its contract: {problem}"
+            raise AgentsamError("output_invalid", message)
+        again = prompts.repair(prompt, result.text, problem)
+        tree = result.tree if node.writes else tree
+        result = await _attempt(scope, f"{name}/repair{repairs}", again, tree, node.writes)
+    return result, None if node.output_type == "none" else result.text
+
+
+async def _attempt(scope: Scope, name: str, prompt: Prompt, tree: str, writes: bool) -> AgentResult:
+    run, job = scope.run, scope.job
+    assert job.agent, "a task that needs an agent does not start without one"
+    result = await run_agent(
+        run, name, job.agent, prompt, job.agent_site, tree, read_only=not writes
+    )
+    await run.step(f"{name}/finished", _journal, scope.snapshots, tree, result, label="Agent done")
+    return result
+
+
+def _journal(snapshots: Snapshots, before: str, result: AgentResult) -> None:
+    changed = [change.path for change in snapshots.changes(before, result.tree)]
+    facts = {"filesRead": result.files_read, "filesChanged": changed, "searches": result.searches}
+    current_step().record("agent.finished", result.failure or result.text[:200], facts)

@@ -1,0 +1,135 @@
+"""A node that a command works on."""
+
+import asyncio
+import json
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from agentsam.contracts.acceptance import Command
+from agentsam.contracts.errors import AgentsamError
+from agentsam.contracts.feedback import Evidence
+from agentsam.contracts.graph import Node
+from agentsam.contracts.usage import Usage
+from agentsam.contracts.values import milliseconds
+from agentsam.engine.step_context import current_step
+from agentsam.runtimes.delivery import commit_tree
+from agentsam.runtimes.site import Site
+from agentsam.runtimes.workspace import Workspace
+from agentsam.system.process import CommandResult, run_command, shell
+from agentsam.system.project import Project
+from agentsam.system.redaction import redact
+from agentsam.work import outputs
+from agentsam.work.exam.gates import site_for, step_seconds
+from agentsam.work.scope import Scope
+
+_MAX_VARIABLE_CHARACTERS = 16_000
+
+
+@dataclass(frozen=True)
+class Done:
+    tree: str
+    text: str
+    duration_ms: int
+
+
+async def run_node_command(
+    scope: Scope, node: Node, tree: str, inputs: dict[str, Any]
+) -> tuple[Any, str, Evidence]:
+    """Its value, the tree that it leaves, and the evidence that it exited with 0."""
+    command, key = scope.job.task.commands[node.execution.command or ""], scope.key(node)
+    site = site_for(command, scope.job.gate_site)
+    done = await scope.run.step(
+        f"{key}/command",
+        _execute,
+        *(scope.run.project, command, site, tree, inputs, node.writes),
+        label=f"Run {command.run}",
+        timeout=step_seconds(command),
+        reserve=Usage(tool_calls=1),
+    )
+    evidence = Evidence(
+        id=f"{key}/command",
+        kind="command",
+        status="pass",
+        summary=f"{command.run}: exit status 0",
+        ref=f"{key}/command",
+        tree=tree,
+        data={"command": command.run, "exitCode": 0, "durationMs": done.duration_ms},
+    )
+    await scope.add_evidence(evidence)
+    schema = None if node.execution.wait else outputs.schema_of(node.output)
+    try:
+        value = done.text.strip() if schema is None else outputs.parse(done.text, schema)
+    except ValueError as error:
+        message = f"The output of {key!r} does not fit its contract: {error}."
+        raise AgentsamError("output_invalid", message) from None
+    return value, done.tree, evidence
+
+
+def input_variables(inputs: dict[str, Any]) -> dict[str, str]:
+    """Short inputs by name, so that a shell command needs no JSON parser."""
+    texts = {name: outputs.as_text(value) for name, value in inputs.items()}
+    return {
+        f"AGENTSAM_INPUT_{name.upper().replace('-', '_')}": text
+        for name, text in texts.items()
+        if len(text) <= _MAX_VARIABLE_CHARACTERS and "\0" not in text
+    }
+
+
+async def _execute(
+    project: Project, command: Command, site: Site, tree: str, inputs: dict[str, Any], writes: bool
+) -> Done:
+    step, seconds = current_step(), milliseconds(command.timeout) / 1000
+    env = input_variables(inputs) | {"AGENTSAM_IDEMPOTENCY_KEY": step.idempotency_key}
+    document = json.dumps(inputs).encode()
+    ran: CommandResult
+    if command.host:
+        ran, written = await _on_host(project, command, site, tree, env, document, seconds)
+    else:
+        async with Workspace(project, site) as workspace:
+            await workspace.restore(tree)
+            ran = collected = await workspace.run(
+                command.run,
+                env=env | _exchange("{exchange}"),
+                files={"inputs.json": document},
+                collect=["output"],
+                timeout=seconds,
+            )
+            written = collected.collected.get("output")
+            tree = await workspace.snapshot() if writes else tree
+    printed = redact(ran.output, site.secrets)
+    step.attach(step.name, printed)
+    if ran.exit_code != 0:
+        how = "timed out" if ran.exit_code is None else f"exited with status {ran.exit_code}"
+        message = f"`{command.run}` {how}. {printed.strip()[-600:]}".strip()
+        raise AgentsamError("command_failed", message, retry_class="replan")
+    text = printed if written is None else redact(written.decode(errors="replace"), site.secrets)
+    return Done(tree, text, ran.duration_ms)
+
+
+def _exchange(folder: str) -> dict[str, str]:
+    return {"AGENTSAM_INPUTS": f"{folder}/inputs.json", "AGENTSAM_OUTPUT": f"{folder}/output"}
+
+
+async def _on_host(
+    project: Project,
+    command: Command,
+    site: Site,
+    tree: str,
+    env: dict[str, str],
+    inputs: bytes,
+    seconds: float,
+) -> tuple[CommandResult, bytes | None]:
+    commit = await asyncio.to_thread(commit_tree, project, site.start, tree, "Work by agentsam")
+    with tempfile.TemporaryDirectory(prefix="agentsam-") as folder:
+        Path(folder, "inputs.json").write_bytes(inputs)
+        env = site.host_variables() | site.named_secrets() | env | _exchange(folder)
+        ran = await run_command(
+            shell(command.run),
+            cwd=project.root,
+            env=env | {"AGENTSAM_COMMIT": commit},
+            timeout=seconds,
+        )
+        output = Path(folder, "output")
+        return ran, output.read_bytes() if output.is_file() else None

@@ -1,0 +1,172 @@
+"""Freezing a task into an order. What can be known to be wrong is refused before a run exists."""
+
+import base64
+import io
+import os
+import tarfile
+from dataclasses import replace
+from pathlib import Path
+
+from agentsam.agents.spec import AgentSpec, secret_names
+from agentsam.contracts.documents import ContextRef
+from agentsam.contracts.errors import invalid
+from agentsam.contracts.graph import Node
+from agentsam.contracts.results import NodeState, Receipt, Result
+from agentsam.contracts.task import Task, TaskExecution
+from agentsam.engine.hooks.config import load_hooks
+from agentsam.runtimes.site import Site, check_runtime, make_site, sandbox_available
+from agentsam.runtimes.snapshots import Snapshots, Start
+from agentsam.system.project import Project
+from agentsam.system.redaction import redact
+from agentsam.work import events
+from agentsam.work.acceptance.judgement import INTEGRITY, unevaluated
+from agentsam.work.bindings import MAX_BOUND_BYTES
+from agentsam.work.compiler import gate_names
+from agentsam.work.exam.protection import Rules
+from agentsam.work.job import Job, Order
+from agentsam.work.outline import outline
+
+MAX_HIDDEN_BYTES = 8 * 1024 * 1024
+
+
+def prepare(
+    project: Project,
+    keep: str,
+    task: Task,
+    root: Node,
+    agent: AgentSpec | None,
+    runtime: str | None,
+    task_file: Path | None = None,
+) -> Order:
+    """Takes the snapshot, which is kept under `keep`."""
+    agent_runtime, gate_runtime = _runtimes(project, agent, runtime)
+    wanted, gates = task.environment, gate_names(root)
+    for name in (*wanted.secrets, *(s for c in task.commands.values() for s in c.secrets)):
+        if name not in os.environ:
+            raise invalid(f"The task needs the variable {name}, which is not set.")
+    hooks = load_hooks(project)
+    snapshots = Snapshots(project, keep)
+    start = snapshots.capture(wanted.expose)
+    folders = {name: task.commands[name].hidden for name in gates}
+    places = {name: project.root / Path(f).expanduser() for name, f in folders.items() if f}
+    for place in places.values():
+        start = _without(project, snapshots, start, place.resolve())
+
+    def site(runtime: str, secrets: list[str]) -> Site:
+        return make_site(
+            project,
+            keep,
+            start,
+            runtime,
+            secrets=secrets,
+            network=wanted.network,
+            setup=wanted.setup,
+        )
+
+    own_file = task_file and task_file.resolve()
+    is_inside = own_file and own_file.is_relative_to(project.root)
+    job = Job(
+        task=task.model_copy(
+            update={
+                "execution": TaskExecution(),
+                "context": [with_content(project, ref) for ref in task.context],
+            }
+        ),
+        agent=agent,
+        hooks=hooks,
+        agent_site=site(agent_runtime, [*wanted.secrets, *(secret_names(agent) if agent else ())]),
+        gate_site=site(gate_runtime, wanted.secrets),
+        rules=Rules(
+            commands=[task.commands[name].run for name in gates],
+            allow_edit=[p for n in root.walk() if n.acceptance for p in n.acceptance.allow_edit],
+            harness_files=[str(own_file.relative_to(project.root))]
+            if own_file and is_inside
+            else [],
+            reported_tests=[],
+        ),
+        hidden={name: _archive(place) for name, place in places.items()},
+    )
+    return Order(job=job, root=root, draft=_draft(job, root))
+
+
+def _runtimes(project: Project, agent: AgentSpec | None, wanted: str | None) -> tuple[str, str]:
+    if wanted is not None:
+        check_runtime(project, wanted)
+        return wanted, wanted
+    gates = "sandbox" if sandbox_available() else "local"
+    if agent and agent.built_in and gates == "local":
+        raise invalid(
+            "There is no sandbox here; install bubblewrap, or give --runtime container, or"
+            " --runtime local to let the agent run commands as you."
+        )
+    return "local" if agent and not agent.built_in else gates, gates
+
+
+def with_content(project: Project, ref: ContextRef) -> ContextRef:
+    if ref.content is not None:
+        return ref
+    file = (project.root / ref.content_ref).resolve()
+    if ref.kind != "file" or not file.is_file() or not file.is_relative_to(project.root):
+        raise invalid(
+            f"The context {ref.id!r} needs content, or a contentRef that names a file in the"
+            " repository."
+        )
+    if file.stat().st_size > MAX_BOUND_BYTES:
+        raise invalid(f"{ref.content_ref} is over the limit of {MAX_BOUND_BYTES:,} bytes.")
+    return ref.model_copy(update={"content": redact(file.read_text("utf-8-sig", "replace"))})
+
+
+def _without(project: Project, snapshots: Snapshots, start: Start, hidden: Path) -> Start:
+    """A hidden folder must reach the agent neither in the snapshot nor as ignored files."""
+    if not hidden.is_dir():
+        raise invalid(f"The hidden gate's folder {hidden} does not exist.")
+    if not hidden.is_relative_to(project.root) or hidden.is_relative_to(project.state):
+        return start
+    inside = hidden.relative_to(project.root)
+    above = [path for path in start.ignored if inside.is_relative_to(path) and str(inside) != path]
+    if above or any(Path(path).is_relative_to(inside) for path in snapshots.paths(start.tree)):
+        raise invalid(
+            f"The agent would see the hidden gate's folder {inside}; move it out of the"
+            " repository or into .agentsam/, or have git ignore exactly that folder."
+        )
+    shown = [path for path in start.ignored if not Path(path).is_relative_to(inside)]
+    return replace(start, ignored=shown)
+
+
+def _archive(folder: Path) -> str:
+    files = sorted(p for p in folder.rglob("*") if p.is_file() and "__pycache__" not in p.parts)
+    if not files or sum(file.stat().st_size for file in files) > MAX_HIDDEN_BYTES:
+        raise invalid(f"{folder} must hold files, of at most {MAX_HIDDEN_BYTES:,} bytes together.")
+    archive = io.BytesIO()
+    with tarfile.open(fileobj=archive, mode="w", dereference=True) as tar:
+        for file in files:
+            tar.add(file, file.relative_to(folder).as_posix())
+    return base64.b64encode(archive.getvalue()).decode()
+
+
+def _draft(job: Job, root: Node) -> Receipt:
+    lines = outline(root) | {events.DELIVERY: {"label": "Deliver the result"}}
+    if gate_names(root):
+        lines = {events.START: {"label": "Check the starting tree"}} | lines
+    isolation = {"gates": job.gate_site.runtime}
+    caveats = []
+    if job.agent:
+        isolation["agent"] = job.agent_site.runtime
+    if isolation.get("agent") == "local":
+        reach = "the run store and the hidden gates" if job.hidden else "the run store"
+        caveats.append(f"The agent ran on local, where it could reach {reach}.")
+    if job.rules.commands and job.gate_site.runtime == "local":
+        caveats.append("The gates ran on local, with no sandbox.")
+    return Receipt(
+        run_id="",
+        task_id=job.task.id,
+        objective=job.task.objective,
+        draft=True,
+        max_revisions=job.task.feedback.max_revisions,
+        criteria=[*map(unevaluated, root.criteria), INTEGRITY],
+        nodes={key: NodeState(**line) for key, line in lines.items()},
+        result=Result(start_tree=job.gate_site.start.tree),
+        agent=job.agent.describe() if job.agent else None,
+        isolation=isolation,
+        caveats=caveats + ["Nothing was proven: the task has no gate."] * (not job.rules.commands),
+    )

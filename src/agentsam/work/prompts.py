@@ -1,0 +1,113 @@
+"""From a task, a node and its bindings to `agentsam.prompt.v1`."""
+
+from dataclasses import dataclass
+
+from agentsam.contracts.documents import ContextRef, OutputContract
+from agentsam.contracts.feedback import Evidence, Finding
+from agentsam.contracts.graph import Node
+from agentsam.contracts.prompt import Prompt
+from agentsam.contracts.task import Task
+from agentsam.work import outputs
+from agentsam.work.exam.gates import Observed
+
+_OUTPUT_CHARACTERS = 1500
+_MAX_FINDINGS = 30
+
+
+@dataclass(frozen=True)
+class Revision:
+    number: int
+    findings: list[Finding]
+    evidence: list[Evidence]
+    earlier_answer: str = ""
+
+
+def node_prompt(task: Task, node: Node, context: list[ContextRef]) -> Prompt:
+    constraints = list(task.constraints)
+    if node.writes:
+        allowed = [*task.acceptance.allow_edit, *(node.acceptance or task.acceptance).allow_edit]
+        but = f", except {', '.join(dict.fromkeys(allowed))}" if allowed else ""
+        constraints.append(f"Do not change existing tests or the test set-up{but}.")
+    else:
+        constraints.append("Do not change any file.")
+    criteria = [c for c in node.criteria if c.evaluator.type != "human"]
+    checks = []
+    for criterion in criteria:
+        command = task.commands.get(criterion.evaluator.command_ref or "")
+        if command and not command.hidden:
+            checks.append(f"This command must pass afterwards: {command.run}")
+        elif schema := task.schemas.get(criterion.evaluator.schema_ref or ""):
+            checks.append(f"Your final answer is JSON that fits: {outputs.compact(schema)}")
+        elif criterion.description and not command:
+            checks.append(f"This will be checked: {criterion.description}")
+    contract = node.output or OutputContract()
+    return Prompt(
+        objective=node.objective,
+        persona=node.execution.persona,
+        instructions=[*task.instructions, *node.execution.instructions, *checks],
+        constraints=constraints,
+        context=context,
+        output=contract.model_copy(update={"json_schema": outputs.schema_of(contract) or None}),
+    )
+
+
+def baseline_context(task: Task, node: Node, baselines: dict[str, Observed]) -> list[ContextRef]:
+    """What the node's visible gates printed where they failed on the starting tree."""
+    names = dict.fromkeys(criterion.evaluator.command_ref or "" for criterion in node.criteria)
+    return [
+        _output_of("failing-at-start", task.commands[name].run, baselines[name].tail)
+        for name in names
+        if name in baselines and baselines[name].exit_code != 0 and not task.commands[name].hidden
+    ]
+
+
+def revision_context(revision: Revision) -> list[ContextRef]:
+    listed = [describe(f) for f in revision.findings if not f.category.startswith("human.")]
+    if len(listed) > _MAX_FINDINGS:
+        listed[_MAX_FINDINGS:] = [f"and {len(listed) - _MAX_FINDINGS} more"]
+    cited = {name for finding in revision.findings for name in finding.evidence}
+    parts = {"earlier-answer": revision.earlier_answer, "feedback": "\n".join(listed)}
+    return [
+        *(
+            ContextRef(id=name, kind="tool", trust="untrusted", content_ref="harness", content=text)
+            for name, text in parts.items()
+            if text
+        ),
+        *(
+            _output_of("gate-output", item.data["command"], item.data["output"])
+            for item in revision.evidence
+            if item.id in cited and item.status == "fail" and (item.data or {}).get("output")
+        ),
+    ]
+
+
+def revised(prompt: Prompt, revision: Revision) -> Prompt:
+    """A person's note is an instruction. Every other finding stays data."""
+    notes = [f.message for f in revision.findings if f.category.startswith("human.")]
+    instructions = [
+        *prompt.instructions,
+        f"Revision {revision.number}: the earlier attempt was not accepted. Its files are in place;"
+        " mend what the feedback names.",
+        *(f"The person who reviewed it asks: {note}" for note in notes),
+    ]
+    return prompt.model_copy(update={"instructions": instructions})
+
+
+def repair(prompt: Prompt, answer: str, problem: str) -> Prompt:
+    context = [
+        ContextRef(id=name, kind="tool", trust="untrusted", content_ref="harness", content=text)
+        for name, text in (("refused-answer", answer[-8000:]), ("why-refused", problem))
+    ]
+    recap = ["Your last answer did not fit the output contract. Give one that does."]
+    return prompt.model_copy(update={"context": [*prompt.context, *context], "recap": recap})
+
+
+def describe(finding: Finding) -> str:
+    at = finding.location
+    place = f" at {at.path}{f':{at.line}' if at.line else ''}" if at and at.path else ""
+    return f"[{finding.severity}] {finding.category}{place}: {finding.message}"
+
+
+def _output_of(name: str, command: str, text: str) -> ContextRef:
+    content = text[-_OUTPUT_CHARACTERS:]
+    return ContextRef(id=name, kind="tool", trust="untrusted", content_ref=command, content=content)

@@ -1,0 +1,92 @@
+"""The two workflows of the work layer: a whole task, and one node as a child run."""
+
+from dataclasses import replace
+
+from agentsam.contracts.results import FileChange, Result
+from agentsam.engine.hooks.chain import as_subagent
+from agentsam.engine.host import current_host
+from agentsam.engine.run import Run
+from agentsam.knowledge.resolver import write_back
+from agentsam.runtimes.delivery import publish_branch
+from agentsam.runtimes.snapshots import Snapshots, prune_snapshots
+from agentsam.work import events
+from agentsam.work.acceptance.machines import baseline, reported_files
+from agentsam.work.compiler import all_nodes, gate_names
+from agentsam.work.interpreter import perform
+from agentsam.work.job import Assignment, Made, Order, Output
+from agentsam.work.scope import Scope
+from agentsam.work.sealing import seal
+
+_SUBJECT_CHARACTERS = 72
+
+
+async def task(run: Run, order: Order) -> Result:
+    scope = Scope(run, order.job)
+    await run.defer("seal", seal_receipt, run.id)
+    await run.on_prune("snapshots", release_snapshots, order.job.gate_site.keep)
+    if gates := gate_names(order.root):
+        await scope.mark(events.START, "running")
+        baselines = {name: await baseline(scope, name) for name in gates}
+        rules = replace(order.job.rules, reported_tests=reported_files(baselines))
+        scope.job = order.job.model_copy(update={"baselines": baselines, "rules": rules})
+        await scope.mark(events.START, "completed")
+    output = await perform(scope, order.root, scope.start_tree)
+
+    await scope.mark(events.DELIVERY, "running")
+    result = await run.step("result", _result, scope, output, label="List the changes")
+    proven = [item.to_wire() for item in scope.evidence if item.id in output.proof]
+    if result.changes:
+        changed = [change.path for change in result.changes]
+        facts = {"objective": order.job.task.objective, "tree": output.tree}
+        await write_back(run, "knowledge", **facts, changed=changed, evidence=proven)
+    if result.changes or any(node.writes for node in all_nodes(order.root, order.job.task)):
+        # Last, so that a run which fails has no branch.
+        branch, start = f"agentsam/{run.id}", order.job.gate_site.start
+        message = _commit_message(order.job.task.objective, run.id)
+        publish = publish_branch, run.project, start, output.tree, branch, message
+        commit = await run.step(f"branch:{run.id}", *publish, label="Create the branch")
+        result = result.model_copy(update={"branch": branch, "commit": commit})
+    await run.record(f"result:{run.id}", events.RESULT, result.branch or "", result.to_wire())
+    await scope.mark(events.DELIVERY, "completed")
+    return result
+
+
+async def node(run: Run, assignment: Assignment) -> Made:
+    given = assignment.outputs, assignment.evidence
+    scope = Scope(run, assignment.job, dict(given[0]), list(given[1]), assignment.item)
+    scope.suffix = assignment.suffix
+    mine, key = assignment.node, scope.key(assignment.node)
+
+    async def body() -> object:
+        return (await perform(scope, mine, assignment.tree)).value
+
+    await as_subagent(run, scope.job.hooks, mine.kind or "node", mine.objective, body, step_id=key)
+    outputs = {name: output for name, output in scope.outputs.items() if name not in given[0]}
+    return Made(outputs=outputs, evidence=scope.evidence[len(given[1]) :])
+
+
+def _result(scope: Scope, output: Output) -> Result:
+    changes = scope.snapshots.changes(scope.start_tree, output.tree)
+    return Result(
+        tree=output.tree,
+        start_tree=scope.start_tree,
+        changes=[FileChange(path=change.path, status=change.status) for change in changes],
+        output=output.value,
+    )
+
+
+def _commit_message(objective: str, run_id: str) -> str:
+    subject = objective.strip().partition("\n")[0]
+    if len(subject) > _SUBJECT_CHARACTERS:
+        subject = subject[: _SUBJECT_CHARACTERS - 3] + "..."
+    body = "" if subject == objective.strip() else f"{objective.strip()}\n\n"
+    return f"{subject}\n\n{body}Agentsam-Run: {run_id}"
+
+
+def seal_receipt(run_id: str) -> None:
+    seal(current_host().database, run_id)
+
+
+def release_snapshots(keep: str) -> None:
+    Snapshots(current_host().project, keep).release()
+    prune_snapshots(current_host().project)
