@@ -14,7 +14,7 @@ from agentsam.agents.tools.files import refuse_redactions
 from agentsam.agents.tools.tool import COUNT, WORDS, Result, Tool, refused, takes
 from agentsam.contracts.errors import AgentsamError
 from agentsam.contracts.values import milliseconds
-from agentsam.engine.hooks.chain import notify, refusal
+from agentsam.engine.hooks.chain import notifying, refusal
 from agentsam.engine.hooks.outputs import redact_json
 from agentsam.system.process import MAX_OUTPUT_BYTES
 
@@ -56,7 +56,7 @@ async def _detached(desk: Desk, command: str) -> list[str]:
 
 
 async def _event(desk: Desk, name: str, seconds: float, event: str) -> Result:
-    payload = await desk.run.wait_for_event(event, timeout=seconds, name=name)
+    payload = await desk.run.wait_for_event(event, timeout=seconds, name=name, from_root=True)
     return Result(f"{event} happened." if payload is None else as_text(payload))
 
 
@@ -113,15 +113,16 @@ _WAITERS: dict[str, Callable[..., Awaitable[Result]]] = {
 
 
 async def ask_user(desk: Desk, name: str, question: str) -> Result:
-    await notify(desk.run, desk.spec.hooks, f"{name}/question", question, "input")
-    answer = await desk.run.ask(f"{name}/question", question)
+    run, name = desk.run, f"{name}/question"
+    answer = await notifying(run, desk.spec.hooks, name, question, run.ask(name, question), "input")
     return Result(f"The user answers: {as_text(answer)}")
 
 
 async def request_approval(desk: Desk, name: str, action: str) -> Result:
-    await notify(desk.run, desk.spec.hooks, f"{name}/request", action)
+    run, name = desk.run, f"{name}/request"
+    approval = run.approval(name, action, action={"tree": desk.tree})
     try:
-        decision = await desk.run.approval(f"{name}/request", action, action={"tree": desk.tree})
+        decision = await notifying(run, desk.spec.hooks, name, action, approval)
     except AgentsamError as error:
         if error.code != "approval_denied":
             raise

@@ -29,7 +29,11 @@ async def call_adapter(adapter: Adapter, folder: Path, invocation: dict[str, Any
         text = await _http(adapter, invocation)
     else:
         text = await _command(adapter, folder, invocation)
-    return json.loads(text) if text.strip() else None
+    try:
+        return json.loads(text) if text.strip() else None
+    except ValueError:
+        shown = text.decode(errors="replace")
+        raise AgentsamError("hook_failed", f"Its output is not JSON: {shown:.200}") from None
 
 
 async def _python(adapter: PythonAdapter, folder: Path, invocation: dict[str, Any]) -> Any:

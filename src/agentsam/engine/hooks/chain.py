@@ -3,7 +3,7 @@
 import asyncio
 import json
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Literal, TypeVar
@@ -63,16 +63,36 @@ async def fire(
 async def notify(
     run: Run, hooks: Hooks, name: str, summary: str, kind: Literal["approval", "input"] = "approval"
 ) -> None:
-    """Call just before the approval or question of that name."""
+    """Tell of the approval or question of that name."""
     input = {"kind": kind, "summary": summary, "run_id": run.root_id, "wait": name}
     await fire(run, hooks, name, "notification", input)
 
 
+async def notifying(
+    run: Run,
+    hooks: Hooks,
+    name: str,
+    summary: str,
+    wait: Coroutine[Any, Any, T],
+    kind: Literal["approval", "input"] = "approval",
+) -> T:
+    """Opens the wait first, so that whoever is notified can answer at once."""
+    if not hooks.chain("notification"):
+        return await wait
+    waiting = asyncio.create_task(wait)
+    try:
+        await asyncio.sleep(0)  # a run's writes commit in the order in which they are made
+        await run.record(f"{name}/notifying", "hook.notifying", summary[:200])
+        await notify(run, hooks, name, summary, kind)
+        return await waiting
+    finally:
+        waiting.cancel()
+
+
 async def refusal(run: Run, hooks: Hooks, name: str, summary: str, action: Any) -> str | None:
     """Ask a person, durably. None means yes; otherwise why not."""
-    await notify(run, hooks, name, summary)
     try:
-        await run.approval(name, summary, action=action)
+        await notifying(run, hooks, name, summary, run.approval(name, summary, action=action))
     except AgentsamError as error:
         if error.code != "approval_denied":
             raise
