@@ -1,5 +1,7 @@
 """A repository, and a workspace on it."""
 
+import pytest
+
 from agentsam.runtimes.site import make_site
 from agentsam.runtimes.snapshots import Snapshots
 from agentsam.runtimes.workspace import Workspace
@@ -20,3 +22,12 @@ async def output_of(workspace, command, **options):
     ran = await workspace.run(command, **options)
     assert ran.exit_code == 0, ran.output
     return ran.output.strip()
+
+
+def tree_files(project, tree):
+    snapshots = Snapshots(project, "run")
+    return {path: snapshots.read(tree, path) for path in snapshots.paths(tree)}
+
+
+def only(*runtimes):
+    return pytest.mark.parametrize("runtime", runtimes, indirect=True)

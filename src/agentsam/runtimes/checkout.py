@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -28,7 +29,8 @@ class Checkout:
         self._start_paths = set(self.objects.entries(start.tree))
         # Outside the repository, because git, pytest and node all search parent folders.
         self.folder, self._lock = _claim_folder()
-        self.path = self.folder / "checkout" / project.root.name
+        # A plain name, because it is written into scripts whose first line cannot be quoted.
+        self.path = self.folder / "checkout" / re.sub(r"[^\w.@+-]", "_", project.root.name)
         self.path.mkdir(parents=True)
         self.tree = EMPTY_TREE
         """The tree that was last restored or taken."""
@@ -38,7 +40,8 @@ class Checkout:
         self._excludes.write_text(start.excludes, "utf-8")
         self._rules = (f"--exclude-from={self._excludes}", "--exclude-per-directory=.gitignore")
         self._env = {"GIT_WORK_TREE": str(self.path), "GIT_INDEX_FILE": f"{self.folder}/index"}
-        self._has_repository = False
+        self.committed: str | None = None
+        """The tree that its own repository holds, unless that is out of date."""
         self._root = project.root
         self._installed: set[str] = set()
 
@@ -52,17 +55,29 @@ class Checkout:
         return self.tree
 
     def restore(self, tree: str) -> None:
+        if self.move_to(tree):
+            self.committed = None
+
+    def move_to(self, tree: str) -> bool:
+        """Like an edit, it leaves the checkout's own repository alone. False if nothing changed."""
+        has_changed = False
         is_new = not any(self.path.iterdir()) and self.tree == EMPTY_TREE
         # Taking a snapshot first puts stray files in the index, so that git removes them.
         while is_new or self.snapshot() != tree:
             before = self.tree
             self._git("read-tree", "--reset", "-u", tree)
-            self.tree, self._has_repository = tree, False
+            self.tree, has_changed = tree, True
             # Other ignore rules may bring more strays to light.
             if is_new or not self.objects.git(
                 "diff-tree", "-r", "--name-only", before, tree, "--", ":(glob)**/.gitignore"
             ):
                 break
+        return has_changed
+
+    def adopt_environment(self, tree: str) -> None:
+        """What `setup` added is environment. What it changed is undone: the tree is under test."""
+        self.adopt_untracked()
+        self.move_to(tree)
 
     def adopt_untracked(self) -> None:
         """From now on, the files that are new count as environment."""
@@ -89,10 +104,8 @@ class Checkout:
         found = (file for path in self._ignored() for file in created(path))
         return list(islice(found, _MOST_LEFT_BEHIND))
 
-    def ensure_repository(self) -> None:
+    def make_repository(self) -> None:
         """Commands that call git find a repository of their own, with the tree as one commit."""
-        if self._has_repository:
-            return
         own = self.path / ".git"
         remove(own)
         lay_out(own, _OWN_CONFIG)
@@ -107,7 +120,7 @@ class Checkout:
             (own / "refs/heads").mkdir()
             (own / "refs/heads/main").write_bytes(commit)
             shutil.copy2(self.folder / "index", own / "index")
-        self._has_repository = True
+        self.committed = self.tree
 
     def discard(self) -> None:
         remove(self.folder)

@@ -38,18 +38,11 @@ class Moves:
 
 def pointers(prefix: Path) -> list[Path]:
     """The files of a Python environment that can name folders outside it."""
-    return [
-        file
-        for packages in prefix.glob("lib/*/site-packages")
-        for pattern in _POINTERS
-        for file in packages.glob(pattern)
-    ]
+    return [file for folder in prefix.glob("lib/py*/*-packages") for file in pointers_in(folder)]
 
 
-def points_into(prefix: Path, root: Path) -> bool:
-    moves = Moves({root: Path("/")})
-    texts = (os.fsdecode(file.read_bytes()) for file in pointers(prefix))
-    return any(moves.text(text) != text for text in texts)
+def pointers_in(packages: Path) -> list[Path]:
+    return sorted({file for p in _POINTERS for file in packages.glob(p) if file.is_file()})
 
 
 def wanted(root: Path, checkout: Path, ignored: Iterable[str]) -> Iterator[str]:

@@ -5,17 +5,23 @@ from pathlib import Path
 
 from agentsam.runtimes import environment
 from agentsam.runtimes.environment import Moves
+from agentsam.runtimes.interpreters import Interpreters
 from agentsam.runtimes.runtime import Call, Launch, Runtime
 from agentsam.runtimes.survey import is_dependencies
 
 
 class Local(Runtime):
     _moves: Moves | None = None
+    _first_on_path = ""
+
+    @property
+    def top(self) -> Path:
+        return self.checkout.path
 
     def furnish(self, *, private: bool) -> None:
         if self._moves:
             return
-        root, top = self.project.root, self.checkout.path
+        root, top = self.project.root, self.top
         copies: dict[Path, Path] = {}
         for path in environment.wanted(root, top, self.site.start.ignored):
             source = (root / path).resolve()
@@ -25,29 +31,29 @@ class Local(Runtime):
                 copies[source] = top / path
             else:
                 environment.link(source, top / path)
-        for number, prefix in enumerate(self._outside_environments()):
+        interpreters = Interpreters(root, self.site)
+        outside = interpreters.outside()
+        virtual = [prefix for prefix in outside if os.path.exists(prefix / "pyvenv.cfg")]
+        for number, prefix in enumerate(virtual):
             copies.setdefault(prefix, self.checkout.folder / f"environment-{number}")
-        moves = Moves({root: top} | copies)
+        moves = Moves(dict.fromkeys((root, *interpreters.aliases()), top) | copies)
         for source, target in copies.items():
             environment.copy(source, target, moves)
+        stand_in = self.checkout.folder / "python"
+        if outside != virtual and interpreters.stand_in(stand_in, moves):
+            self._first_on_path = f"{stand_in}/bin{os.pathsep}"
         self._moves = moves
 
     def launch(self, call: Call) -> Launch:
         assert self._moves
-        variables = {n: self._moves.text(value) for n, value in self.site.host_variables().items()}
+        move = self._moves.text
+        variables = {name: move(value) for name, value in self.site.host_variables().items()}
+        variables["PATH"] = self._first_on_path + variables["PATH"]
         # Inherited settings that merely live in the repository's folder have no copy.
         variables |= {name: os.environ[name] for name in ("HOME", "TMPDIR") if name in os.environ}
-        variables = self.activated(variables, self.checkout.path) | call.variables(call.exchange)
-        return [self._moves.text(argument) for argument in call.argv], variables
-
-    def _outside_environments(self) -> list[Path]:
-        """Virtual environments kept elsewhere, as Poetry's are, with this project installed."""
-        prefixes = [Path(folder).parent for folder in self.site.path.split(os.pathsep)]
-        return [
-            prefix
-            for prefix in dict.fromkeys((*prefixes, Path(self.site.virtual_env or "/")))
-            if prefix.is_absolute()
-            and not prefix.is_relative_to(self.project.root)
-            and os.path.exists(prefix / "pyvenv.cfg")
-            and environment.points_into(prefix, self.project.root)
-        ]
+        # A command may arrive in a variable, and name the repository there.
+        variables = self.activated(variables) | {
+            name: value if name in self.site.secrets else move(value)
+            for name, value in call.variables(call.exchange).items()
+        }
+        return list(map(move, call.argv)), variables

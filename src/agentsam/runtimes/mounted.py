@@ -1,6 +1,7 @@
 """Runtimes that show the checkout at the repository's own path, so that no path needs changing."""
 
 import contextlib
+import os
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +17,10 @@ _NODE_CACHES = (".cache", ".vite", ".vite-temp")
 
 class Mounted(Runtime):
     """Dependencies and large folders are mounted read-only. The rest is copied: builds write it."""
+
+    @property
+    def top(self) -> Path:
+        return self.project.root
 
     @cached_property
     def _shared(self) -> list[str]:
@@ -37,7 +42,12 @@ class Mounted(Runtime):
             if private and is_dependencies(root / path) and is_direct(top, path):
                 self._shared.remove(path)
                 remove(top / path)
-                environment.copy(root / path, top / path, Moves({}))
+                if self.has_environment:
+                    environment.copy(root / path, top / path, Moves({}))
+
+    def granted(self) -> list[Path]:
+        places = (self.top / os.path.expanduser(path) for path in self.site.settings.readable)
+        return [Path(os.path.normpath(place)) for place in places if os.path.exists(place)]
 
     def linked(self) -> list[Path]:
         """What ignored links lead to outside the repository."""

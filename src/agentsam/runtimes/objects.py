@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from agentsam.contracts.errors import AgentsamError
 from agentsam.runtimes.paths import remove
 from agentsam.system.git import git, join_paths, split_paths
 from agentsam.system.project import Project
@@ -142,6 +143,24 @@ class Objects:
             draft.write_text(f"{tree}\n")
             draft.replace(self._refs / tree)
         return tree
+
+    def kept(self) -> list[str]:
+        return sorted(ref.name for ref in self._refs.glob("*"))
+
+    def present(self, trees: Iterable[str]) -> list[str]:
+        names = "".join(f"{tree}\n" for tree in trees).encode()
+        facts = self.git("cat-file", "--batch-check", stdin=names).decode().splitlines()
+        return [self.keep(line.split()[0]) for line in facts if line.split()[1] == "tree"]
+
+    def pack(self, trees: Iterable[str], known: Iterable[str]) -> bytes:
+        """What a repository that has the `known` trees lacks of these."""
+        lines = "".join(f"{name}\n" for name in (*trees, *(f"^{tree}" for tree in known)))
+        return self.git("pack-objects", "-q", "--revs", "--stdout", stdin=lines.encode())
+
+    def unpack(self, pack: bytes, trees: Sequence[str]) -> None:
+        self.git("unpack-objects", "-q", stdin=pack)
+        if self.present(trees) != list(trees):
+            raise AgentsamError("git_failed", "A snapshot arrived without its tree.")
 
     def release(self) -> None:
         remove(self._refs)

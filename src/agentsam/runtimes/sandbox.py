@@ -9,9 +9,11 @@ from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
+from agentsam.runtimes.interpreters import Interpreters
 from agentsam.runtimes.mounted import Mounted
 from agentsam.runtimes.runtime import Call, Launch
 from agentsam.runtimes.toolchains import SYSTEM, toolchains
+from agentsam.system.project import STATE_FOLDER
 from agentsam.system.redaction import is_secret_file
 
 ISOLATION = (
@@ -35,7 +37,7 @@ class Sandbox(Mounted):
         if call.network:
             arguments.append("--share-net")
         arguments += ["--remount-ro", "/", "--chdir", root, "--", *self._limits(), *call.argv]
-        variables = self.activated(self.site.host_variables(), root) | {"TMPDIR": "/tmp"}
+        variables = self.activated(self.site.host_variables()) | {"TMPDIR": "/tmp"}
         return list(map(str, arguments)), variables | call.variables(call.exchange)
 
     @cached_property
@@ -44,8 +46,10 @@ class Sandbox(Mounted):
         # Our own interpreter counts: a gate may name it by its full path.
         programs = [*map(Path, self.site.path.split(os.pathsep)), Path(sys.executable).parent]
         programs += [root / path / "bin" for path in self.site.start.ignored]
-        granted = [root / Path(path).expanduser() for path in self.site.settings.readable]
         tools = toolchains(programs, [*self.linked(), Path("/etc/resolv.conf")], root)
+        # Under another name, the user's own files would be tested instead of the checkout.
+        aliases = Interpreters(root, self.site).aliases()
+        tools = [path for path in tools if not path.resolve().is_relative_to(root)]
         arguments: list[str | Path] = []
         for folder in SYSTEM:
             if folder.is_symlink():
@@ -59,8 +63,12 @@ class Sandbox(Mounted):
             arguments += ["--ro-bind", path, path]
         for path in self._secrets(tools):
             arguments += ["--tmpfs", path] if path.is_dir() else ["--ro-bind", os.devnull, path]
-        for path in (Path(os.path.normpath(path)) for path in granted):
-            arguments += ["--ro-bind-try", path, path]
+        for path in self.granted():
+            arguments += ["--ro-bind", path, path]
+        shown = {*SYSTEM, *tools, *self.granted()}
+        for alias in aliases:
+            if shown.isdisjoint((alias, *alias.parents)):
+                arguments += ["--symlink", root, alias]
         return arguments
 
     def _secrets(self, tools: list[Path]) -> Iterator[Path]:
@@ -68,7 +76,7 @@ class Sandbox(Mounted):
         places = list(map(Path, _SYSTEM_SECRETS))
         for folder in tools:
             with contextlib.suppress(OSError):
-                places += [path for path in folder.iterdir() if is_secret_file(path.name)]
+                places += [path for path in folder.iterdir() if _is_private(path.name)]
         url = os.environ.get("AGENTSAM_DATABASE_URL", "")
         if url.startswith("sqlite:///"):
             store = Path(url.removeprefix("sqlite:///")).resolve()
@@ -90,3 +98,7 @@ class Sandbox(Mounted):
             if wanted and (ceiling == resource.RLIM_INFINITY or wanted < ceiling):
                 options.append(f"{option}={wanted}")
         return [shutil.which("prlimit") or "prlimit", *options, "--"] if options else []
+
+
+def _is_private(name: str) -> bool:
+    return is_secret_file(name) or name == STATE_FOLDER

@@ -1,5 +1,6 @@
 """The `[runtimes]` section of agentsam.toml."""
 
+import shutil
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -12,7 +13,7 @@ class RuntimeSettings:
     processes: int = 4096
     """Zero lifts either limit."""
     readable: list[str] = field(default_factory=list)
-    """More paths of this machine that the sandbox may read."""
+    """More paths of this machine that the sandbox and containers may read."""
     image: str | None = None
     engine: Literal["docker", "podman"] | None = None
     engine_arguments: list[str] = field(default_factory=list)
@@ -21,6 +22,12 @@ class RuntimeSettings:
     def __post_init__(self) -> None:
         if self.memory_mb < 0 or self.processes < 0:
             raise ValueError("memory_mb and processes cannot be negative")
+        if self.image and self.image.startswith("-"):
+            raise ValueError(f"{self.image!r} is not the name of an image")
+
+    @property
+    def program(self) -> str:
+        return self.engine or ("podman" if shutil.which("podman") else "docker")
 
 
 def runtime_settings(project: Project) -> RuntimeSettings:

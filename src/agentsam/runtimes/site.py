@@ -1,25 +1,17 @@
 """Where a run's commands execute, frozen so that the run outlives the shell that started it."""
 
 import os
-import re
-import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cache
-from subprocess import run
 
 from agentsam.contracts.errors import invalid, suggestion
+from agentsam.runtimes.machines import BUILT_IN, Machine, enrolled
+from agentsam.runtimes.probes import problem_with
+from agentsam.runtimes.probes import sandbox_available as sandbox_available
+from agentsam.runtimes.secrets import inheritable
 from agentsam.runtimes.settings import RuntimeSettings, runtime_settings
 from agentsam.runtimes.snapshots import Start
-from agentsam.system.git import REPOSITORY_VARIABLES
 from agentsam.system.project import Project
-from agentsam.system.redaction import is_secret_name
-
-_WITHHELD = re.compile(
-    r"AGENTSAM_CONTROL_PLANE_.*|GIT_CONFIG_(COUNT|VALUE_\d+)|SSH_AUTH_SOCK|(OLD)?PWD"
-    r"|.*(PASSWORD|TOKEN|SECRET|_PWD|_PASS|_PAT)"
-)
-_URL_WITH_PASSWORD = re.compile(r"://[^/\s]*:[^/\s]+@")
 
 
 @dataclass(frozen=True)
@@ -34,22 +26,31 @@ class Site:
     network: bool = False
     setup: str | None = None
     settings: RuntimeSettings = field(default_factory=RuntimeSettings)
+    machine: Machine | None = None
+
+    @property
+    def is_isolated(self) -> bool:
+        """Whether commands are kept from the user's other files, and from other workspaces."""
+        return self.runtime in ("sandbox", "container")
+
+    @property
+    def isolation(self) -> str:
+        """For a receipt."""
+        if self.machine:
+            return f"another machine, {self.machine.destination}, with no isolation there"
+        if not self.is_isolated:
+            return "none"
+        walls = f"{self.settings.program} container of {self.settings.image}"
+        network = "with network" if self.network else "no network"
+        return f"{'bubblewrap' if self.runtime == 'sandbox' else walls}, {network}"
 
     def named_secrets(self) -> dict[str, str]:
         return {name: os.environ[name] for name in self.secrets if name in os.environ}
 
     def host_variables(self) -> dict[str, str]:
         """The worker's variables, less its keys, with the PATH that the run started with."""
-        variables = {
-            name: value
-            for name, value in os.environ.items()
-            if name not in (*REPOSITORY_VARIABLES, "VIRTUAL_ENV")
-            and not (is_secret_name(name) or _WITHHELD.fullmatch(name))
-            and not _URL_WITH_PASSWORD.search(value)
-        }
-        if self.virtual_env:
-            variables["VIRTUAL_ENV"] = self.virtual_env
-        return variables | {"PATH": self.path}
+        variables = inheritable() | {"PATH": self.path}
+        return variables | ({"VIRTUAL_ENV": self.virtual_env} if self.virtual_env else {})
 
 
 def make_site(
@@ -62,20 +63,20 @@ def make_site(
     network: bool = False,
     setup: str | None = None,
 ) -> Site:
-    check_runtime(project, runtime)
+    machine = check_runtime(project, runtime)
     path, virtual_env = os.environ.get("PATH", os.defpath), os.environ.get("VIRTUAL_ENV")
     settings = runtime_settings(project)
-    return Site(keep, start, runtime, path, virtual_env, list(secrets), network, setup, settings)
+    return Site(
+        keep, start, runtime, path, virtual_env, list(secrets), network, setup, settings, machine
+    )
 
 
-@cache
-def sandbox_available() -> bool:
-    probe = ["bwrap", "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "true"]
-    return bool(shutil.which("bwrap")) and run(probe, capture_output=True).returncode == 0
-
-
-def check_runtime(project: Project, name: str) -> None:
-    if name not in ("local", "sandbox"):
-        raise invalid(f"There is no runtime {name!r}.{suggestion(name, ('local', 'sandbox'))}")
-    if name == "sandbox" and not sandbox_available():
-        raise invalid("The sandbox needs bubblewrap, which is missing or cannot run here.")
+def check_runtime(project: Project, name: str) -> Machine | None:
+    """Refuses one that cannot be used now. Returns the machine, if the name is a machine's."""
+    machines = {} if name in BUILT_IN else enrolled()
+    if name not in (known := (*BUILT_IN, *machines)):
+        hint = suggestion(name, known) or f" There are {', '.join(known)}."
+        raise invalid(f"There is no runtime {name!r}.{hint}")
+    if problem := problem_with(machines.get(name, name), runtime_settings(project)):
+        raise invalid(problem)
+    return machines.get(name)

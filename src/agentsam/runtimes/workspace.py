@@ -6,7 +6,7 @@ import json
 import os
 import re
 import sys
-import tempfile
+import time
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field, replace
@@ -16,22 +16,25 @@ from typing import Any, Self, TypeVar
 
 from agentsam.contracts.errors import AgentsamError, invalid
 from agentsam.runtimes.checkout import Checkout
+from agentsam.runtimes.container import Container
 from agentsam.runtimes.local import Local
 from agentsam.runtimes.objects import EMPTY_TREE
-from agentsam.runtimes.paths import checked, files_among, remove
+from agentsam.runtimes.paths import remove
 from agentsam.runtimes.runtime import Call, Launch, Runtime
 from agentsam.runtimes.sandbox import Sandbox
+from agentsam.runtimes.secrets import Redactor
 from agentsam.runtimes.site import Site
 from agentsam.runtimes.snapshots import Snapshots
+from agentsam.runtimes.ssh import Ssh
 from agentsam.runtimes.survey import is_dependencies
-from agentsam.system.process import CommandResult, run_command, shell, supervised
+from agentsam.system.process import BoundedOutput, CommandResult, run_command, shell, supervised
 from agentsam.system.project import Project
 from agentsam.system.redaction import redact
 
 T = TypeVar("T")
-MAX_COLLECTED_BYTES = 64 * 1024 * 1024
 SETUP_SECONDS = 1800
-_RUNTIMES: dict[str, type[Runtime]] = {"local": Local, "sandbox": Sandbox}
+_PARTING_SECONDS = 2
+_BUILT_IN: dict[str, type[Runtime]] = {"local": Local, "sandbox": Sandbox, "container": Container}
 _MANIFEST = re.compile(
     r"(.*/)?(pyproject\.toml|setup\.(py|cfg)|(requirements|constraints).*\.(txt|in)|Pipfile"
     r"|package(-lock)?\.json|pnpm-lock\.yaml|Cargo\.toml|go\.(mod|sum)|Gemfile|composer\.json"
@@ -54,6 +57,7 @@ class Workspace:
         self._site = site
         # One thread, so that work which a cancelled caller left ends before the clean-up starts.
         self._thread = ThreadPoolExecutor(1, "agentsam-workspace")
+        self._runtime: Runtime | None = None
         self._is_used = False
         self._is_filled = False
         self._setting_up = asyncio.Lock()
@@ -63,10 +67,12 @@ class Workspace:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        closed = self._thread.submit(self._close) if self._is_used else None
+        # Through the loop, which counts it as work in progress and so does not suspend the run.
+        loop = asyncio.get_running_loop()
+        closed = loop.run_in_executor(self._thread, self._close) if self._is_used else None
         self._thread.shutdown(wait=False)
         if closed:
-            await asyncio.shield(asyncio.wrap_future(closed))
+            await asyncio.shield(closed)
 
     @property
     def path(self) -> Path:
@@ -80,20 +86,26 @@ class Workspace:
         await self._in_turn(self._restore, tree)
 
     async def snapshot(self) -> str:
-        return await self._in_turn(lambda: self._filled().snapshot())
+        return await self._in_turn(self._snapshot)
 
     async def left_behind(self) -> list[str]:
         """The first of the ignored files that were made here, and so are in no snapshot."""
-        return await self._in_turn(lambda: self._filled().left_behind())
+        return await self._in_turn(lambda: (self._runtime or self._filled()).left_behind())
+
+    async def directory(self) -> Path:
+        """The top of the checkout as commands see it, which need not be `path`."""
+        await self._in_turn(self._furnish)
+        return await self._in_turn(lambda: self._opened().top)
 
     def resolve(self, relative: str) -> Path:
         """The real place of a path, which must be inside the workspace and outside .git."""
         if "\0" in relative:
             raise invalid(f"{relative!r} is not a path.")
-        top, root = self.path, self._project.root
-        # Commands may see the checkout at the repository's path, and print names under it.
-        given = Path(relative)
-        place = top / (given.relative_to(root) if given.is_relative_to(root) else given)
+        top, given = self.path, Path(relative)
+        # Commands may see the checkout at another path, and print names under it.
+        for seen in (top, self._runtime.top if self._runtime else top, self._project.root):
+            given = given.relative_to(seen) if given.is_relative_to(seen) else given
+        place = top / given
         real = Path(os.path.realpath(place))
         if not real.is_relative_to(top) or ".git" in map(str.lower, real.relative_to(top).parts):
             raise invalid(f"{relative!r} is outside the workspace.")
@@ -117,17 +129,8 @@ class Workspace:
         """
         if failed := await self._prepare():
             return failed
-        async with self._call(shell(command), env, files, self._site.network) as (call, launch):
-            result = await run_command(
-                launch[0],
-                cwd=self.path,
-                env=launch[1],
-                stdin=stdin,
-                timeout=timeout,
-                on_output=on_output,
-            )
-            await self._in_turn(self._runtime.finish, call)
-            return self._ran(result, await self._in_turn(_collect, call.exchange, collect))
+        call = self._call(shell(command), env, files, collect)
+        return await self._run(call, stdin, timeout, on_output)
 
     @contextlib.asynccontextmanager
     async def process(
@@ -136,12 +139,18 @@ class Workspace:
         """A process to talk to. The caller reads its standard error too, or it may block."""
         if failed := await self._prepare():
             raise AgentsamError("execution_failed", failed.output)
-        async with self._call(argv, env, {}, self._site.network) as (call, launch):
-            async with supervised(
-                launch[0], cwd=self.path, env=launch[1], stderr=asyncio.subprocess.PIPE
-            ) as process:
+        call = self._call(argv, env)
+        async with (
+            self._launched(call) as (launch, variables),
+            supervised(
+                launch, cwd=self.path, env=variables, stderr=asyncio.subprocess.PIPE
+            ) as process,
+        ):
+            try:
                 yield process
-            await self._in_turn(self._runtime.finish, call)
+            finally:
+                if process.returncode is None:
+                    await self._interrupt(call)
 
     def detached_argv(self, command: str) -> Launch:
         """A process that runs the command on the last tree restored or taken, and outlives us.
@@ -160,17 +169,37 @@ class Workspace:
     def _checkout(self) -> Checkout:
         return Checkout(self._project, self._site.keep, self._site.start)
 
-    @cached_property
-    def _runtime(self) -> Runtime:
-        return _RUNTIMES[self._site.runtime](self._project, self._site, self._filled())
+    def _opened(self) -> Runtime:
+        if not self._runtime:
+            kind = Ssh if self._site.machine else _BUILT_IN[self._site.runtime]
+            self._runtime = kind(self._project, self._site, self._filled())
+        return self._runtime
 
     async def _in_turn(self, work: Callable[..., T], *arguments: Any) -> T:
         self._is_used = True
-        return await asyncio.wrap_future(self._thread.submit(work, *arguments))
+        loop = asyncio.get_running_loop()
+        return await loop.run_in_executor(self._thread, self._guarded, work, *arguments)
+
+    def _guarded(self, work: Callable[..., T], *arguments: Any) -> T:
+        """A runtime that was lost is opened anew for the next call, and set up again."""
+        try:
+            return work(*arguments)
+        except AgentsamError as error:
+            if error.code == "runtime_unavailable" and self._runtime and self._site.machine:
+                lost, self._runtime, self._set_up_for = self._runtime, None, None
+                lost.close()
+            raise
 
     def _restore(self, tree: str) -> None:
+        if self._runtime:
+            self._runtime.catch_up()
         self._checkout.restore(tree)
         self._is_filled = True
+
+    def _snapshot(self) -> str:
+        if self._runtime:
+            self._runtime.catch_up()
+        return self._filled().snapshot()
 
     def _filled(self) -> Checkout:
         if not self._is_filled:
@@ -181,79 +210,131 @@ class Workspace:
         with contextlib.ExitStack() as stack:
             if "_checkout" in vars(self):
                 stack.callback(self._checkout.discard)
-            if "_runtime" in vars(self):
+            if self._runtime:
                 self._runtime.close()
 
-    @contextlib.asynccontextmanager
-    async def _call(
-        self, argv: Sequence[str], env: Mapping[str, str], files: Mapping[str, bytes], network: bool
-    ) -> AsyncIterator[tuple[Call, Launch]]:
-        exchange = Path(tempfile.mkdtemp(prefix="exchange-", dir=self._checkout.folder))
-        try:
-            for name, content in files.items():
-                (exchange / checked(name)).parent.mkdir(parents=True, exist_ok=True)
-                (exchange / name).write_bytes(content)
-            call = Call(argv, {**_ALWAYS, **self._site.named_secrets(), **env}, exchange, network)
-            yield call, await self._in_turn(self._runtime.launch, call)
-        finally:
-            remove(exchange)
+    def _call(
+        self,
+        argv: Sequence[str],
+        env: Mapping[str, str] = {},
+        files: Mapping[str, bytes] = {},
+        collect: Sequence[str] = (),
+    ) -> Call:
+        exchange = self._checkout.folder / f"exchange-{os.urandom(6).hex()}"
+        variables = {**_ALWAYS, **self._site.named_secrets(), **env}
+        return Call(argv, variables, exchange, self._site.network, files, list(collect))
 
-    def _ran(self, result: CommandResult, collected: dict[str, bytes], preface: str = "") -> Ran:
-        output = preface + redact(result.output, self._site.secrets)
-        return replace(Ran(**asdict(result)), output=output, collected=collected)
+    @contextlib.asynccontextmanager
+    async def _launched(self, call: Call) -> AsyncIterator[Launch]:
+        if not (runtime := self._runtime):
+            raise AgentsamError("runtime_unavailable", f"{self._site.runtime} was lost.")
+
+        def finish() -> None:
+            try:
+                if runtime is not self._runtime:
+                    raise AgentsamError("runtime_unavailable", f"{self._site.runtime} was lost.")
+                runtime.finish(call)
+            finally:
+                remove(call.exchange)
+
+        try:
+            yield await self._in_turn(runtime.begin, call)
+        except BaseException:
+            # The first failure is the one to report, and a cancellation must stay one.
+            with contextlib.suppress(AgentsamError):
+                await self._in_turn(finish)
+            raise
+        await self._in_turn(finish)
+
+    async def _run(
+        self,
+        call: Call,
+        stdin: bytes,
+        timeout: float | None,
+        on_output: Callable[[bytes], None] | None,
+    ) -> Ran:
+        # Secrets go before the output is cut, or half of one could remain.
+        redactor, output = Redactor(self._site.secrets), BoundedOutput()
+
+        def pass_on(chunk: bytes) -> None:
+            output.add(chunk)
+            if chunk and on_output:
+                on_output(chunk)
+
+        async with self._launched(call) as (launch, variables):
+            started = time.monotonic()
+            running = asyncio.create_task(
+                run_command(
+                    launch,
+                    cwd=self.path,
+                    env=variables,
+                    stdin=stdin,
+                    max_output=0,
+                    on_output=lambda chunk: pass_on(redactor.feed(chunk)),
+                )
+            )
+            try:
+                await asyncio.wait([running], timeout=timeout)
+                elapsed_ms = round((time.monotonic() - started) * 1000)
+                exit_code = running.result().exit_code if running.done() else None
+            finally:
+                await self._end(call, running)
+        pass_on(redactor.rest())
+        collected = {name: redactor.whole(content) for name, content in call.collected.items()}
+        text = redact(output.text(), self._site.secrets)
+        return Ran(exit_code, text, elapsed_ms, output.omitted, collected)
+
+    async def _end(self, call: Call, running: asyncio.Task[CommandResult]) -> None:
+        if running.done():
+            return
+        try:
+            if await self._interrupt(call):
+                await asyncio.wait([running], timeout=_PARTING_SECONDS)
+        finally:
+            running.cancel()
+            await asyncio.wait([running])
+
+    async def _interrupt(self, call: Call) -> bool:
+        call.is_interrupted = True
+        with contextlib.suppress(AgentsamError):  # finishing the call will report it
+            return bool(self._runtime and await self._in_turn(self._runtime.interrupt, call))
+        return False
 
     async def _prepare(self) -> Ran | None:
         """Make the environment ready. Returns the result of a `setup` that failed."""
         async with self._setting_up:
             manifests = await self._in_turn(self._furnish)
-            if manifests is None or not self._site.setup:
+            if manifests is None or not (setup := self._site.setup):
                 return None
-            tree = self._checkout.tree
+            tree, call = self._checkout.tree, self._call(shell(setup))
             try:
-                async with self._call(shell(self._site.setup), {}, {}, True) as (call, launch):
-                    result = await run_command(
-                        launch[0], cwd=self.path, env=launch[1], timeout=SETUP_SECONDS
-                    )
-                    await self._in_turn(self._runtime.finish, call)
+                ran = await self._run(
+                    replace(call, network=True, is_setup=True), b"", SETUP_SECONDS, None
+                )
             finally:
-                await self._in_turn(self._adopt_environment, tree)
-            if result.exit_code != 0:
-                return self._ran(result, {}, f"The setup command failed: {self._site.setup}\n")
+                await self._in_turn(self._checkout.adopt_environment, tree)
+            if ran.exit_code != 0:
+                return replace(ran, output=f"The setup command failed: {setup}\n{ran.output}")
             self._set_up_for = manifests
             return None
 
     def _furnish(self) -> dict[str, str] | None:
         """Returns the manifests that `setup` must now be run for, if it must."""
-        checkout, start = self._filled(), self._site.start
-        checkout.ensure_repository()
+        checkout, runtime, start = self._filled(), self._opened(), self._site.start
+        if not checkout.committed:
+            checkout.make_repository()
         due = None
         if self._site.setup:
-            is_installed = self._runtime.has_environment and any(
+            is_installed = runtime.has_environment and any(
                 is_dependencies(self._project.root / path) for path in start.ignored
             )
             if self._set_up_for is None and is_installed:
                 self._set_up_for = self._manifests(start.tree)
-            if (manifests := self._manifests(checkout.snapshot())) != self._set_up_for:
+            if (manifests := self._manifests(self._snapshot())) != self._set_up_for:
                 due = manifests
-        self._runtime.furnish(private=due is not None)
+        runtime.furnish(private=due is not None)
         return due
 
     def _manifests(self, tree: str) -> dict[str, str]:
         entries = self._checkout.objects.entries(tree)
         return {path: entry.id for path, entry in entries.items() if _MANIFEST.fullmatch(path)}
-
-    def _adopt_environment(self, tree: str) -> None:
-        """What `setup` added is environment. What it changed is undone: the tree is under test."""
-        self._checkout.adopt_untracked()
-        self._checkout.restore(tree)
-        self._checkout.ensure_repository()
-
-
-def _collect(exchange: Path, names: Sequence[str]) -> dict[str, bytes]:
-    """A link could lead to a file that the command itself may not read."""
-    found = {name: exchange / name for name in files_among(exchange, map(checked, names))}
-    return {
-        name: file.read_bytes()
-        for name, file in found.items()
-        if not file.is_symlink() and file.stat().st_size <= MAX_COLLECTED_BYTES
-    }

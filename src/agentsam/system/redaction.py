@@ -31,11 +31,19 @@ def is_secret_file(path: str) -> bool:
     return bool(_SECRET_FILE.fullmatch(name)) and not name.lower().endswith(_TEMPLATES)
 
 
-def redact(text: str, names: Iterable[str] = ()) -> str:
-    """Remove well-known key shapes, and the values of secret-looking or named variables."""
+def has_secret_shape(text: str) -> bool:
+    return bool(_SECRET_SHAPE.search(text))
+
+
+def secret_values(names: Iterable[str] = ()) -> list[str]:
+    """The values of secret-looking or named variables, longest first."""
     named = set(names)
     values = [value for name, value in os.environ.items() if name in named or is_secret_name(name)]
-    for value in sorted(values, key=len, reverse=True):
-        if len(value) >= _SHORTEST_SECRET:
-            text = text.replace(value, REDACTED)
+    return sorted((v for v in values if len(v) >= _SHORTEST_SECRET), key=len, reverse=True)
+
+
+def redact(text: str, names: Iterable[str] = ()) -> str:
+    """Remove well-known key shapes, and the values of secret-looking or named variables."""
+    for value in secret_values(names):
+        text = text.replace(value, REDACTED)
     return _SECRET_SHAPE.sub(REDACTED, text)

@@ -1,0 +1,57 @@
+"""Keys stay out of what commands inherit, and out of what they print."""
+
+import os
+import re
+from collections.abc import Iterable
+
+from agentsam.system.git import REPOSITORY_VARIABLES
+from agentsam.system.redaction import REDACTED, has_secret_shape, is_secret_name, secret_values
+
+_WITHHELD = re.compile(
+    r"AGENTSAM_CONTROL_PLANE_.*|GIT_CONFIG_(COUNT|VALUE_\d+)|SSH_AUTH_SOCK|(OLD)?PWD"
+    r"|.*(PASSWORD|TOKEN|SECRET|_PWD|_PASS|_PAT)"
+)
+_URL_WITH_PASSWORD = re.compile(r"://[^/\s]*:[^/\s]+@")
+
+
+def inheritable() -> dict[str, str]:
+    """This process's variables, less its keys."""
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if name not in (*REPOSITORY_VARIABLES, "VIRTUAL_ENV")
+        and not (is_secret_name(name) or _WITHHELD.fullmatch(name))
+        and not (_URL_WITH_PASSWORD.search(value) or has_secret_shape(value))
+    }
+
+
+class Redactor:
+    """Removes the values of secrets from a stream, wherever its chunks happen to end."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._values = [os.fsencode(value) for value in secret_values(names)]
+        self._held = b""
+
+    def feed(self, chunk: bytes) -> bytes:
+        """What is safe to pass on now. The possible start of a secret is held back."""
+        data = self.whole(self._held + chunk)
+        cut = min((_start_of_unfinished(data, value) for value in self._values), default=len(data))
+        self._held = data[cut:]
+        return data[:cut]
+
+    def rest(self) -> bytes:
+        return self._held
+
+    def whole(self, data: bytes) -> bytes:
+        for value in self._values:
+            data = data.replace(value, REDACTED.encode())
+        return data
+
+
+def _start_of_unfinished(data: bytes, value: bytes) -> int:
+    at = max(0, len(data) - len(value))
+    while (at := data.find(value[:1], at)) >= 0:
+        if value.startswith(data[at:]):
+            return at
+        at += 1
+    return len(data)
