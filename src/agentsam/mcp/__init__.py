@@ -1,0 +1,1 @@
+"""agentsam as a tool of other agents, over the Model Context Protocol."""
