@@ -32,20 +32,33 @@ class Generation:
         self.id, self.merkle_root = head.generation, head.merkle_root
         self.paths, self.documents, self.lengths = database.manifest(self.id)
         self.roles = roles_of(self.paths)
-        self._files_of: dict[int, list[int]] = defaultdict(list)
-        for file, document in enumerate(self.documents):
-            self._files_of[document].append(file)
+        self._file_of = dict(zip(self.documents, range(len(self.paths)), strict=True))
+        self._copies = [
+            (file, self._file_of[document])
+            for file, document in enumerate(self.documents)
+            if self._file_of[document] != file and self.lengths[file]
+        ]
         self._outlines: dict[int, Outline] = {}
+        # What `structure` has worked out so far.
+        self.importable: dict[tuple[str, str], list[tuple[int, str]]] = {}
+        self.resolved_imports: dict[int, list[int]] = {}
 
     @cached_property
     def file_at(self) -> dict[str, int]:
         return {path: file for file, path in enumerate(self.paths)}
 
     @cached_property
-    def by_module(self) -> dict[str, list[int]]:
+    def _by_name(self) -> dict[str, list[int]]:
         files = defaultdict(list)
         for file, path in enumerate(self.paths):
-            files[module_name(path).lower()].append(file)
+            files[module_name(path)].append(file)
+        return files
+
+    @cached_property
+    def by_module(self) -> dict[str, list[int]]:
+        files: dict[str, list[int]] = defaultdict(list)
+        for name, members in self._by_name.items():
+            files[name.lower()] += members
         return dict(files)
 
     @cached_property
@@ -57,10 +70,10 @@ class Generation:
 
     @cached_property
     def name_terms(self) -> dict[str, list[int]]:
-        files = defaultdict(list)
-        for file, path in enumerate(self.paths):
-            for term in set(terms(module_name(path))):
-                files[term].append(file)
+        files: dict[str, list[int]] = defaultdict(list)
+        for name, members in self._by_name.items():
+            for term in set(terms(name)):
+                files[term] += members
         return dict(files)
 
     @cached_property
@@ -76,14 +89,23 @@ class Generation:
         mean = sum(self.lengths) / max(1, len(self.lengths)) or 1
         return [length / mean for length in self.lengths]
 
+    @cached_property
+    def size_priors(self) -> list[float]:
+        """More happens in a larger file, so it is a little more likely to be wanted."""
+        return [((length + 50) / 1000) ** 0.05 for length in self.lengths]
+
+    def modules(self, name: str) -> list[int]:
+        """The source files that go by this name."""
+        return [f for f in self.by_module.get(name.lower(), ()) if self.roles[f] == "source"]
+
     def frequencies(self, term: str) -> dict[int, int]:
-        files_of = self._files_of.get
-        return {
-            file: count
-            for count, documents in self._database.postings(term)
-            for document in documents
-            for file in files_of(document, ())
-        }
+        counts: dict[Any, int] = {}
+        for count, documents in self._database.postings(term):
+            counts |= dict.fromkeys(map(self._file_of.get, documents), count)
+        counts.pop(None, None)  # the documents of other generations
+        if counts:
+            counts |= {copy: counts[file] for copy, file in self._copies if file in counts}
+        return counts
 
     def outline(self, file: int) -> Outline:
         if file not in self._outlines:

@@ -8,44 +8,31 @@ from math import log
 from agentsam.knowledge.documents import DEFINED
 from agentsam.knowledge.generation import Generation
 from agentsam.knowledge.question import Question
-from agentsam.knowledge.roles import module_name
-from agentsam.knowledge.terms import terms
+from agentsam.knowledge.roles import ROLE_WEIGHTS, is_entry_point, module_name, subject_of
+from agentsam.knowledge.terms import name_terms, terms
 
-W = {
-    "k": 1.5,
-    "b": 0.5,
-    "defs": 0.5,
-    "dk": 1.0,
-    "db": 0.3,
-    "name": 0.7,
-    "folder": 0.2,
-    "whole": 0.3,
-    "prefix": 0.5,
-    "chunk": 1.0,
-    "pair": 0.3,
-    "sym": 0.3,
-    "test": 0.4,
-    "docs": 0.35,
-    "data": 0.45,
-    "example": 0.4,
-    "size": 0.0,
-    "exact": 0.5,
-    "soft": 0.15,
-    "second": 0.0,
-    "path": 2.0,
-    "mod": 0.4,
-    "dep": 0.05,
-    "cl": 100,
-    "idfp": 1.0,
-    "nidf": 0.5,
-    "topic": 0.5,
-    "alone": 1.0,
-    "src": 0.0,
-    "lit": 0.0,
-    "next": 0.8,
-    "anch": 1,
-    "win": 0.0,
-}
+# Each weight is relative to a word that is found in a file's text.
+_FILLER = 0.4
+_ABBREVIATION = 0.5
+_DEFINED = 0.5
+_COMPOUND = 0.2
+_NAME, _WHOLE_NAME, _ENTRY_POINT = 0.7, 0.3, 0.5
+_FOLDER = 0.2
+_ECHO = 0.15
+_PHRASE = 0.5
+_SYMBOL = 0.3
+
+_SHORTEST_ABBREVIATION = 5
+_MOST_TERMS_TO_EXPAND = 16
+_ECHOES = 10
+_USUAL_CHUNK_CHARACTERS = 700
+_FILLERS = set(
+    terms(
+        "add allow avoid better chore code correctly feat fix handle implement implementation"
+        " improve instead logic make new only properly refactor remove support update use"
+    )
+)
+"""Words that say what kind of work is wanted, but not where."""
 _ASKS_FOR = {
     "test": set(terms("test tests")),
     "docs": set(terms("docs documentation readme changelog guide")),
@@ -59,42 +46,35 @@ class Lexical:
     def __init__(self, generation: Generation, question: Question) -> None:
         self._generation = generation
         self._question = question
-        self._weights: dict[str, float] = {}
         self._frequencies = {term: generation.frequencies(term) for term in question.terms}
-        self.scores: dict[int, float] = defaultdict(float)
         self._role_weights = {
-            "source": 1.0,
-            "generated": 0.15,
-            "declaration": 0.6,
-            "superseded": 0.6,
-            **{r: W[r] for r in ("test", "docs", "data", "example")},
+            role: (1 + weight) / 2 if _ASKS_FOR.get(role, set()) & {*question.terms} else weight
+            for role, weight in ROLE_WEIGHTS.items()
         }
-        for role, words in _ASKS_FOR.items():
-            if words.intersection(question.terms):
-                self._role_weights[role] = (1 + self._role_weights[role]) / 2
+        self._versions = [f"/{term}/" for term in question.terms if re.fullmatch(r"v\d+", term)]
+        self.scores: dict[int, float] = defaultdict(float)
 
-        if any(re.fullmatch(r"v\d+", term) for term in question.terms):
-            self._role_weights["superseded"] = 1.0
-        files = len(generation.paths)
-        src = {f for f, r in enumerate(generation.roles) if r == "source"}
-        rarity = {
-            t: (
-                (1 - W["src"]) * _rarity(len(found), files)
-                + W["src"] * _rarity(len(src.intersection(found)), len(src))
-            )
-            ** W["idfp"]
-            for t, found in self._frequencies.items()
-            if found
-        }
-        total = sum(rarity.values()) or 1
-        self._weights = {term: value / total for term, value in rarity.items()}
+        self._total = 1.0
+        rarities = {t: self._weigh(t, len(held)) for t, held in self._frequencies.items() if held}
+        self._total = sum(rarities.values()) or 1.0
+        self._weights = {term: rarity / self._total for term, rarity in rarities.items()}
         for term, weight in self._weights.items():
-            self._add_counts(self._frequencies[term], weight, W["k"], W["b"])
-            if defining := generation.frequencies(DEFINED + term):
-                self._add_counts(
-                    defining, W["defs"] * _rarity(len(defining), files) / total, W["dk"], W["db"]
-                )
-        self._add_paths(total)
+            defining = generation.frequencies(DEFINED + term)
+            self._add_term(term, weight, defining, self._weigh(term, len(defining)))
+        if len(question.terms) <= _MOST_TERMS_TO_EXPAND:
+            self._add_abbreviations()
+            self._add_compounds()
+        self._add_echoes()
+        self._add_paths()
+
+    def _weigh(self, term: str, holders: int) -> float:
+        """The rarer among the files, the heavier."""
+        rarity = log(1 + (len(self._generation.paths) - holders + 0.5) / (holders + 0.5))
+        return rarity * (_FILLER if term in _FILLERS else 1) / self._total
+
+    def _add_term(self, term: str, weight: float, defining: dict[int, int], as_name: float) -> None:
+        self._add_counts(self._frequencies[term], weight, k=1.5, b=0.5)
+        self._add_counts(defining, _DEFINED * as_name, k=1.0, b=0.3)
 
     def _add_counts(self, counts: dict[int, int], weight: float, k: float, b: float) -> None:
         """BM25, with its usual k and b."""
@@ -103,57 +83,84 @@ class Lexical:
         for file, count in counts.items():
             scores[file] += weight * count / (count + base + slope * lengths[file])
 
-    def _add_paths(self, total: float) -> None:
-        generation, files = self._generation, len(self._generation.paths)
+    def _add_abbreviations(self) -> None:
+        """Code says "config" where a question says "configuration"."""
+        generation = self._generation
+        for term, full_weight in list(self._weights.items()):
+            for short in (term[:end] for end in range(_SHORTEST_ABBREVIATION, len(term))):
+                if short not in self._frequencies and (held := generation.frequencies(short)):
+                    weight = _ABBREVIATION * min(full_weight, self._weigh(short, len(held)))
+                    self._frequencies[short], self._weights[short] = held, weight
+                    self._add_term(short, weight, generation.frequencies(DEFINED + short), weight)
+
+    def _add_compounds(self) -> None:
+        """Code says `ErrorHandler` where a question says "error handler"."""
+        for first, second in self._question.pairs:
+            for compound in set(terms(first + second)[:1]) - self._frequencies.keys():
+                weight = _COMPOUND * (self._weights.get(first, 0) + self._weights.get(second, 0))
+                self._add_counts(self._generation.frequencies(DEFINED + compound), weight, 0.5, 0)
+
+    def _add_echoes(self) -> None:
+        """A module's tests and docs describe it in the words that people ask with."""
+        generation, scores, roles = self._generation, self.scores, self._generation.roles
+        describing = ((score, -f) for f, score in scores.items() if roles[f] in ("test", "docs"))
+        echoes: dict[int, float] = {}
+        for score, negated in nlargest(_ECHOES, describing):
+            subject = subject_of(generation.paths[-negated])
+            for file in generation.modules(subject) + generation.modules(f"_{subject}"):
+                echoes.setdefault(file, score)
+        for file, score in echoes.items():
+            scores[file] += _ECHO * score
+
+    def _add_paths(self) -> None:
+        generation = self._generation
         matched: dict[int, dict[str, float]] = defaultdict(dict)
         for term in self._question.terms:
-            # Names abbreviate: "config" for configuration, "auth" for authentication.
             for end in range(min(3, len(term)), len(term) + 1):
                 named = generation.name_terms.get(term[:end], ())
-                share = 1.0 if end == len(term) else W["prefix"]
-                weight = share * (
-                    W["nidf"] * _rarity(len(named), files) / total
-                    + (1 - W["nidf"]) * self._weights.get(term, 0)
-                )
+                weight = (self._weigh(term, len(named)) + self._weights.get(term, 0)) / 2
                 for file in named:
-                    matched[file][term[:end]] = weight
+                    matched[file][term[:end]] = weight * (1 if end == len(term) else _ABBREVIATION)
             inside = generation.folder_terms.get(term, ())
-            weight = W["folder"] * _rarity(len(inside), files) / total
+            weight = _FOLDER * self._weigh(term, len(inside))
             for file in inside:
                 self.scores[file] += weight
         for file, weights in matched.items():
-            parts = terms(module_name(generation.paths[file]))
-            covered = (
-                1.0
-                if parts[-1] in weights and len(parts) > 2
-                else len(weights) / max(1, len(parts) - 1)
+            path = generation.paths[file]
+            value = _NAME + _WHOLE_NAME * _share_of_name(module_name(path), weights)
+            self.scores[file] += (
+                sum(weights.values()) * value * (_ENTRY_POINT if is_entry_point(path) else 1)
             )
-            self.scores[file] += sum(weights.values()) * (W["name"] + W["whole"] * min(1, covered))
 
     def prior(self, file: int) -> float:
+        """How likely the file is to be wanted, whatever it says."""
         generation = self._generation
-        return float(
-            self._role_weights[generation.roles[file]]
-            * (generation.lengths[file] + 50) ** W["size"]
-            / 1000 ** W["size"]
-        )
+        role = generation.roles[file]
+        if role == "superseded" and any(v in f"/{generation.paths[file]}" for v in self._versions):
+            role = "source"
+        return self._role_weights[role] * generation.size_priors[file]
 
     def best(self, count: int) -> list[int]:
-        scores, prior = self.scores, self.prior
-        return nlargest(count, scores, key=lambda file: (scores[file] * prior(file), -file))
+        prior, weights, generation = self.prior, self._role_weights, self._generation
+        roles, sizes = generation.roles, generation.size_priors
+        if self._versions:
+            values = [(score * prior(f), -f) for f, score in self.scores.items()]
+        else:  # the same, without a call for each file
+            values = [(s * (weights[roles[f]] * sizes[f]), -f) for f, s in self.scores.items()]
+        return [-negated for _, negated in nlargest(count, values)]
 
     def coverage(self, file: int) -> float:
         """The share of the question's terms that the file holds."""
-        found = sum(file in files for files in self._frequencies.values())
-        return found / max(1, len(self._frequencies))
+        asked = self._question.terms
+        return sum(file in self._frequencies[term] for term in asked) / max(1, len(asked))
 
     def chunk_scores(self, file: int) -> list[float]:
         generation, weights = self._generation, self._weights
         chunks = generation.outline(file).chunks
         whole = generation.streams(file)
         present = [(f" {t} ", w) for t, w in weights.items() if file in self._frequencies[t]]
-        pairs = [
-            (phrase, W["pair"] * (weights[a] + weights[b]))
+        phrases = [
+            (phrase, _PHRASE * (weights[a] + weights[b]))
             for a, b in self._question.pairs
             if file in self._frequencies[a] and file in self._frequencies[b]
             if (phrase := f" {a}  {b} ") in whole
@@ -161,20 +168,21 @@ class Lexical:
         scores = []
         for (_, _, symbol), line in zip(chunks, whole.split("\n"), strict=False):
             score = 0.0
-            damping = 0.6 + 0.4 * len(line) / (7 * W["cl"])
+            damping = 0.6 + 0.4 * len(line) / _USUAL_CHUNK_CHARACTERS
             for needle, weight in present:
-                if needle in line:
-                    count = line.count(needle)
+                if count := line.count(needle):
                     score += weight * count / (count + damping)
             if score:
-                for phrase, weight in pairs:
+                for phrase, weight in phrases:
                     if phrase in line:
                         score += weight
-                if symbol:
-                    score += W["sym"] * sum(weights.get(term, 0) for term in terms(symbol))
+                if symbol and (named := sum([weights.get(term, 0) for term in name_terms(symbol)])):
+                    score += _SYMBOL * named * (2 if _share_of_name(symbol, weights) == 1 else 1)
             scores.append(score)
         return scores
 
 
-def _rarity(holders: int, files: int) -> float:
-    return log(1 + (files - holders + 0.5) / (holders + 0.5))
+def _share_of_name(name: str, asked: dict[str, float]) -> float:
+    """A name of several words has the whole of it as its last term."""
+    *parts, whole = name_terms(name)
+    return 1.0 if whole in asked else sum(part in asked for part in parts) / max(1, len(parts))

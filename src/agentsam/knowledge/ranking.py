@@ -6,12 +6,22 @@ from heapq import nlargest
 
 from agentsam.knowledge import structure
 from agentsam.knowledge.generation import Generation
-from agentsam.knowledge.lexical import Lexical, W
+from agentsam.knowledge.lexical import Lexical
 from agentsam.knowledge.packet import Evidence
 from agentsam.knowledge.question import Question
+from agentsam.knowledge.roles import is_entry_point
 from agentsam.knowledge.terms import terms
 
+# Bonuses, on the scale of a lexical score.
+_PATH = 2.0
+_SYMBOL, _CAPITALISED_WORD, _WHOLE_QUESTION = 0.5, 0.15, 1.0
+_TOPIC, _DOTTED_MODULE = 0.5, 0.4
+_NEIGHBOUR = 0.1
+_FOUNDATION = 0.2
+"""The share that a file gains when all the leading files import it."""
+
 _FILES_READ = 20
+_LEADERS = 5
 _CHUNKS_PER_FILE = 3
 _NEXT_CHUNK = 0.8
 _ANCHORS = 3
@@ -33,28 +43,23 @@ class Ranking:
         self.generation = generation
         self._lexical = Lexical(generation, question)
         self._candidates: dict[int, _Candidate] = {}
-        self._chunk_scores: dict[int, list[float]] = {}
+        self._best = self._lexical.best(_FILES_READ)
+        self.is_exact = False
+        """The question names a file or a symbol that is here."""
         self._add_paths({**dict.fromkeys(paths), **question.paths})
         self._add_symbols(question)
         for topic in question.topics:
-            modules = [
-                f
-                for f in generation.by_module.get(topic.lower(), ())
-                if generation.roles[f] == "source"
-            ]
-            for file in modules[:12]:
-                self.add(file, "exact", f"is the module {topic}", W["topic"] / len(modules))
-        self.is_exact = bool(self._candidates)
-        best = self._lexical.best(1)
-        coverage = self._lexical.coverage(best[0]) if best else 0.0
+            self._add_module(topic, _TOPIC)
+        coverage = self._lexical.coverage(self._best[0]) if self._best else 0.0
         self.is_weak = not self.is_exact and coverage < _WEAK_COVERAGE
         """The question's own words found little."""
-        anchors = nlargest(_ANCHORS, self._candidates, key=self._rough) or best
+        anchors = nlargest(_ANCHORS, self._candidates, key=self._rough) or self._best[:1]
         for anchor in anchors:
-            for file, reason in dict(
-                reversed(list(structure.neighbours(generation, anchor, self._lexical.scores)))
-            ).items():
-                self.add(file, "dependency", reason, W["dep"] / len(anchors))
+            reasons: dict[int, str] = {}
+            for file, reason in structure.neighbours(generation, anchor, self._lexical.scores):
+                reasons.setdefault(file, reason)
+            for file, reason in reasons.items():
+                self.add(file, "dependency", reason, _NEIGHBOUR / len(anchors))
 
     def add(
         self, file: int, lane: str, reason: str, bonus: float, chunk: int | None = None
@@ -68,7 +73,7 @@ class Ranking:
 
     def support(self, file: int, lane: str, reason: str, bonus: float, chunk: int) -> None:
         """For a lane that comes after the lexical one, and so is named only for what is new."""
-        if not self.is_weak and file in self._lexical.best(_ANCHORS):
+        if not self.is_weak and file in self._best[:_ANCHORS]:
             lane, reason = _Candidate.lane, _Candidate.reason
         self.add(file, lane, reason, bonus).chunk_bonus.setdefault(chunk, bonus)
 
@@ -78,19 +83,20 @@ class Ranking:
             files = structure.files_named(generation, written)
             for file in files:
                 chunk = generation.outline(file).chunk_at(line - 1) if line else None
-                candidate = self.add(
-                    file, "exact", "named by its path", W["path"] / len(files), chunk
-                )
+                candidate = self.add(file, "exact", "named by its path", _PATH / len(files), chunk)
                 candidate.named |= len(files) == 1
+                self.is_exact = True
             if not files and "/" not in written:  # perhaps a dotted module, with a name inside it
                 for part in written.split(".")[:-1]:
-                    modules = [
-                        f
-                        for f in generation.by_module.get(part.lower(), ())
-                        if generation.roles[f] == "source" and "__init__" not in generation.paths[f]
-                    ]
-                    for file in modules[:12]:
-                        self.add(file, "exact", f"is the module {part}", W["mod"] / len(modules))
+                    self._add_module(part, _DOTTED_MODULE, packages=False)
+
+    def _add_module(self, name: str, bonus: float, packages: bool = True) -> None:
+        paths = self.generation.paths
+        files = [
+            f for f in self.generation.modules(name) if packages or not is_entry_point(paths[f])
+        ]
+        for file in files[: structure.MAX_MATCHES]:
+            self.add(file, "exact", f"is the module {name}", bonus / len(files))
 
     def _add_symbols(self, question: Question) -> None:
         for name, is_code in question.symbols.items():
@@ -100,10 +106,11 @@ class Ranking:
             lines = {file: line for file, _, _, line in reversed(found)}
             for file, line in lines.items():
                 chunk = self.generation.outline(file).chunk_at(line)
-                bonus = (W["exact"] if is_code else W["soft"]) / len(lines) ** 0.5
+                bonus = (_SYMBOL if is_code else _CAPITALISED_WORD) / len(lines) ** 0.5
                 if list(question.symbols) == [name] and set(terms(name)) >= set(question.terms):
-                    bonus += W["alone"]
+                    bonus += _WHOLE_QUESTION
                 self.add(file, "exact", f"defines {name}", bonus, chunk)
+                self.is_exact |= is_code
 
     def _rough(self, file: int, closer_look: float = 0.0) -> tuple[float, int]:
         candidate = self._candidates.get(file) or _Candidate()
@@ -115,23 +122,34 @@ class Ranking:
 
     def evidence(self, limit: int) -> list[Evidence]:
         count = max(_FILES_READ, limit // 2)
-        files = nlargest(count, {*self._lexical.best(count), *self._candidates}, key=self._rough)
+        best = self._best if count == _FILES_READ else self._lexical.best(count)
+        files = nlargest(count, {*best, *self._candidates}, key=self._rough)
+        reliance = self._reliance(files[:_LEADERS])
         ranked: list[tuple[float, int, int]] = []
         for file in files:
             scores = self._lexical.chunk_scores(file)
             if not scores:
                 continue
-            top = nlargest(2, [*scores, 0])
-            value, _ = self._rough(file, W["chunk"] * top[0] + W["second"] * top[1])
+            value = self._rough(file, max(scores))[0] * (1 + _FOUNDATION * reliance.get(file, 0))
             for chunk, bonus in self._candidates.get(file, _Candidate()).chunk_bonus.items():
                 scores[chunk] += bonus
             chunks = nlargest(_CHUNKS_PER_FILE, range(len(scores)), key=scores.__getitem__)
             ranked.append((-value, file, chunks[0]))
             for place, chunk in enumerate(chunks[1:], 1):
                 if scores[chunk]:
-                    share = W["next"] ** place * (scores[chunk] / scores[chunks[0]]) ** 0.5
+                    share = _NEXT_CHUNK**place * (scores[chunk] / scores[chunks[0]]) ** 0.5
                     ranked.append((-value * share, file, chunk))
         return [self._evidence(file, chunk) for _, file, chunk in sorted(ranked)[:limit]]
+
+    def _reliance(self, leaders: list[int]) -> dict[int, float]:
+        """From 0 to 1. A wrapper repeats the words of what it wraps, and imports it."""
+        reliance: dict[int, float] = {}
+        for leader in leaders:
+            if self.generation.roles[leader] == "source":
+                share = self._rough(leader)[0] / self._rough(leaders[0])[0] / _LEADERS
+                for file in structure.reached_from(self.generation, leader):
+                    reliance[file] = reliance.get(file, 0) + share
+        return reliance
 
     def _evidence(self, file: int, chunk: int) -> Evidence:
         candidate = self._candidates.get(file) or _Candidate()

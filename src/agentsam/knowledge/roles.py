@@ -16,6 +16,19 @@ MANIFESTS = (
     "CMakeLists.txt",
 )
 
+ROLE_WEIGHTS = {
+    "source": 1.0,
+    "superseded": 0.6,
+    "declaration": 0.5,
+    "data": 0.45,
+    "test": 0.3,
+    "example": 0.3,
+    "docs": 0.25,
+    "generated": 0.15,
+}
+
+_ENTRY_POINTS = ("__init__", "index", "mod")
+_TEST_AFFIX = re.compile(r"^tests?_|_?(tests?|spec)$")
 _FOLDERS = re.compile(
     r"(?:^|/)[_.]*(?:"
     r"(?P<generated>node_modules|site-packages|vendor(?:ed)?|third[_-]?party|dist|generated)"
@@ -23,7 +36,7 @@ _FOLDERS = re.compile(
     r"|(?P<example>examples?|samples?|demos?|bench(?:es|marks?)?|docs?[_-][^/]*|tutorials?)"
     r"|(?P<docs>docs?|documentation|changelog(?:\.d)?|website)"
     r")_*(?=/|$)"
-    r"|^(?:(?P<top_test>testing)|(?P<top_example>scripts|\.[^/]+))(?=/|$)",
+    r"|^(?:(?P<top_test>testing|t)|(?P<top_example>scripts|\.[^/]+))(?=/|$)",
     re.IGNORECASE,
 )
 _TEST_NAME = re.compile(r"^(tests?[_.-]|conftest\.)|[_.-](tests?|spec)\.|[a-z]Tests?\.")
@@ -43,7 +56,7 @@ def _folder_role(folder: str) -> str | None:
 
 
 def roles_of(paths: list[str]) -> list[str]:
-    """Each is source, declaration, superseded, test, example, docs, data or generated."""
+    """Each is a key of ROLE_WEIGHTS."""
     roles = list(map(_role, paths))
     typescript = {_compiled_name(path) for path in paths if _TYPESCRIPT.search(path)}
     for file, path in enumerate(paths if typescript else ()):
@@ -82,4 +95,13 @@ def module_name(path: str) -> str:
     """The name by which code refers to the file: for a package's entry point, the folder's."""
     folder, _, name = path.rpartition("/")
     stem = name.lstrip(".").partition(".")[0]
-    return folder.rpartition("/")[2] if stem in ("__init__", "index", "mod") else stem
+    return folder.rpartition("/")[2] if stem in _ENTRY_POINTS else stem
+
+
+def is_entry_point(path: str) -> bool:
+    return path.rpartition("/")[2].partition(".")[0] in _ENTRY_POINTS
+
+
+def subject_of(path: str) -> str:
+    """The module that a test or a page of documentation is likely to be about."""
+    return _TEST_AFFIX.sub("", module_name(path).lower())

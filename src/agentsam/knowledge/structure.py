@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from agentsam.knowledge.documents import IMPORTED, SYMBOL
 from agentsam.knowledge.generation import Generation
 from agentsam.knowledge.languages import language_of
-from agentsam.knowledge.roles import MANIFESTS, module_name
+from agentsam.knowledge.roles import MANIFESTS, is_entry_point, module_name
 from agentsam.knowledge.terms import symbol_key, terms
 
-_MAX_MATCHES = 12
+MAX_MATCHES = 12
 _FAMILIES = {"typescript": "javascript", "tsx": "javascript", "cpp": "c"}
 
 
@@ -22,7 +22,7 @@ def files_named(generation: Generation, written: str) -> list[int]:
         return []
     found = _longest_match(parts, {f: generation.paths[f].lower().split("/") for f in candidates})
     exact = generation.file_at.get(posixpath.normpath(written))
-    return found[:_MAX_MATCHES] if exact is None else [exact]
+    return found[:MAX_MATCHES] if exact is None else [exact]
 
 
 def _longest_match(parts: list[str], candidates: dict[int, list[str]]) -> list[int]:
@@ -43,7 +43,7 @@ def definitions(generation: Generation, name: str) -> list[tuple[int, str, str, 
     files = [file for file in files if generation.roles[file] == "source"] or files
     return [
         (file, spelling, kind, line)
-        for file in (files if len(files) <= _MAX_MATCHES else ())
+        for file in (files if len(files) <= MAX_MATCHES else ())
         for spelling, kind, line in generation.outline(file).symbols
         if spelling.lower().replace("_", "").replace("$", "") == key
     ]
@@ -55,7 +55,7 @@ def resolve_import(generation: Generation, importer: int, target: str) -> list[i
     if family == "go":  # a package is a folder
         folders = [name for name in generation.by_folder if f"/{target}".endswith(f"/{name}")]
         members = generation.by_folder[max(folders, key=len)] if folders else []
-        return [f for f in members if _family(generation.paths[f]) == "go"][:_MAX_MATCHES]
+        return [f for f in members if _family(generation.paths[f]) == "go"][:MAX_MATCHES]
     if family in ("javascript", "c"):
         if target.startswith("."):
             target = posixpath.normpath(posixpath.join(folder, target))
@@ -67,17 +67,29 @@ def resolve_import(generation: Generation, importer: int, target: str) -> list[i
             parts = above[: len(above) - dots + 1] + parts
         attempts = [parts, parts[:-1]]  # the last part may be a name inside the module
     for parts in filter(None, attempts):
+        ending = "/" + "/".join(parts)
         found = [
             file
-            for file in generation.by_module.get(parts[-1].lower(), ())
-            if file != importer and _family(generation.paths[file]) == family
-            if _module_parts(generation.paths[file])[-len(parts) :] == parts
+            for file, module in _importable(generation, family, parts[-1].lower())
+            if module.endswith(ending) and file != importer
         ]
+        if len(found) == 1:
+            return found
         if found:
             return [
                 max(found, key=lambda f: len(posixpath.commonprefix([path, generation.paths[f]])))
             ]
     return []
+
+
+def _importable(generation: Generation, family: str, name: str) -> list[tuple[int, str]]:
+    if (family, name) not in generation.importable:
+        generation.importable[family, name] = [
+            (file, "/" + "/".join(_module_parts(generation.paths[file])))
+            for file in generation.by_module.get(name, ())
+            if _family(generation.paths[file]) == family
+        ]
+    return generation.importable[family, name]
 
 
 def _family(path: str) -> str:
@@ -87,8 +99,22 @@ def _family(path: str) -> str:
 
 def _module_parts(path: str) -> list[str]:
     *folders, name = path.split("/")
-    stem = name.partition(".")[0]
-    return folders if stem in ("__init__", "index", "mod") else [*folders, stem]
+    return folders if is_entry_point(path) else [*folders, name.partition(".")[0]]
+
+
+def imports_of(generation: Generation, file: int) -> list[int]:
+    if file not in generation.resolved_imports:
+        targets = generation.outline(file).imports
+        found = (other for target in targets for other in resolve_import(generation, file, target))
+        generation.resolved_imports[file] = list(dict.fromkeys(found))
+    return generation.resolved_imports[file]
+
+
+def reached_from(generation: Generation, file: int) -> set[int]:
+    """What it imports, and what the packages among those export."""
+    direct = imports_of(generation, file)
+    packages = [other for other in direct if is_entry_point(generation.paths[other])]
+    return set(direct).union(*(imports_of(generation, other) for other in packages)) - {file}
 
 
 def neighbours(
@@ -99,18 +125,17 @@ def neighbours(
     name = module_name(path)
     for pattern in ("test_{}", "{}_test", "{}test", "{}tests", "{}_spec", "{}"):
         for other in generation.by_module.get(pattern.format(name.lower().strip("_")), ())[
-            :_MAX_MATCHES
+            :MAX_MATCHES
         ]:
             if other != file and generation.roles[other] == "test":
                 yield other, f"tests {path}"
-    for target in generation.outline(file).imports:
-        for other in resolve_import(generation, file, target):
-            yield other, f"imported by {path}"
+    for other in imports_of(generation, file):
+        yield other, f"imported by {path}"
     if _family(path) == "go":
         name = posixpath.basename(posixpath.dirname(path))
     for term in terms(name)[-1:]:
         possible = generation.frequencies(IMPORTED + term)
-        for other in sorted(possible, key=lambda f: (-scores.get(f, 0), f))[:_MAX_MATCHES]:
+        for other in sorted(possible, key=lambda f: (-scores.get(f, 0), f))[:MAX_MATCHES]:
             targets = (target for target in generation.outline(other).imports if name in target)
             if any(file in resolve_import(generation, other, target) for target in targets):
                 yield other, f"{'tests' if generation.roles[other] == 'test' else 'imports'} {path}"

@@ -3,6 +3,7 @@
 import re
 import threading
 import unicodedata
+from functools import lru_cache
 
 import apsw
 
@@ -67,6 +68,11 @@ def stream(text: bytes) -> str:
 
 def terms(text: str) -> list[str]:
     return stream(text.encode(errors="replace")).split()
+
+
+@lru_cache(maxsize=50_000)
+def name_terms(name: str) -> tuple[str, ...]:
+    return tuple(terms(name))
 
 
 def symbol_key(name: str) -> str:
