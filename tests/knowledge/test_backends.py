@@ -59,18 +59,20 @@ def test_models_and_sizes_are_kept_apart(backend_for):
     assert backend_for("second").nearest(packed(1, 0), {A}, 5) == [(A, pytest.approx(0))]
 
 
-def test_the_local_shortlist_keeps_the_true_neighbours(tmp_path):
+def test_near_vectors_survive_the_local_shortlist_and_are_ordered_exactly(tmp_path):
     generator = random.Random(1)
-    rows = {key_of(str(n)): [generator.gauss(0, 1) for _ in range(64)] for n in range(3000)}
-    for row in rows.values():
+    question = [generator.gauss(0, 1) for _ in range(128)]
+    vectors = {}
+    for n in range(3000):
+        pull = 0.5 if n < 10 else 0  # a cosine of about 0.45, as a weak real match has
+        row = [pull * number + generator.gauss(0, 1) for number in question]
         length = math.hypot(*row)
-        row[:] = [number / length for number in row]
-    semantic = Semantic("fastembed", "first", 64)
+        vectors[key_of(str(n))] = [number / length for number in row]
+    semantic = Semantic("fastembed", "first", 128)
     backend = open_backend(Settings(semantic=semantic), VectorCache(tmp_path, semantic), "repo")
-    backend.add({key: packed(*row) for key, row in rows.items()})
-    question = rows[key_of("7")]
-    truth = sorted(rows, key=lambda key: -sum(map(float.__mul__, rows[key], question)))[:5]
-    assert [key for key, _ in backend.nearest(packed(*question), rows.keys(), 5)] == truth
+    backend.add({key: packed(*row) for key, row in vectors.items()})
+    truth = sorted(vectors, key=lambda key: -sum(map(float.__mul__, vectors[key], question)))
+    assert [key for key, _ in backend.nearest(packed(*question), vectors.keys(), 8)] == truth[:8]
 
 
 def test_pgvector_names_its_variable_and_never_its_value(tmp_path, monkeypatch):

@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterable
-from pathlib import PurePosixPath
 
 REDACTED = "[redacted]"
 _SHORTEST_SECRET = 8  # shorter values, such as "true", would blank out ordinary text
@@ -27,7 +26,7 @@ def is_secret_name(variable: str) -> bool:
 
 
 def is_secret_file(path: str) -> bool:
-    name = PurePosixPath(path).name
+    name = path.rstrip("/").rpartition("/")[2]
     return bool(_SECRET_FILE.fullmatch(name)) and not name.lower().endswith(_TEMPLATES)
 
 
