@@ -3,6 +3,7 @@
 import os
 from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -17,6 +18,8 @@ from agentsam.contracts.values import milliseconds
 from agentsam.engine.hooks.chain import notifying, refusal
 from agentsam.engine.hooks.outputs import redact_json
 from agentsam.system.process import MAX_OUTPUT_BYTES
+
+_URL_SECONDS = 15
 
 
 async def wait(desk: Desk, name: str, **given: Any) -> Result:
@@ -79,10 +82,11 @@ async def _url(
         summary = f"Let the agent poll {url} from outside its {desk.site.runtime} runtime?"
         if why_not := await refusal(desk.run, desk.spec.hooks, f"{name}/approval", summary, url):
             raise refused(why_not)
+    poll = partial(desk.run.poll, name, max_interval=_URL_SECONDS, timeout=seconds)
     if field is None:
-        await desk.run.poll(name, pollers.http_status, url, int(status), timeout=seconds)
+        await poll(pollers.http_status, url, int(status))
         return Result(f"It answered with status {status}.")
-    document = await desk.run.poll(name, _redacted_json, url, field, values, timeout=seconds)
+    document = await poll(_redacted_json, url, field, values)
     return Result(as_text(document))
 
 
