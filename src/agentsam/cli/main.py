@@ -18,6 +18,8 @@ COMMANDS = (
     "doctor",
     "run",
     "worker",
+    "serve",
+    "token",
     "index",
     "knowledge",
     "queue",

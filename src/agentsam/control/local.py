@@ -56,15 +56,12 @@ class LocalControl:
         workflow: str | None = None,
         before: str | None = None,
         limit: int = 50,
+        text: str | None = None,
     ) -> list[Wire]:
         for status in set(statuses) - set(Status):
             raise invalid(f"There is no status {status!r}.{suggestion(status, Status)}")
-        found = self.app.runs(
-            statuses=statuses,
-            workflow=workflow,
-            before=before and self.resolve(before),
-            limit=limit,
-        )
+        page = before and self.resolve(before), limit
+        found = self._host.database.read(queries.list_runs, statuses, workflow, *page, text)
         return [run.to_wire() for run in found]
 
     def tree(self, run_id: str) -> Wire:
@@ -232,7 +229,8 @@ class LocalControl:
         return run, Start(**site["start"]), site["keep"]
 
     def _latest_tree(self, run: RunInfo) -> str | None:
-        actions = [wait["request"].get("action") for wait in self.get(run.id)["waits"]]
+        members = self._host.database.read(queries.own_tree, run.id)
+        actions = [wait.request.get("action") for member in members for wait in member.waits]
         asked = [a["tree"] for a in actions if isinstance(a, dict) and "protected" in a]
         tree: str | None = asked[0] if asked else self.receipt(run.id)["work"]["result"]["tree"]
         return tree

@@ -15,7 +15,8 @@ from agentsam.contracts.task import Environment, Task
 from agentsam.contracts.values import check_run_id
 from agentsam.engine.app import App, host_of
 from agentsam.runtimes.snapshots import Snapshots
-from agentsam.store import runs
+from agentsam.store import children, runs
+from agentsam.store.database import Tx
 from agentsam.system.authored_files import AuthoredFile
 from agentsam.system.git import try_git
 from agentsam.system.project import Project
@@ -28,10 +29,15 @@ from agentsam.work.prompts import node_prompt
 from agentsam.work.settings import named_commands, task_settings
 
 
-def start_task(app: App, request: TaskRequest, file: AuthoredFile | None = None) -> str:
-    """`file` is the one that the request's task was read from."""
+def start_task(
+    app: App,
+    request: TaskRequest,
+    file: AuthoredFile | None = None,
+    launch: Callable[[Tx, runs.NewRun], str] = children.start,
+) -> str:
+    """`file` is the one that the request's task was read from, and `launch` stores the run."""
     host = host_of(app)
-    project = host.project
+    project = Project(host.project.root)  # a server must see the settings as they are now
     if not (project.root / ".git").exists():
         raise invalid(f"{project.root} is not in a git repository; run `git init` there first.")
     task, root = _checked(project, request, file.place if file else dotted)
@@ -46,13 +52,15 @@ def start_task(app: App, request: TaskRequest, file: AuthoredFile | None = None)
     keep = runs.new_run_id() if request.run_id else run_id
     try:
         order = prepare(project, keep, task, root, agent, runtime, file.path if file else None)
-        return app.start(
+        new = runs.NewRun(
+            run_id,
             TASK.name,
-            order,
-            run_id=run_id,
+            TASK.encode_arguments([order]),
+            str(TASK.queue),
             budget=task.execution.budget.to_budget() if task.execution.budget else None,
-            metadata=request.metadata | task.metadata | {"objective": task.objective[:500]},
+            metadata=task.metadata | request.metadata | {"objective": task.objective[:500]},
         )
+        return host.database.write(launch, new)
     except AgentsamError:
         if project.snapshots.exists():
             Snapshots(project, keep).release()

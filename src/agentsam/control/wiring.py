@@ -8,7 +8,7 @@ from pathlib import Path
 from agentsam.contracts.errors import invalid
 from agentsam.engine.app import App, host_of
 
-_PACKAGES = ("engine", "knowledge", "agents", "work")
+_PACKAGES = ("engine", "knowledge", "agents", "work", "control")
 
 
 def with_built_ins(app: App) -> App:

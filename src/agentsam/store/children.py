@@ -29,7 +29,7 @@ def spawn(tx: Tx, lease: Lease, name: str, new: NewRun) -> StepRow:
     child_id = new.id
     if new.relationship is None:
         child_id = start(tx, new)
-    elif refusal := _refusal(tx, parent):
+    elif refusal := refusal_to_spawn(tx, parent):
         entry = Entry("step.failed", name, {"error": refusal.to_wire()})
         return step_rows.settle(tx, parent.id, name, "spawn", refusal, entry)
     else:
@@ -39,7 +39,7 @@ def spawn(tx: Tx, lease: Lease, name: str, new: NewRun) -> StepRow:
     return step_rows.settle(tx, parent.id, name, "spawn", to_json(child_id), entry)
 
 
-def _refusal(tx: Tx, parent: RunRow) -> AgentsamError | None:
+def refusal_to_spawn(tx: Tx, parent: RunRow) -> AgentsamError | None:
     if parent.depth >= MAX_TREE_DEPTH:
         return AgentsamError("limit_exceeded", f"A run tree is at most {MAX_TREE_DEPTH} deep.")
     return budgets.reserve(tx, parent.id, Usage(child_runs=1))

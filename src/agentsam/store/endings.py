@@ -1,16 +1,26 @@
 """Ending a run. Every way of ending comes through `end`, which tells the parent."""
 
 from agentsam.contracts.errors import AgentsamError
-from agentsam.contracts.states import Status
+from agentsam.contracts.states import Reason, Status
 from agentsam.contracts.values import to_json
 from agentsam.store import blobs, journal, runs, step_rows
 from agentsam.store.database import Tx
 from agentsam.store.journal import Entry
 from agentsam.store.runs import Lease, RunRow
 
+ATTACHED = "attached"
+"""The relationship of a child that was spawned from outside its parent's workflow."""
+_ATTACHED_JOIN = "agentsam.attached"
+
 
 def end(
-    tx: Tx, run: RunRow, status: Status, outcome: str | AgentsamError, *, dead_letter: bool = False
+    tx: Tx,
+    run: RunRow,
+    status: Status,
+    outcome: str | AgentsamError,
+    *,
+    dead_letter: bool = False,
+    children: list[RunRow] | None = None,
 ) -> None:
     runs.move(tx, run, status)
     if isinstance(outcome, str):
@@ -27,7 +37,7 @@ def end(
             tx, run.id, f"run.{status}", outcome.message, {"error": error}, status=status
         )
     tx.run("DELETE FROM steps WHERE run_id = ? AND state = 'waiting'", run.id)
-    _release_children(tx, run)
+    _release_children(tx, run, runs.children(tx, run.id) if children is None else children)
     if run.parent_id and not runs.get(tx, run.parent_id).terminal:
         _tell_parent(tx, run, run.parent_id, status, outcome)
 
@@ -35,10 +45,14 @@ def end(
 def finish(tx: Tx, lease: Lease, outcome: str | AgentsamError) -> None:
     """The workflow returned or raised."""
     run = runs.fenced(tx, lease)
-    if isinstance(outcome, str):
-        end(tx, run, Status.COMPLETED, outcome)
-    else:
+    if not isinstance(outcome, str):
         end(tx, run, Status.FAILED, outcome, dead_letter="exhaustedAttempts" in outcome.details)
+        return
+    children = runs.children(tx, run.id)
+    if busy := [c.id for c in children if c.relationship == ATTACHED and not c.terminal]:
+        _await_attached(tx, run, busy)
+    else:
+        end(tx, run, Status.COMPLETED, outcome, children=children)
 
 
 def cancel(tx: Tx, run_id: str, why: str = "The run was cancelled.") -> bool:
@@ -51,8 +65,23 @@ def cancel(tx: Tx, run_id: str, why: str = "The run was cancelled.") -> bool:
     return True
 
 
-def _release_children(tx: Tx, run: RunRow) -> None:
-    children = runs.children(tx, run.id)
+def _await_attached(tx: Tx, run: RunRow, child_ids: list[str]) -> None:
+    """However they end, the workflow is then replayed and returns again."""
+    tx.run("DELETE FROM joins WHERE run_id = ?", run.id)
+    request = {"children": child_ids}
+    step_rows.leave_waiting(tx, run.id, _ATTACHED_JOIN, "join", Reason.CHILD_RUN, request=request)
+    tx.run(
+        "UPDATE steps SET children_left = ?, successes_left = ?, failures_left = ?"
+        " WHERE run_id = ? AND name = ?",
+        *(*[len(child_ids)] * 3, run.id, _ATTACHED_JOIN),
+    )
+    for child_id in child_ids:
+        tx.run("INSERT INTO joins VALUES (?, ?, ?)", child_id, run.id, _ATTACHED_JOIN)
+    runs.move(tx, run, status := Status.WAITING_CHILD)
+    journal.append(tx, run.id, "run.suspended", data={"reason": "child_run"}, status=status)
+
+
+def _release_children(tx: Tx, run: RunRow, children: list[RunRow]) -> None:
     if children:
         tx.run("DELETE FROM joins WHERE run_id = ?", run.id)
     for child in children:

@@ -1,6 +1,7 @@
 """Reading runs."""
 
 import json
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,6 +10,7 @@ from agentsam.contracts.records import Outcome, RunInfo, Wait
 from agentsam.contracts.states import TERMINAL, Reason, Status
 from agentsam.store import blobs, budgets, runs, workers
 from agentsam.store.database import Row, Tx, placeholders
+from agentsam.store.endings import ATTACHED
 
 _SELECT = (
     "SELECT id, workflow, kind, name, status, queue, parent_id, root_id, relationship, metadata,"
@@ -76,7 +78,12 @@ def resolve_id(tx: Tx, prefix: str) -> str:
 
 
 def list_runs(
-    tx: Tx, statuses: Sequence[str], workflow: str | None, before: str | None, limit: int
+    tx: Tx,
+    statuses: Sequence[str],
+    workflow: str | None,
+    before: str | None,
+    limit: int,
+    text: str | None = None,
 ) -> list[RunInfo]:
     """Roots, newest first. `before` is the last id of the previous page."""
     sql, parameters = f"{_SELECT} WHERE parent_id IS NULL", list(statuses)
@@ -85,6 +92,10 @@ def list_runs(
     if workflow:
         sql += " AND workflow = ?"
         parameters.append(workflow)
+    if text:
+        as_stored = re.sub(r"[!%_]", r"!\g<0>", json.dumps(text)[1:-1].lower())
+        sql += " AND lower(id || ' ' || workflow || coalesce(metadata, '')) LIKE ? ESCAPE '!'"
+        parameters.append(f"%{as_stored}%")
     if before:
         sql += " AND serial < (SELECT serial FROM runs WHERE id = ?)"
         parameters.append(runs.get(tx, before).id)
@@ -101,6 +112,16 @@ def tree(tx: Tx, run_id: str) -> list[RunInfo]:
     ):
         if row[6] in found:
             found[row[0]] = _info(tx, row)
+    return list(found.values())
+
+
+def own_tree(tx: Tx, run_id: str) -> list[RunInfo]:
+    """Without the children that were attached from outside, whose work is not this run's."""
+    top, *below = tree(tx, run_id)
+    found = {top.id: top}
+    for run in below:
+        if run.parent_id in found and run.relationship != ATTACHED:
+            found[run.id] = run
     return list(found.values())
 
 

@@ -37,7 +37,7 @@ def stop_reason(run: RunInfo) -> StopReason | None:
 class History:
     def __init__(self, tx: Tx, run_id: str) -> None:
         self._now = tx.now
-        self._members = [run for run in queries.tree(tx, run_id) if run.kind == "run"]
+        self._members = [run for run in queries.own_tree(tx, run_id) if run.kind == "run"]
         self._root = self._members[0]
         self._journals = [journal.events(tx, member.id) for member in self._members]
         self._draft: dict[str, Any] = queries.arguments(tx, run_id)[0]["draft"]

@@ -1,0 +1,1 @@
+"""The HTTP control plane. It parses requests, calls control and renders the replies."""

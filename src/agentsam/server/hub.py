@@ -1,0 +1,125 @@
+"""One listener and one query stand behind all of a server's streams.
+
+A stream holds a cursor and nothing else, and reads only when the hub has seen its journal grow. So
+a slow reader costs no buffer, and an idle one costs the database nothing of its own.
+"""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from agentsam.contracts.errors import AgentsamError
+from agentsam.control.following import Batch, Cursor, read_on
+from agentsam.store import heads, tokens
+from agentsam.store.database import Database, Listener, Tx
+
+_LOOK_ANYWAY_SECONDS = 2.0  # in case a ring was lost
+_REST_SECONDS = 0.05  # a busy store is looked at no more often than this
+
+
+class Subject(NamedTuple):
+    run_id: str
+    root_id: str | None = None
+    """Set where the run's descendants are followed too."""
+
+
+@dataclass(eq=False)
+class Follower:
+    subject: Subject | None
+    """None follows the whole store."""
+    token: str
+    stirred: asyncio.Event = field(default_factory=asyncio.Event)
+    dismissed: bool = False
+
+    async def wait(self) -> bool:
+        """False once the stream has to end."""
+        await self.stirred.wait()
+        self.stirred.clear()
+        return not self.dismissed
+
+    def dismiss(self) -> None:
+        self.dismissed = True
+        self.stirred.set()
+
+
+class Hub:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._followers: set[Follower] = set()
+        self._seen: dict[Subject, tuple[int | None, int | None]] = {}
+        self._reads: dict[tuple[Subject, Cursor], asyncio.Future[Batch]] = {}
+        self._rung = asyncio.Event()
+
+    @contextlib.asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        loop = asyncio.get_running_loop()
+        with contextlib.closing(self._database.listen("journal")) as listener:
+            loop.add_reader(listener, self._ring, listener)
+            watching = asyncio.create_task(self._watch())
+            try:
+                yield
+            finally:
+                loop.remove_reader(listener)
+                watching.cancel()
+
+    @contextlib.contextmanager
+    def follow(self, subject: Subject | None, token: str) -> Iterator[Follower]:
+        follower = Follower(subject, token)
+        follower.stirred.set()
+        self._followers.add(follower)
+        try:
+            yield follower
+        finally:
+            self._followers.remove(follower)
+
+    def dismiss_all(self) -> None:
+        for follower in self._followers:
+            follower.dismiss()
+
+    async def read(self, subject: Subject, cursor: Cursor) -> Batch:
+        """Streams that stand at the same place share one read."""
+        key = subject, cursor
+        if key not in self._reads:
+            asked: tuple[Any, ...] = read_on, subject.run_id, subject.root_id is not None, cursor
+            reads = self._reads
+            reads[key] = asyncio.ensure_future(asyncio.to_thread(self._database.read, *asked))
+            reads[key].add_done_callback(lambda _: reads.pop(key))
+        return await asyncio.shield(self._reads[key])
+
+    def _ring(self, listener: Listener) -> None:
+        listener.drain()
+        self._rung.set()
+
+    async def _watch(self) -> None:
+        while True:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._rung.wait(), _LOOK_ANYWAY_SECONDS)
+            was_rung = self._rung.is_set()
+            self._rung.clear()
+            if self._followers:
+                with contextlib.suppress(AgentsamError):  # the streams ride out an outage
+                    await self._look(was_rung)
+                await asyncio.sleep(_REST_SECONDS)
+
+    async def _look(self, was_rung: bool) -> None:
+        subjects = {follower.subject for follower in self._followers if follower.subject}
+        revoked, seen = await asyncio.to_thread(self._database.read, _survey, subjects)
+        self._reads = {}  # a read that is under way may have begun before what was just seen
+        for follower in self._followers:
+            subject = follower.subject
+            if follower.token in revoked:
+                follower.dismiss()
+            elif seen.get(subject) != self._seen.get(subject) if subject else was_rung:
+                follower.stirred.set()
+        self._seen = seen
+
+
+def _survey(
+    tx: Tx, subjects: set[Subject]
+) -> tuple[set[str], dict[Subject, tuple[int | None, int | None]]]:
+    own = heads.of_runs(tx, [subject.run_id for subject in subjects])
+    below = heads.below_roots(tx, [subject.root_id for subject in subjects if subject.root_id])
+    seen = {s: (own.get(s.run_id), below.get(s.root_id or "")) for s in subjects}
+    return tokens.revoked(tx), seen

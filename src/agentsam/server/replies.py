@@ -1,0 +1,54 @@
+"""Replies are bare JSON, and every error is `{"error": {"code", "message"}}`."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import BaseModel
+from starlette.responses import Response
+
+from agentsam.contracts.errors import AgentsamError
+
+_STATUSES = {
+    "unauthorized": 401,
+    "forbidden": 403,
+    "method_not_allowed": 405,
+    "payload_too_large": 413,
+    "acp_request_failed": 500,
+    "store_corrupt": 500,
+    "git_failed": 502,
+    **dict.fromkeys(("conflict", "already_exists", "tree_changed", "wait_ambiguous"), 409),
+    **dict.fromkeys(("budget_exhausted", "limit_exceeded"), 409),
+}
+
+
+class Problem(BaseModel):
+    code: str
+    message: str
+
+
+class ErrorReply(BaseModel):
+    error: Problem
+
+
+def reply(document: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    """In ASCII, since a patch may hold bytes that are not UTF-8, as lone surrogates."""
+    text = json.dumps(document, separators=(",", ":"))
+    return Response(text, status, headers, "application/json")
+
+
+def refusal(error: AgentsamError, headers: Mapping[str, str] | None = None) -> Response:
+    status = status_of(error.code)
+    challenge = {"WWW-Authenticate": "Bearer"} if status == 401 else {}
+    problem = {"code": error.code, "message": error.message}
+    return reply({"error": problem}, status, {**challenge, **(headers or {})})
+
+
+def status_of(code: str) -> int:
+    if code in _STATUSES:
+        return _STATUSES[code]
+    if code.startswith("store_"):
+        return 503
+    if code.endswith("_not_found"):
+        return 404
+    return 409 if "_already_" in code or code.endswith(("_terminal", "_expired")) else 400

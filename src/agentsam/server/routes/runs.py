@@ -1,0 +1,106 @@
+"""Reading runs."""
+
+from typing import Annotated
+from urllib.parse import quote
+
+from fastapi import APIRouter, Query, Request, Response
+
+from agentsam.contracts.states import Status
+from agentsam.control.starts import with_client_keys
+from agentsam.server.context import Parts, RunId, clamped
+from agentsam.server.replies import reply
+from agentsam.store import journal
+
+router = APIRouter(tags=["runs"])
+# An artifact is written by an agent. Only types that no browser runs script from are passed on.
+_HARMLESS_TYPES = ("application/json", "image/png", "image/jpeg", "image/gif", "image/webp")
+
+
+@router.get("/v1/runs")
+def list_runs(
+    request: Request,
+    server: Parts,
+    status: Annotated[list[Status] | None, Query()] = None,
+    workflow: str | None = None,
+    q: Annotated[str | None, Query(max_length=200, description="Text to look for.")] = None,
+    before: Annotated[str | None, Query(description="The last id of the page before.")] = None,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 50,
+) -> Response:
+    """Root runs, newest first. A full page has a `Link` to the next."""
+    statuses = [each.value for each in status or ()]
+    found = server.control.runs(statuses, workflow, before, limit, q)
+    headers = {}
+    if len(found) == limit:
+        query = request.url.include_query_params(before=found[-1]["id"]).query
+        headers["Link"] = f'<?{query}>; rel="next"'
+    return reply(list(map(with_client_keys, found)), headers=headers)
+
+
+@router.get("/v1/run-ids")
+def resolve_run_id(server: Parts, prefix: str) -> Response:
+    """The one id that starts with the prefix. Every other route takes whole ids."""
+    return reply({"id": server.control.resolve(prefix)})
+
+
+@router.get("/v1/runs/{run_id}")
+def get_run(server: Parts, run_id: RunId) -> Response:
+    """`agentsam.run.v1`, with the open `waits` of its tree."""
+    return reply(with_client_keys(server.control.get(run_id)))
+
+
+@router.get("/v1/runs/{run_id}/events")
+def list_events(server: Parts, run_id: str, after: str = "-1", limit: str = "200") -> Response:
+    """The journal, in ascending `seq`. That of an unknown run is empty."""
+    page = clamped(after, -1, -1, 2**53), clamped(limit, 200, 1, 1000)
+    return reply([event.to_wire() for event in server.database.read(journal.events, run_id, *page)])
+
+
+@router.get("/v1/runs/{run_id}/tree")
+def get_tree(server: Parts, run_id: RunId) -> Response:
+    """The run with its `depth` and nested `children`."""
+    return reply(with_client_keys(server.control.tree(run_id)))
+
+
+@router.get("/v1/runs/{run_id}/children")
+def list_children(server: Parts, run_id: RunId) -> Response:
+    """Its direct children, oldest first, without the engine's own jobs."""
+    found = [r for r in server.app.tree(run_id) if r.parent_id == run_id and r.kind == "run"]
+    return reply([with_client_keys(child.to_wire()) for child in found])
+
+
+@router.get("/v1/runs/{run_id}/state")
+def get_state(server: Parts, run_id: RunId) -> Response:
+    """`agentsam.run-state.v1`, or null for a run that is not a task."""
+    return reply(server.control.state(run_id))
+
+
+@router.get("/v1/runs/{run_id}/receipt")
+def get_receipt(server: Parts, run_id: RunId) -> Response:
+    """`agentsam.run-receipt.v1`, with `metrics`, `retrievals` and a task's `work`."""
+    return reply(server.control.receipt(run_id))
+
+
+@router.get("/v1/runs/{run_id}/diff")
+def get_diff(server: Parts, run_id: RunId, revision: int | None = None) -> Response:
+    """A task's change: the one that awaits approval, the latest, or that of one revision."""
+    return reply(server.control.diff(run_id, revision))
+
+
+@router.get("/v1/runs/{run_id}/artifacts")
+def list_artifacts(server: Parts, run_id: RunId) -> Response:
+    """Those of the run and its descendants."""
+    return reply(server.control.artifacts(run_id))
+
+
+@router.get("/v1/runs/{run_id}/artifacts/{name:path}", response_class=Response)
+def download_artifact(server: Parts, run_id: RunId, name: str) -> Response:
+    """The bytes, as an attachment that cannot run script."""
+    listed = [item for item in server.control.artifacts(run_id) if item["name"] == name]
+    content = server.app.artifact(listed[0]["runId"] if listed else run_id, name)
+    kind = listed[0]["mediaType"].partition(";")[0].strip().lower() if listed else ""
+    if kind not in _HARMLESS_TYPES:
+        kind = "text/plain" if kind.startswith("text/") else "application/octet-stream"
+    file = quote(name.rpartition("/")[2], safe="")
+    return Response(
+        content, 200, {"Content-Disposition": f"attachment; filename*=UTF-8''{file}"}, kind
+    )

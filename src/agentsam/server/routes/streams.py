@@ -1,0 +1,71 @@
+"""Server-sent events."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator
+from typing import Annotated
+
+from fastapi import APIRouter, Header, Query, Response
+from sse_starlette import EventSourceResponse
+
+from agentsam.contracts.activity import to_activity
+from agentsam.contracts.records import Event
+from agentsam.control.following import Cursor, parse_cursor
+from agentsam.server.context import Parts, Reader, RunId
+from agentsam.server.hub import Hub, Subject
+from agentsam.store import runs
+
+router = APIRouter(tags=["streams"], default_response_class=EventSourceResponse)
+_CHANGES_APART_SECONDS = 0.5
+_STALLED_SECONDS = 60
+
+
+@router.get("/v1/runs/{run_id}/activity", status_code=200)
+def stream_activity(
+    caller: Reader,
+    server: Parts,
+    run_id: RunId,
+    tree: Annotated[bool, Query(description="Follow the run's descendants too.")] = False,
+    after: Annotated[str, Query(description="The id of the last event that was seen.")] = "-1",
+    last_event_id: Annotated[str | None, Header()] = None,
+) -> Response:
+    """Each event once, as `agentsam.activity.v1`. The stream closes after the run's last."""
+    cursor = parse_cursor(last_event_id or after, tree)
+    root_id = server.database.read(runs.get, run_id).root_id if tree else None
+    return _stream(_activity(server.hub, Subject(run_id, root_id), cursor, caller.digest))
+
+
+@router.get("/v1/changes", status_code=200)
+async def stream_changes(caller: Reader, server: Parts) -> Response:
+    """The event `changed` at once, and then whenever any run has moved, at most twice a second."""
+    return _stream(_changes(server.hub, caller.digest))
+
+
+def _stream(chunks: AsyncIterator[bytes]) -> Response:
+    return EventSourceResponse(chunks, sep="\n", send_timeout=_STALLED_SECONDS)
+
+
+async def _activity(hub: Hub, subject: Subject, cursor: Cursor, token: str) -> AsyncIterator[bytes]:
+    with hub.follow(subject, token) as follower:
+        while await follower.wait():
+            batch = await hub.read(subject, cursor)
+            if batch.events:
+                yield b"".join(_frame(place, event) for place, event in batch.events)
+            if batch.ended:
+                return
+            if batch.more:
+                follower.stirred.set()
+            cursor = batch.cursor
+            del batch  # or every idle stream would keep its last events
+
+
+def _frame(place: str, event: Event) -> bytes:
+    data = json.dumps(to_activity(event), separators=(",", ":"))
+    return f"id: {place}\ndata: {data}\n\n".encode()
+
+
+async def _changes(hub: Hub, token: str) -> AsyncIterator[bytes]:
+    with hub.follow(None, token) as follower:
+        while await follower.wait():
+            yield b"event: changed\ndata: {}\n\n"
+            await asyncio.sleep(_CHANGES_APART_SECONDS)
