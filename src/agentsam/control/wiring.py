@@ -7,14 +7,19 @@ from pathlib import Path
 
 from agentsam.contracts.errors import invalid
 from agentsam.engine.app import App, host_of
+from agentsam.engine.registry import Workflow
 
 _PACKAGES = ("engine", "knowledge", "agents", "work", "control")
 
 
+def built_ins() -> list[Workflow]:
+    modules = [import_module(f"agentsam.{package}.built_in") for package in _PACKAGES]
+    return [workflow for module in modules for workflow in module.WORKFLOWS]
+
+
 def with_built_ins(app: App) -> App:
-    for package in _PACKAGES:
-        for workflow in import_module(f"agentsam.{package}.built_in").WORKFLOWS:
-            host_of(app).registry.add(workflow)
+    for workflow in built_ins():
+        host_of(app).registry.add(workflow)
     return app
 
 
