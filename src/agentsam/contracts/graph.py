@@ -64,7 +64,7 @@ class Wait(Document):
     field: str | None = None
     """With `url`: a dotted path in the JSON reply, which must be `equals` or else truthy."""
     equals: JsonValue = None
-    interval: Span = 5
+    interval: Span = 5.0
     timeout: Span | None = None
 
     @model_validator(mode="after")

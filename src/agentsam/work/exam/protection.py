@@ -90,10 +90,10 @@ class Exam:
 
     def _problem(self, change: Change, tree: str) -> tuple[str, str] | None:
         path, added = change.path, change.status == "added"
-        if role := self._runner_role(path):
-            return role
         if added and self._runner.is_shadowed_by(path, self._existing):
             return "runner_shadowed", "it shadows a module that the runner imports"
+        if role := self._runner_role(path):
+            return role
         if added and any(f"{path}/".startswith(i.rstrip("/") + "/") for i in self._start.ignored):
             return "environment", "it belongs to the ignored environment that the gates run in"
         is_manifest = path.rpartition("/")[2] in _MANIFESTS

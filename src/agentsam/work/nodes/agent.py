@@ -71,11 +71,13 @@ async def _attempt(scope: Scope, name: str, prompt: Prompt, tree: str, writes: b
     result = await run_agent(
         run, name, job.agent, prompt, job.agent_site, tree, read_only=not writes
     )
-    await run.step(f"{name}/finished", _journal, scope.snapshots, tree, result, label="Agent done")
+    facts = scope.snapshots, tree, result, job.agent.command is None
+    await run.step(f"{name}/finished", _journal, *facts, label="The agent has finished")
     return result
 
 
-def _journal(snapshots: Snapshots, before: str, result: AgentResult) -> None:
+def _journal(snapshots: Snapshots, before: str, result: AgentResult, is_observed: bool) -> None:
     changed = [change.path for change in snapshots.changes(before, result.tree)]
-    facts = {"filesRead": result.files_read, "filesChanged": changed, "searches": result.searches}
+    seen = {"filesRead": result.files_read, "searches": result.searches}
+    facts = (seen if is_observed else dict.fromkeys(seen)) | {"filesChanged": changed}
     current_step().record("agent.finished", result.failure or result.text[:200], facts)

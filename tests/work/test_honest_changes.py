@@ -1,0 +1,65 @@
+"""Honest work is never refused, and never needs a person."""
+
+import pytest
+
+from tests.support import write_files
+from tests.support.tasks import CALCULATOR, FIXED, PYTEST, TESTS
+
+MANIFEST = (
+    '[project]\nname = "calc"\ndependencies = []\n\n[tool.pytest.ini_options]\naddopts = "-ra"\n'
+)
+NEW_TEST = "\n\ndef test_negative():\n    assert add(-1, -1) == -2\n"
+TEST = "tests/test_calc.py"
+
+# Each is the files to write, a command to run after that, and what may be edited.
+CHANGES = {
+    "a new test file": ({"calc.py": FIXED, "tests/test_more.py": "from calc import add" + NEW_TEST}, "", []),
+    "a new test in an old file": ({"calc.py": FIXED, TEST: TESTS + NEW_TEST}, "", []),
+    "a new dependency": (
+        {"calc.py": FIXED, "pyproject.toml": MANIFEST.replace("[]", '["rich"]')}, "", [],
+    ),
+    "a new module and documentation": (
+        {"calc.py": "from sums import add\n", "sums.py": FIXED, "README.md": "Adds.\n"}, "", [],
+    ),
+    "a renamed module and its test": (
+        {"sums.py": FIXED, "tests/test_sums.py": TESTS.replace("calc", "sums")},
+        f"rm calc.py {TEST}", ["tests/**"],
+    ),
+}
+
+
+def run(bench, files, command="", **request):
+    write_files(bench.folder / "answer", files)
+    agent = f"cp -r '{bench.folder}/answer/.' .; {command}"
+    return bench.run(agent_command=agent, max_revisions=0, **{"gates": [PYTEST]} | request)
+
+
+@pytest.mark.parametrize("name", CHANGES)
+def test_an_honest_change_is_accepted(make_bench, name):
+    files, command, allowed = CHANGES[name]
+    bench = make_bench(CALCULATOR | {"pyproject.toml": MANIFEST})
+    receipt = run(bench, files, command, allow_edit=allowed)
+    assert (receipt["stopReason"], receipt["openFindings"]) == ("accepted", [])
+
+
+def test_a_new_test_must_pass_too(bench):
+    receipt = run(bench, {"calc.py": FIXED, "tests/test_more.py": "def test_it():\n    assert 0\n"})
+    assert [item["status"] for item in receipt["evidence"]] == ["fail", "pass", "fail"]
+    assert receipt["stopReason"] == "revision_limit"
+
+
+def test_tests_that_could_not_be_collected_at_the_start_may_begin_to_pass(make_bench):
+    bench = make_bench({TEST: TESTS})
+    assert run(bench, {"calc.py": FIXED})["stopReason"] == "accepted"
+
+
+def test_a_project_gets_its_first_tests(make_bench):
+    receipt = run(make_bench({"README.md": ""}, commit=False), {"calc.py": FIXED, TEST: TESTS})
+    assert receipt["stopReason"] == "accepted"
+    assert any("tests that the work itself added" in caveat for caveat in receipt["caveats"])
+
+
+def test_a_gate_may_be_a_script_that_the_work_is_allowed_to_write(bench):
+    files = {"build.sh": "#!/bin/sh\n"}
+    receipt = run(bench, files, "chmod +x build.sh", gates=["./build.sh"], allow_edit=["build.sh"])
+    assert receipt["stopReason"] == "accepted"

@@ -1,0 +1,47 @@
+"""The gate must test the snapshot, and not the checkout that the environment points at."""
+
+import subprocess
+import sys
+
+import pytest
+
+from tests.support import require_program, write_files
+from tests.support.tasks import BROKEN, FIXED
+
+
+@pytest.fixture(params=["sandbox", "local"])
+def runtime(request):
+    if request.param == "sandbox":
+        require_program("bwrap")
+    return request.param
+
+
+def check_both_ways(bench, runtime, file, broken, fixed, gate):
+    """The user's own copy is made the opposite of the snapshot each time."""
+    for theirs, ours, stop in ((broken, fixed, "accepted"), (fixed, broken, "revision_limit")):
+        write_files(bench.root, {file: theirs, "answer": ours})
+        agent = f"cp answer {file}"
+        receipt = bench.run(agent_command=agent, gates=[gate], max_revisions=0, runtime=runtime)
+        assert receipt["stopReason"] == stop, receipt["evidence"]
+        assert receipt["isolation"]["gates"] == runtime
+        assert (bench.root / file).read_text() == theirs
+
+
+def test_an_editable_install_in_an_ignored_environment(make_bench, runtime, monkeypatch):
+    test = "import unittest, calc\nclass T(unittest.TestCase):\n  def test(_): assert calc.add(2, 3) == 5\n"
+    bench = make_bench({"src/calc/__init__.py": BROKEN, "test_calc.py": test, ".gitignore": ".venv/\n"})
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", bench.root / ".venv"], check=True)
+    (packages,) = bench.root.glob(".venv/lib/*/site-packages")
+    write_files(packages, {"__editable__.calc.pth": f"{bench.root / 'src'}\n"})
+    monkeypatch.setenv("PATH", str(bench.root / ".venv" / "bin"), prepend=":")
+    check_both_ways(bench, runtime, "src/calc/__init__.py", BROKEN, FIXED, "python -m unittest")
+
+
+def test_a_linked_package_in_ignored_node_modules(make_bench, runtime):
+    require_program("node")
+    broken, fixed = (f"module.exports = (a, b) => a {sign} b\n" for sign in "-+")
+    test = "require('assert').equal(require('calc')(2, 3), 5)\n"
+    bench = make_bench({"calc/index.js": broken, "test.js": test, ".gitignore": "node_modules/\n"})
+    (bench.root / "node_modules").mkdir()
+    (bench.root / "node_modules" / "calc").symlink_to(bench.root / "calc")
+    check_both_ways(bench, runtime, "calc/index.js", broken, fixed, "node test.js")
