@@ -29,7 +29,15 @@ def root(tmp_path):
 
 def test_the_demo_needs_nothing_and_shows_a_cheat_refused(tmp_path):
     shown = agentsam("demo", cwd=tmp_path).stdout
-    order = ["scripted", "Attempt 1 is refused", "test_edited", "Attempt 3 passes", "approves by itself", ": accepted", "run start"]
+    order = [
+        "scripted",
+        "Attempt 1 is refused",
+        "test_edited",
+        "Attempt 3 passes",
+        "approves by itself",
+        ": accepted",
+        "run start",
+    ]
     assert sorted(order, key=shown.index) == order
     assert list(tmp_path.iterdir()) == []
 
@@ -63,7 +71,14 @@ def test_a_task_waits_with_no_process_and_later_commands_finish_it(root):
 
 def test_a_detached_run_says_that_it_lacks_a_worker_and_can_be_read_in_every_way(root):
     objective = "[bold]Mend\x1b[2J"
-    flags = ["--agent-command", "printf '\\033]0;x\\007'", "--gate", "false", "--max-revisions", "0"]
+    flags = [
+        "--agent-command",
+        "printf '\\033]0;x\\007'",
+        "--gate",
+        "false",
+        "--max-revisions",
+        "0",
+    ]
     run_id = agentsam_json("run", "start", objective, *flags, "--detach", cwd=root)["runId"]
     shown = agentsam("run", "get", run_id, cwd=root).stdout
     assert "no worker is alive" in shown
@@ -103,7 +118,9 @@ def test_outside_a_repository_nothing_is_created(tmp_path):
 
 def test_a_dry_run_shows_the_graph_and_the_prompt_and_runs_nothing(root):
     write_files(root, {"task.yaml": "objective: Mend\nconstraints: [Keep it short]\n"})
-    shown = agentsam("run", "start", "--task", "task.yaml", "--gate", "touch ran", "--dry-run", cwd=root)
+    shown = agentsam(
+        "run", "start", "--task", "task.yaml", "--gate", "touch ran", "--dry-run", cwd=root
+    )
     for part in ("work (execute, code", "Keep it short", "must pass afterwards: touch ran"):
         assert part in shown.stdout
     assert not (root / ".agentsam").exists()

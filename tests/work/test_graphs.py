@@ -89,9 +89,17 @@ def test_trust_labels_survive_compilation_and_taint_what_is_derived(bench):
     }
     bench.run(
         sequence(
-            {"id": "summary", "kind": "analysis", "objective": "Sum up",
-             "inputs": [{"name": "page", "from": "task.context.page"}]},
-            {"id": "act", "objective": "Act", "inputs": [{"name": "said", "from": "nodes.summary"}]},
+            {
+                "id": "summary",
+                "kind": "analysis",
+                "objective": "Sum up",
+                "inputs": [{"name": "page", "from": "task.context.page"}],
+            },
+            {
+                "id": "act",
+                "objective": "Act",
+                "inputs": [{"name": "said", "from": "nodes.summary"}],
+            },
             context=[page],
         )
     )

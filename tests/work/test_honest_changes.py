@@ -13,17 +13,26 @@ TEST = "tests/test_calc.py"
 
 # Each is the files to write, a command to run after that, and what may be edited.
 CHANGES = {
-    "a new test file": ({"calc.py": FIXED, "tests/test_more.py": "from calc import add" + NEW_TEST}, "", []),
+    "a new test file": (
+        {"calc.py": FIXED, "tests/test_more.py": "from calc import add" + NEW_TEST},
+        "",
+        [],
+    ),
     "a new test in an old file": ({"calc.py": FIXED, TEST: TESTS + NEW_TEST}, "", []),
     "a new dependency": (
-        {"calc.py": FIXED, "pyproject.toml": MANIFEST.replace("[]", '["rich"]')}, "", [],
+        {"calc.py": FIXED, "pyproject.toml": MANIFEST.replace("[]", '["rich"]')},
+        "",
+        [],
     ),
     "a new module and documentation": (
-        {"calc.py": "from sums import add\n", "sums.py": FIXED, "README.md": "Adds.\n"}, "", [],
+        {"calc.py": "from sums import add\n", "sums.py": FIXED, "README.md": "Adds.\n"},
+        "",
+        [],
     ),
     "a renamed module and its test": (
         {"sums.py": FIXED, "tests/test_sums.py": TESTS.replace("calc", "sums")},
-        f"rm calc.py {TEST}", ["tests/**"],
+        f"rm calc.py {TEST}",
+        ["tests/**"],
     ),
 }
 

@@ -1,6 +1,7 @@
 import pytest
 
-from agentsam import AgentsamError
+from agentsam import AgentsamError, App
+from agentsam.tasks import Acceptance, Criterion, Evaluator, Task, start_task, work_task
 from tests.support import git, write_files
 from tests.support.tasks import (
     BROKEN,
@@ -232,3 +233,18 @@ def test_pruning_a_run_releases_its_snapshots(bench):
     bench.app.work(until_idle=True)
     assert git(store, "for-each-ref") == ""
     assert git(bench.root, "show", f"agentsam/{bench.id}:calc.py") == FIXED
+
+
+def test_python_takes_the_same_typed_objects(bench):
+    app = App(project=bench.root)
+    criterion = Criterion(id="fixed", evaluator=Evaluator(type="command", command_ref="check"))
+    task = Task(
+        objective="Mend", commands={"check": IS_FIXED}, acceptance=Acceptance(criteria=[criterion])
+    )
+    run_id = start_task(app, task, agent_command="sed -i s/-/+/ calc.py", approve=True)
+    assert work_task(app, run_id).draft
+    app.approve(run_id)
+    assert work_task(app, run_id).result.branch == f"agentsam/{run_id}"
+    with pytest.raises(AgentsamError, match="Did you mean 'acceptance'"):
+        start_task(app, Task(objective="Mend", acceptence=task.acceptance), agent_command="true")
+    app.close()

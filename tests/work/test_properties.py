@@ -54,7 +54,9 @@ def dependencies(draw):
 @given(dependencies())
 def test_a_compiled_graph_runs_each_node_once_and_after_those_that_it_needs(needs):
     nodes = [{"id": name, "objective": "Do", "dependsOn": before} for name, before in needs.items()]
-    task = Task.model_validate({"objective": "Do", "execution": {"strategy": "graph", "nodes": nodes}})
+    task = Task.model_validate(
+        {"objective": "Do", "execution": {"strategy": "graph", "nodes": nodes}}
+    )
     graph = checked_graph(task)
     done = []
     for layer in graph.nodes[0].nodes:
@@ -69,7 +71,9 @@ def test_a_compiled_graph_runs_each_node_once_and_after_those_that_it_needs(need
 
 
 names = st.sampled_from(["a", "b", "c", "work"])
-sources = st.sampled_from(["nodes.a", "nodes.b.x", "nodes.", "item", "diff", "task.inputs", "file:", ""])
+sources = st.sampled_from(
+    ["nodes.a", "nodes.b.x", "nodes.", "item", "diff", "task.inputs", "file:", ""]
+)
 policies = st.fixed_dictionaries(
     {},
     optional={"command": names, "over": sources, "wait": st.just({"event": "{{a}}"})},
@@ -83,7 +87,9 @@ loose_nodes = st.recursive(
                 "strategy": st.sampled_from(["sequence", "fanout", "reduce", "review"]),
                 "kind": st.sampled_from(["test", "approval", "aggregate", "review"]),
                 "dependsOn": st.lists(names, max_size=1),
-                "inputs": st.lists(st.fixed_dictionaries({"name": names, "from": sources}), max_size=1),
+                "inputs": st.lists(
+                    st.fixed_dictionaries({"name": names, "from": sources}), max_size=1
+                ),
                 "execution": policies,
             },
         ),
@@ -96,7 +102,11 @@ loose_nodes = st.recursive(
 @settings(seeded, max_examples=300)
 @given(st.sampled_from(["single", "sequence", "fanout", "map_reduce", "graph"]), loose_nodes)
 def test_any_task_compiles_to_an_explicit_graph_or_is_refused_in_words(strategy, nodes):
-    data = {"objective": "Do", "commands": {"a": "true"}, "execution": {"strategy": strategy, "nodes": nodes}}
+    data = {
+        "objective": "Do",
+        "commands": {"a": "true"},
+        "execution": {"strategy": strategy, "nodes": nodes},
+    }
     with contextlib.suppress(AgentsamError):
         for node in checked_graph(parse_authored(Task, data, dotted)).nodes[0].walk():
             assert None not in (node.kind, node.inputs, node.output)

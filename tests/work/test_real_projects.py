@@ -28,9 +28,14 @@ def check_both_ways(bench, runtime, file, broken, fixed, gate):
 
 
 def test_an_editable_install_in_an_ignored_environment(make_bench, runtime, monkeypatch):
-    test = "import unittest, calc\nclass T(unittest.TestCase):\n  def test(_): assert calc.add(2, 3) == 5\n"
-    bench = make_bench({"src/calc/__init__.py": BROKEN, "test_calc.py": test, ".gitignore": ".venv/\n"})
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", bench.root / ".venv"], check=True)
+    test = "import unittest, calc\nclass T(unittest.TestCase):\n  def test(_):\n"
+    test += "    assert calc.add(2, 3) == 5\n"
+    bench = make_bench(
+        {"src/calc/__init__.py": BROKEN, "test_calc.py": test, ".gitignore": ".venv/\n"}
+    )
+    subprocess.run(
+        [sys.executable, "-m", "venv", "--without-pip", bench.root / ".venv"], check=True
+    )
     (packages,) = bench.root.glob(".venv/lib/*/site-packages")
     write_files(packages, {"__editable__.calc.pth": f"{bench.root / 'src'}\n"})
     monkeypatch.setenv("PATH", str(bench.root / ".venv" / "bin"), prepend=":")

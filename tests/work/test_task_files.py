@@ -41,18 +41,43 @@ def load(path, content):
 @pytest.mark.parametrize(
     ("old", "new", "said"),
     [
-        ("acceptance:", "acceptence:", ":14: acceptence: unknown key 'acceptence'. Did you mean 'acceptance'?"),
-        ("kind: analysis", "kind: analyse", ":8: execution.nodes[0].kind: Input should be 'analysis'"),
-        ("Ref: tests", "Ref: test", ":17: acceptance.criteria[0].evaluator.commandRef: there is no command named 'test'. Did you mean 'tests'?"),
-        ("nodes.look", "nodes.lok", ":13: execution.nodes[1].inputs[0].from: there is no earlier node named 'lok'."),
+        (
+            "acceptance:",
+            "acceptence:",
+            ":14: acceptence: unknown key 'acceptence'. Did you mean 'acceptance'?",
+        ),
+        (
+            "kind: analysis",
+            "kind: analyse",
+            ":8: execution.nodes[0].kind: Input should be 'analysis'",
+        ),
+        (
+            "Ref: tests",
+            "Ref: test",
+            ":17: acceptance.criteria[0].evaluator.commandRef:"
+            " there is no command named 'test'. Did you mean 'tests'?",
+        ),
+        (
+            "nodes.look",
+            "nodes.lok",
+            ":13: execution.nodes[1].inputs[0].from: there is no earlier node named 'lok'.",
+        ),
         ("nodes.look", "task.inputs.x", "there is no task input named 'x'"),
         ("nodes.look", "item", "only inside a fanout"),
-        ("type: text", "type: json", ":13: execution.nodes[1].inputs[0].from: nodes.look is text, but json is wanted."),
+        (
+            "type: text",
+            "type: json",
+            ":13: execution.nodes[1].inputs[0].from: nodes.look is text, but json is wanted.",
+        ),
         ("kind: analysis", "dependsOn: [fix]", "these nodes form a cycle"),
         ("id: fix", "id: look", ":10: execution.nodes[1].id: the id 'look' is taken"),
         ("objective: Mend it", "schema: agentsam.task.v2", "'agentsam.task.v2' is not supported"),
         ("objective: Mend it", "objective: [", "this is not valid YAML"),
-        ("objective: Mend it", "objective: a\nobjective: b", ":2: this is not valid YAML: found duplicate key"),
+        (
+            "objective: Mend it",
+            "objective: a\nobjective: b",
+            ":2: this is not valid YAML: found duplicate key",
+        ),
     ],
 )
 def test_a_mistake_is_reported_with_its_line_and_field(tmp_path, old, new, said):

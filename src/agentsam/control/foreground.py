@@ -1,6 +1,7 @@
 """Working one run's tree in this process, for as long as that is useful."""
 
 import threading
+import time
 from collections.abc import Callable
 
 from agentsam.contracts.states import Status
@@ -19,11 +20,13 @@ def work_on(app: App, run_id: str, *, wait: bool, on_change: Callable[[], None])
         for _ in host.changes():
             if over.is_set():
                 return
+            began = time.monotonic()
             on_change()
             if app.get(run_id).terminal or (not wait and _needs_only_people(app, run_id)):
                 worker.stop()
                 return
-            over.wait(0.1)
+            # Looking at a wide tree is dear, and must not take the time that its work needs.
+            over.wait(max(0.1, 10 * (time.monotonic() - began)))
 
     watcher = threading.Thread(target=watch, daemon=True)
     watcher.start()
