@@ -15,6 +15,7 @@ from agentsam.contracts.errors import invalid
 from agentsam.contracts.policies import QueuePolicy
 from agentsam.contracts.values import Duration, milliseconds
 from agentsam.engine.registry import Registry
+from agentsam.engine.services import Services
 from agentsam.engine.settings import load_policies
 from agentsam.store import retention
 from agentsam.store.claims import Claimant
@@ -53,12 +54,15 @@ class Host:
             if self._opened is None:
                 policies = load_policies(self.project, self._queues)
                 url = self._url or f"sqlite:///{self.project.ensure_state() / 'runs.db'}"
-                self._opened = connect(url, policies, self._clock)
+                database = connect(url, policies, self._clock)
+                self.services = Services(self.project, database)
+                self._opened = database
             return self._opened
 
     def close(self) -> None:
         with self._opening:
             if self._opened:
+                self.services.close()
                 self._opened.close()
             self._opened = None
 

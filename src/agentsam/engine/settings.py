@@ -20,4 +20,5 @@ def load_policies(project: Project, from_code: Mapping[str, QueuePolicy]) -> Pol
         changes = {key: getattr(written, key) for key in project.settings["queues"][name]}
         queues[name] = replace(queues.get(name, QueuePolicy()), **changes)
     breakers = project.section("breakers", BreakerPolicy)
-    return Policies(queues, breakers, project.section("timeouts", Timeouts))
+    timeouts = project.section("timeouts", Timeouts)
+    return Policies(queues, breakers, timeouts, outbox="transport" in project.settings)

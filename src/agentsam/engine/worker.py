@@ -69,7 +69,11 @@ class Worker:
         if threading.current_thread() is threading.main_thread():
             for number in (signal.SIGINT, signal.SIGTERM):
                 loop.add_signal_handler(number, self.stop)
-        with contextlib.closing(self._database.listen("work")) as listener:
+        listener = self._host.services.listen_for_work(
+            lambda: len(self._executions) < self._concurrency,
+            foreground=self._claimant.root_id is not None,
+        )
+        with contextlib.closing(listener):
             loop.add_reader(listener, self._rung, listener)
             try:
                 await self._claim_until_done(committer, patience_ms)

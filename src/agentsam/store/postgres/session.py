@@ -20,11 +20,11 @@ from psycopg.types.numeric import IntLoader
 from agentsam.store.database import Row
 from agentsam.store.postgres.address import Address
 
-STALLED_SECONDS = 5
+STALLED_MS = 5000
 """How long a frozen process keeps its locks before the server ends its transaction."""
-_SETTINGS = f"""
+_SETTINGS = """
 SET search_path = agentsam;
-SET idle_in_transaction_session_timeout = '{STALLED_SECONDS}s';
+SET idle_in_transaction_session_timeout = {stalled};
 SET tcp_user_timeout = '30s';
 SET client_min_messages = error;
 SET default_transaction_isolation = 'read committed';
@@ -48,7 +48,7 @@ class Session:
         self.commits = 0
         self._connection = address.connect()
         self._connection.adapters.register_loader("numeric", IntLoader)  # what sum() returns
-        self._connection.execute(_SETTINGS)
+        self._connection.execute(_SETTINGS.format(stalled=STALLED_MS).encode())
         self._pq = self._connection.pgconn
         self._pq.enter_pipeline_mode()
         self._decoder = Transformer(self._connection)

@@ -1,0 +1,1 @@
+"""Logs, metrics and traces. All are made from journal events, after their commit."""

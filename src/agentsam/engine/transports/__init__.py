@@ -1,0 +1,1 @@
+"""Brokers. They say which run is due and nothing else, so they may lose, repeat and delay."""
