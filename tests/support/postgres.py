@@ -21,6 +21,10 @@ import psycopg
 from tests.support import eventually, free_port, lack, require_program
 
 INSTALLED_BY_CI = "/opt/agentsam-tests/bin"
+# Its input ends with this process, so a test run that is killed leaves no server behind.
+_JANITOR = """read _; exec >/dev/null 2>&1
+kill -QUIT "$(head -n 1 "$0/data/postmaster.pid")" && sleep 1; rm -rf "$0"
+"""
 
 
 def programs():
@@ -47,6 +51,9 @@ class Postgres:
         options += ["--locale=C", "--locale-provider=icu", "--icu-locale=en"]
         initdb = [self.programs / "initdb", *options, "data"]
         subprocess.run(initdb, check=True, stdout=subprocess.DEVNULL, **self._as_user)
+        self._janitor = subprocess.Popen(
+            ["sh", "-c", _JANITOR, self.folder], stdin=subprocess.PIPE, start_new_session=True
+        )
         self.start()
 
     def __enter__(self):
@@ -114,6 +121,7 @@ class Postgres:
     def close(self):
         self.stop()
         shutil.rmtree(self.folder)
+        self._janitor.communicate()
 
 
 @functools.cache
