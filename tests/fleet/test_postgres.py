@@ -182,7 +182,7 @@ def test_three_workers_keep_the_limits_and_the_journals_of_shared_trees(new_app,
 
     async def fan_out(run):
         children = [await run.spawn(f"leaf-{n}", leaf, "tree", n) for n in range(40)]
-        return [await run.join(child, name=f"join-{n}") for n, child in enumerate(children)]
+        return [await run.join(child) for child in children]
 
     queues = {"narrow": QueuePolicy(concurrency=2)}
     app, *hosts = (new_app(postgres_url, "", leaf, fan_out, queues=queues) for _ in range(4))

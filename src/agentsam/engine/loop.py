@@ -48,21 +48,29 @@ class Activity:
 ACTIVITY: ContextVar[Activity | None] = ContextVar("agentsam_activity", default=None)
 
 
+def _unshared(context: Context | None) -> Context | None:
+    """Only one thread at a time can enter a context, and a process may have several workers."""
+    return Context() if context is NEUTRAL else context
+
+
 def _activity(context: Context | None) -> Activity | None:
     return ACTIVITY.get() if context is None else context.get(ACTIVITY)
 
 
 class WorkflowLoop(asyncio.SelectorEventLoop):
     def call_soon(self, callback: Any, *args: Any, context: Any = None) -> asyncio.Handle:  # type: ignore[override]
-        handle = super().call_soon(callback, *args, context=context)
+        handle = super().call_soon(callback, *args, context=_unshared(context))
         if activity := _activity(context):
             activity.stir()
         return handle
 
+    def call_soon_threadsafe(self, callback: Any, *args: Any, context: Any = None) -> Any:  # type: ignore[override]
+        return super().call_soon_threadsafe(callback, *args, context=_unshared(context))
+
     def call_at(self, when: float, callback: Any, *args: Any, context: Any = None) -> Any:  # type: ignore[override]
         activity = _activity(context)
         if activity is None:
-            return super().call_at(when, callback, *args, context=context)
+            return super().call_at(when, callback, *args, context=_unshared(context))
 
         def fire() -> None:
             activity.timers.discard(timer)
