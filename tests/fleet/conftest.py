@@ -11,8 +11,10 @@ def postgres_url():
 
 
 @pytest.fixture
-def new_app(tmp_path_factory):
+def new_app(request, tmp_path_factory):
     """Each call is like a process on another host: its own folder, and the real clock."""
+    if "postgres_url" in request.fixturenames:
+        request.getfixturevalue("postgres_url")  # so that it is dropped after the apps close
     opened = []
 
     def new_app(url, settings="", *workflows, **options):

@@ -244,6 +244,6 @@ def test_the_command_sends_what_an_earlier_process_left_in_the_outbox(
     app = new_app(url, "", double)
     database(app).write(lambda tx: tx.run("INSERT INTO outbox VALUES (1, 'one', 0, 0)"))
     (tmp_path / "agentsam.toml").write_text(broker.settings)
-    done = agentsam("queue", "list", cwd=tmp_path, env={"AGENTSAM_DATABASE_URL": url})
+    done = agentsam("run", "list", cwd=tmp_path, env={"AGENTSAM_DATABASE_URL": url})
     assert done.stderr == ""
     assert sql(app, "SELECT * FROM outbox") == []
