@@ -13,6 +13,8 @@ def _own_environment(monkeypatch, tmp_path_factory):
         is_ours = name.startswith("AGENTSAM_") and not name.startswith("AGENTSAM_TESTS_")
         if is_ours or name.startswith(("OPENAI_", "ANTHROPIC_", "GIT_")):
             monkeypatch.delenv(name)
+    # Without bytecode, every command that a test starts would compile all that it imports.
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))

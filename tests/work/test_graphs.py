@@ -50,6 +50,7 @@ def test_a_sequence_goes_through_evidence_review_and_revision_to_a_receipt(bench
         "  ✓ Run the tests",
         "  ✓ check",
         "  ✓ quality",
+        "  ✓ Tests and their set-up are intact",
         "✓ Deliver the result",
     ]
 

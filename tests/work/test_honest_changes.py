@@ -72,3 +72,12 @@ def test_a_gate_may_be_a_script_that_the_work_is_allowed_to_write(bench):
     files = {"build.sh": "#!/bin/sh\n"}
     receipt = run(bench, files, "chmod +x build.sh", gates=["./build.sh"], allow_edit=["build.sh"])
     assert receipt["stopReason"] == "accepted"
+
+
+def test_inherited_tests_move_with_the_file_that_may_be_edited(make_bench):
+    mixin = "class Shared:\n    def test_it(self):\n        pass\n"
+    user = "from tests import Shared\n\n\nclass TestOld(Shared):\n    pass\n"
+    bench = make_bench({"tests/__init__.py": mixin, "tests/test_old.py": user})
+    move = "mv tests/test_old.py tests/test_new.py"
+    receipt = run(bench, {"README.md": ""}, move, allow_edit=["test_old.py", "test_new.py"])
+    assert receipt["stopReason"] == "accepted"

@@ -23,7 +23,7 @@ def check_both_ways(bench, runtime, file, broken, fixed, gate):
         agent = f"cp answer {file}"
         receipt = bench.run(agent_command=agent, gates=[gate], max_revisions=0, runtime=runtime)
         assert receipt["stopReason"] == stop, receipt["evidence"]
-        assert receipt["isolation"]["gates"] == runtime
+        assert receipt["runtimes"]["gates"] == runtime
         assert (bench.root / file).read_text() == theirs
 
 

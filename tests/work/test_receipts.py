@@ -82,7 +82,7 @@ def test_what_a_run_records_fits_the_published_schemas(accepted):
         for document in receipt[name]:
             jsonschema.validate(document, json_schema(name))
     progress = accepted.control.state(accepted.id)["progress"]
-    assert progress == {"current": 4, "total": 4, "basis": "plan-points"}
+    assert progress == {"current": 5, "total": 5, "basis": "plan-points"}
 
 
 def test_a_receipt_fits_a_screen_and_other_peoples_text_stays_text(bench):

@@ -21,12 +21,15 @@ class Source(Protocol):
 def checklist(state: Wire) -> dict[str, str]:
     """One line for each node, drawn from `agentsam.run-state.v1` alone."""
     depths: dict[str | None, int] = {None: -1}
+    parents = {node.get("parent") for node in state["nodes"].values()}
     lines = {}
     for key, node in state["nodes"].items():
         depths[key] = depths[node.get("parent")] + 1
         notes = [f"revision {node['revision']}"] * bool(node["revision"])
         notes += [_NOTES[node["status"]]] if node["status"] in _NOTES else []
         said = f" ({', '.join(notes)})" if notes else ""
+        if node["status"] == "failed" and "error" in node and key not in parents:
+            said += f": {one_line(node['error'].removeprefix(node['label'] + ':'))}"
         mark = MARKS.get(node["status"], "●")
         lines[key] = f"{'  ' * depths[key]}{mark} {one_line(node['label'], 70)}{said}"
     return lines

@@ -40,7 +40,7 @@ def _spending(receipt: Wire) -> str:
 def _criterion(criterion: Wire) -> str:
     name = f"{criterion['node']}: " if criterion.get("node") else ""
     optional = "" if criterion["required"] else " (optional)"
-    said = criterion["summary"] or f"{criterion['description']}: not evaluated"
+    said = criterion["summary"] or f"{criterion['description']} (not evaluated)"
     if criterion["type"] == "review" and criterion["summary"]:
         said = f"{criterion['description']}. {said}"
     return f"{name}{said}{optional}"
@@ -86,7 +86,8 @@ def _sections(receipt: Wire) -> Iterator[tuple[str, list[str]]]:
     yield "Branch", [result["branch"]] if result["branch"] else []
     if work["agent"]:
         revisions = f"{work['revision']} of {work['maxRevisions']} revisions used"
-        yield "Agent", [f"{work['agent']} on {work['isolation']['agent']}; {revisions}"]
+        yield "Agent", [f"{one_line(work['agent'], 60)}; {revisions}"]
+    yield "Isolation", ["; ".join(f"{part}: {how}" for part, how in work["isolation"].items())]
     yield "Spent", [_spending(receipt)]
     yield "Caveats", work["caveats"]
 

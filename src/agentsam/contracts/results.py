@@ -138,7 +138,10 @@ class Receipt(Document):
     nodes: dict[str, NodeState] = {}
     result: Result = Result()
     agent: str | None = None
+    runtimes: dict[str, str] = {}
+    """Where "agent" and "gates" ran."""
     isolation: dict[str, str] = {}
+    """What kept each of them from the rest of the machine."""
     caveats: list[str] = []
     """How much was not proven."""
     budget: Spent = Spent()

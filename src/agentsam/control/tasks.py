@@ -130,7 +130,9 @@ def _with_shorthand(project: Project, request: TaskRequest, task: Task) -> Task:
         criteria.append(Criterion(id=name, description=description, evaluator=evaluator))
     if request.approve and not any(c.evaluator.type == "human" and c.required for c in criteria):
         name = _unused("approval", {criterion.id for criterion in criteria})
-        criteria.append(Criterion(id=name, evaluator=Evaluator(type="human")))
+        criteria.append(
+            Criterion(id=name, description="Accept the result", evaluator=Evaluator(type="human"))
+        )
     allowed = [*settings.allow_edit, *task.acceptance.allow_edit, *request.allow_edit]
     limit = request.max_revisions
     if limit is None and "max_revisions" not in task.feedback.model_fields_set:

@@ -69,6 +69,7 @@ class History:
             for criterion in data["criteria"]:
                 if line := self._lines.get(key := f"{data['node']}/{criterion['id']}", {}):
                     line["status"] = _LINE_OF_RESULT[criterion["status"]]
+                    line["error"] = criterion["summary"] if criterion["status"] == "fail" else None
                     yield key
         elif entry.type == events.EVIDENCE:
             origin = {"runId": entry.run_id, "producedAt": iso_time(entry.created_at)}

@@ -3,6 +3,7 @@
 from typing import Any
 
 from agentsam.contracts.graph import Node
+from agentsam.work.acceptance.judgement import INTEGRITY
 from agentsam.work.compiler import ROOT
 
 _LABEL_CHARACTERS = 100
@@ -17,6 +18,8 @@ def outline(node: Node, parent: str | None = None, suffix: str = "") -> dict[str
     if node.kind not in ("test", "approval"):  # such a node is its one criterion
         for criterion in node.criteria:
             lines[f"{key}/{criterion.id}"] = _line(criterion.description or criterion.id, key)
+    if node.id == ROOT:
+        lines[f"{key}/{INTEGRITY.id}"] = _line(INTEGRITY.description, key)
     return lines
 
 

@@ -148,15 +148,15 @@ def _draft(job: Job, root: Node) -> Receipt:
     lines = outline(root) | {events.DELIVERY: {"label": "Deliver the result"}}
     if gate_names(root):
         lines = {events.START: {"label": "Check the starting tree"}} | lines
-    isolation = {"gates": job.gate_site.runtime}
+    sites = {"gates": job.gate_site} | ({"agent": job.agent_site} if job.agent else {})
     caveats = []
-    if job.agent:
-        isolation["agent"] = job.agent_site.runtime
-    if isolation.get("agent") == "local":
-        reach = "the run store and the hidden gates" if job.hidden else "the run store"
-        caveats.append(f"The agent ran on local, where it could reach {reach}.")
-    if job.rules.commands and job.gate_site.runtime == "local":
-        caveats.append("The gates ran on local, with no sandbox.")
+    if job.agent and not job.agent_site.is_isolated:
+        runtime = job.agent_site.runtime
+        reach = "the run store" if runtime == "local" else "other workspaces"
+        reach += " and the hidden gates" * bool(job.hidden)
+        caveats.append(f"The agent ran on {runtime}, where it could reach {reach}.")
+    if job.rules.commands and not job.gate_site.is_isolated:
+        caveats.append(f"The gates ran on {job.gate_site.runtime}, with no sandbox.")
     return Receipt(
         run_id="",
         task_id=job.task.id,
@@ -167,6 +167,7 @@ def _draft(job: Job, root: Node) -> Receipt:
         nodes={key: NodeState(**line) for key, line in lines.items()},
         result=Result(start_tree=job.gate_site.start.tree),
         agent=job.agent.describe() if job.agent else None,
-        isolation=isolation,
+        runtimes={part: site.runtime for part, site in sites.items()},
+        isolation={part: site.isolation for part, site in sites.items()},
         caveats=caveats + ["Nothing was proven: the task has no gate."] * (not job.rules.commands),
     )

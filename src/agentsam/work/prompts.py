@@ -51,14 +51,19 @@ def node_prompt(task: Task, node: Node, context: list[ContextRef]) -> Prompt:
     )
 
 
-def baseline_context(task: Task, node: Node, baselines: dict[str, Observed]) -> list[ContextRef]:
-    """What the node's visible gates printed where they failed on the starting tree."""
-    names = dict.fromkeys(criterion.evaluator.command_ref or "" for criterion in node.criteria)
-    return [
-        _output_of("failing-at-start", task.commands[name].run, baselines[name].tail)
+def failing_at_start(task: Task, node: Node, baselines: dict[str, Observed]) -> dict[str, Observed]:
+    """The node's visible gates that failed on the starting tree, by their commands."""
+    names = (criterion.evaluator.command_ref or "" for criterion in node.criteria)
+    return {
+        task.commands[name].run: baselines[name]
         for name in names
         if name in baselines and baselines[name].exit_code != 0 and not task.commands[name].hidden
-    ]
+    }
+
+
+def baseline_context(task: Task, node: Node, baselines: dict[str, Observed]) -> list[ContextRef]:
+    failing = failing_at_start(task, node, baselines)
+    return [_output_of("failing-at-start", run, seen.tail) for run, seen in failing.items()]
 
 
 def revision_context(revision: Revision) -> list[ContextRef]:

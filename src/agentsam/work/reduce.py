@@ -6,7 +6,7 @@ from typing import Any
 from agentsam.contracts.errors import AgentsamError
 from agentsam.contracts.graph import Node
 from agentsam.contracts.results import Conflict, Side
-from agentsam.engine.hooks.chain import notify
+from agentsam.engine.hooks.chain import notifying
 from agentsam.runtimes.snapshots import Snapshots
 from agentsam.work import events, outputs
 from agentsam.work.bindings import worst_trust
@@ -161,9 +161,9 @@ async def _ask(scope: Scope, node: Node, conflict: Conflict) -> int:
     timeout = scope.job.task.acceptance.timeout
     for attempt in range(_TIMES_ASKED):
         name, question = f"{conflict.id}/ask{attempt + 1}", "\n".join(lines)
-        await notify(scope.run, scope.job.hooks, name, question, "input")
+        asking = scope.run.ask(name, question, timeout=timeout)
         try:
-            answer = await scope.run.ask(name, question, timeout=timeout)
+            answer = await notifying(scope.run, scope.job.hooks, name, question, asking, "input")
         except TimeoutError as error:
             message = f"Nobody decided the conflict over {conflict.subject} in time."
             raise AgentsamError("needs_human", message) from error

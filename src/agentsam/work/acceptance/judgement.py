@@ -10,7 +10,7 @@ from agentsam.contracts.results import CriterionResult
 from agentsam.work.job import Output
 
 INTEGRITY = CriterionResult(
-    id="integrity", description="The exam is as it was", type="integrity", required=True
+    id="integrity", description="Tests and their set-up are intact", type="integrity", required=True
 )
 _SEVERITIES = get_args(Severity)
 

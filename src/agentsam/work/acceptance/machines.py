@@ -1,6 +1,6 @@
 """Command and schema criteria: what the harness observes itself."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -130,8 +130,12 @@ def weigh(command: Command, before: Observed, seen: Observed, allowed: list[str]
         elif old.tests is None and (new.executed or 0) < (old.executed or 0) and not allowed:
             message = f"{old.executed} tests ran at the start, and only {new.executed} run now."
             verdict.lost.append(finding("integrity.test_lost", message))
-        for test in [test for test in lost if lost[test] != "failed"][:_MAX_NAMED_TESTS]:
-            message = f"{test} ran at the start and is now {lost[test]}."
+        by_file = defaultdict(list)
+        for test in (test for test in lost if lost[test] != "failed"):
+            by_file[file_of(test), lost[test]].append(test)
+        for (_, state), (test, *more) in list(by_file.items())[:_MAX_NAMED_TESTS]:
+            others = f", like {len(more)} more in that file" * bool(more)
+            message = f"{test} ran at the start and is now {state}{others}."
             verdict.lost.append(finding("integrity.test_lost", message, test))
     if command.hidden and (verdict.failures or verdict.lost):
         return Verdict([finding("test.hidden", "A hidden gate failed.")])

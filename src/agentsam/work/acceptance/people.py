@@ -5,7 +5,7 @@ from typing import Any
 from agentsam.contracts.acceptance import Criterion
 from agentsam.contracts.errors import AgentsamError
 from agentsam.contracts.feedback import Evidence, Feedback, Finding, Subject, Verdict
-from agentsam.engine.hooks.chain import notify
+from agentsam.engine.hooks.chain import notifying
 from agentsam.work.acceptance.judgement import INTEGRITY, Judgement
 from agentsam.work.exam.protection import Audit
 from agentsam.work.scope import Scope
@@ -19,7 +19,8 @@ async def ask_person(
     """Without a criterion, the question is only whether the changes to the exam may stand."""
     tree, own = work.output.tree, criterion.id if criterion else INTEGRITY.id
     name = f"{work.name}/{own}"
-    summary = (criterion and criterion.description) or work.node.objective or "Accept this work?"
+    parts = dict.fromkeys([criterion.description if criterion else "", work.node.objective])
+    summary = ": ".join(filter(None, parts)) or "Accept this work?"
     if work.protected:
         listed = " ".join(finding.message for finding in work.protected[:5])
         summary = f"The gates pass, but the work changed what they check. {listed}"
@@ -34,9 +35,9 @@ async def ask_person(
     timeout = (work.node.acceptance and work.node.acceptance.timeout) or (
         scope.job.task.acceptance.timeout
     )
-    await notify(scope.run, scope.job.hooks, name, summary)
+    asking = scope.run.approval(name, summary, action=action, timeout=timeout)
     try:
-        yes = await scope.run.approval(name, summary, action=action, timeout=timeout)
+        yes = await notifying(scope.run, scope.job.hooks, name, summary, asking)
         decision: dict[str, Any] = {"by": yes.by, "note": yes.note}
         verdict: Verdict = "pass_with_notes" if yes.note else "pass"
     except TimeoutError as error:

@@ -42,7 +42,7 @@ def read_report(xml: bytes, output: str, paths: Collection[str]) -> Report:
         report.tests = report.tests or {}
         for suite in suites:
             for case in suite:
-                named_file = case._elem.get("file") or ""
+                named_file = _home(case._elem.get("file") or "", case.classname or "", paths)
                 if named_file not in located:
                     located[named_file] = _locate(named_file, paths)
                 file = located[named_file]
@@ -58,6 +58,15 @@ def read_report(xml: bytes, output: str, paths: Collection[str]) -> Report:
                 if report.tests.get(name, "passed") == "passed":  # the worse of two runs counts
                     report.tests[name] = result
     return report
+
+
+def _home(file: str, classname: str, paths: Collection[str]) -> str:
+    """pytest names the file that defines a test. An inherited one belongs to its class's file."""
+    if file.endswith(".py") and not classname.startswith(_dotted(file)):
+        parts = classname.split(".")
+        modules = ("/".join(parts[:count]) + ".py" for count in range(len(parts), 0, -1))
+        return next((module for module in modules if module in paths), file)
+    return file
 
 
 def _dotted(file: str) -> str:

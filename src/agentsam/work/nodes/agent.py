@@ -15,6 +15,7 @@ from agentsam.work.prompts import Revision
 from agentsam.work.scope import Scope
 
 _HINT_CHARACTERS = 1000
+_MAX_HINTS = 5
 
 
 async def work(
@@ -25,11 +26,7 @@ async def work(
         failures = prompts.revision_context(revision)
     else:
         failures = prompts.baseline_context(job.task, node, job.baselines)
-    # What failed says where to look, often better than the objective does.
-    hints = [(ref.content or "")[-_HINT_CHARACTERS:] for ref in failures]
-    if scope.item:
-        hints.append(outputs.as_text(scope.item.value)[:_HINT_CHARACTERS])
-    bound = await bind(scope, name, node.inputs or [], tree, "\n".join([node.objective, *hints]))
+    bound = await bind(scope, name, node.inputs or [], tree, _question(scope, node, revision))
     context = [*(ref for binding in bound for ref in binding.context), *failures]
     prompt = prompts.node_prompt(job.task, node, context)
     result, value = await _answer(
@@ -44,6 +41,16 @@ async def work(
         failure=result.failure,
         left_behind=result.left_behind,
     )
+
+
+def _question(scope: Scope, node: Node, revision: Revision | None) -> str:
+    """What failed says where to look. A test's name says it with less noise than its output."""
+    hints = [outputs.as_text(scope.item.value)] if scope.item else []
+    for seen in prompts.failing_at_start(scope.job.task, node, scope.job.baselines).values():
+        hints += seen.report.named("failed")[:_MAX_HINTS] or [seen.tail[-_HINT_CHARACTERS:]]
+    findings = revision.findings if revision else []
+    hints += [f.message for f in findings if not f.category.startswith("integrity.")][:_MAX_HINTS]
+    return "\n".join([node.objective, *(hint[:_HINT_CHARACTERS] for hint in hints)])
 
 
 async def _answer(
