@@ -49,7 +49,7 @@ def test_a_task_waits_with_no_process_and_later_commands_finish_it(root):
     flags = ["--agent-command", agent, "--gate", IS_FIXED, "--approve"]
     started = agentsam_json("run", "start", "Mend", *flags, cwd=inside, status=3)
     assert (started["status"], started["work"]["result"]["branch"]) == ("awaiting_approval", None)
-    prefix = started["runId"][:14]
+    prefix = started["runId"][:9]
     assert "+    return a + b" in agentsam("run", "diff", prefix, cwd=inside).stdout
     assert "agentsam run approve" in agentsam("run", "get", prefix, cwd=inside).stdout
 

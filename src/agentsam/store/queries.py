@@ -57,15 +57,20 @@ def _open_waits(tx: Tx, run_id: str) -> list[Wait]:
 
 
 def resolve_id(tx: Tx, prefix: str) -> str:
-    """The id that starts with `prefix`, which may leave out "arun_"."""
-    if prefix.isascii() and prefix.isprintable() and prefix:
-        if runs.find(tx, prefix):
-            return prefix
+    """The id that starts with `prefix`, which may leave out "arun_".
+
+    A root goes before a child, since people are shown roots and a child's id is much like its own.
+    """
+    if not (prefix and prefix.isascii() and prefix.isprintable()):
+        raise runs.not_found(prefix)
+    if runs.find(tx, prefix):
+        return prefix
+    for among in ("parent_id IS NULL AND kind = 'run'", "TRUE"):
         matches = {
             run_id
             for start in (prefix, _ID_PREFIX + prefix)
             for run_id in tx.column(
-                "SELECT id FROM runs WHERE id >= ? AND id < ? LIMIT 6",
+                f"SELECT id FROM runs WHERE id >= ? AND id < ? AND {among} LIMIT 6",
                 *(start, start + "\x7f"),
             )
         }
