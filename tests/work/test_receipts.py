@@ -91,6 +91,6 @@ def test_a_receipt_fits_a_screen_and_other_peoples_text_stays_text(bench):
     receipt = bench.control.receipt(bench.id)
     assert len(as_text(receipt).splitlines()) <= 24
     markdown = as_markdown(receipt)
-    for markup in ("<img", "<b>", "](", "@everyone", "`x`", "\n# Heading"):
+    for markup in ("<img", "<b>", "[a](", "@everyone", "`x`", "\n# Heading"):
         assert markup not in markdown
     assert receipt["work"]["journal"]["sha256"] in markdown

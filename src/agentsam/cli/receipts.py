@@ -4,13 +4,14 @@ import json
 import re
 import shlex
 from collections.abc import Iterator
+from html import escape
 from typing import Any
 
 from agentsam.cli.output import local_time, one_line, span
 
 Wire = dict[str, Any]
 _MARKS = {"pass": "✓", "fail": "✗", "unevaluated": "○"}
-_MARKDOWN = re.compile(r"[\\`*_{}\[\]<>()#+!|~&@:$]")
+_MARKDOWN = re.compile(r"[\\`*_\[\]#|~$]")
 
 
 def short(run_id: str) -> str:
@@ -119,7 +120,8 @@ def as_text(receipt: Wire) -> str:
 
 def as_markdown(receipt: Wire) -> str:
     def text(words: str) -> str:
-        return _MARKDOWN.sub(lambda found: f"&#{ord(found[0])};", one_line(words, 500))
+        escaped = escape(_MARKDOWN.sub(r"\\\g<0>", one_line(words, 500)), quote=False)
+        return escaped.replace("@", "@&#8203;")  # or it would notify whoever has that name
 
     work = receipt["work"]
     lines = [f"## {text(work['objective'] if work else receipt['runId'])}", ""]
