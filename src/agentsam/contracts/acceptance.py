@@ -49,19 +49,27 @@ class Command(Document):
 
 
 class Evaluator(Document):
-    type: Literal["command", "schema", "review", "human"]
+    type: Literal["command", "schema", "check", "review", "human"]
     command_ref: str | None = None
     schema_ref: str | None = None
     rubric_ref: str | None = None
+    node_ref: str | None = None
+    """A node inside the judged one that gives feedback: a program for a check, an agent for a
+    review. It runs again after each revision."""
+    aspect: str | None = None
+    """With `nodeRef`: the one of its `scores` that decides, in place of its verdict."""
 
     @property
     def reference(self) -> str:
-        return self.command_ref or self.schema_ref or self.rubric_ref or ""
+        return self.command_ref or self.schema_ref or self.rubric_ref or self.node_ref or ""
 
     @model_validator(mode="after")
     def _has_its_reference(self) -> Self:
         wanted = {"command": "commandRef", "schema": "schemaRef", "review": "rubricRef"}
-        given = {key for key in wanted.values() if key in self.to_wire()}
+        wanted |= {"check": "nodeRef"} | ({"review": "nodeRef"} if self.node_ref else {})
+        if self.aspect and not self.node_ref:
+            raise ValueError("an aspect goes with a nodeRef")
+        given = {key for key in ("rubricRef", *wanted.values()) if key in self.to_wire()}
         if given != ({wanted[self.type]} if self.type in wanted else set()):
             raise ValueError(
                 f"a {self.type} evaluator takes {wanted.get(self.type, 'no reference')}"

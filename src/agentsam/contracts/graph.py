@@ -117,6 +117,12 @@ class Execution(Composition):
     """A registered workflow that does the node's work, as a child run."""
     wait: Wait | None = None
     """After the command, if there is one."""
+    deferred: bool = False
+    """It runs only for the criteria that name it, once the cheaper ones have not failed."""
+    decompose: bool = False
+    """Of a sequence with no nodes: an agent splits the objective into nodes, which then run."""
+    tools: list[str] | None = None
+    """The only tools that the built-in agent has here. "mcp" stands for those of MCP servers."""
     persona: str | None = None
     instructions: list[str] = []
     max_repairs: Annotated[int, Field(ge=0, le=10)] = 2

@@ -34,7 +34,7 @@ class CriterionResult(Document):
     node: str | None = None
     """Absent for the task's own criteria."""
     description: str
-    type: Literal["command", "schema", "review", "human", "integrity"]
+    type: Literal["command", "schema", "check", "review", "human", "integrity"]
     required: bool
     weight: float | None = None
     status: Literal["pass", "fail", "unevaluated"] = "unevaluated"

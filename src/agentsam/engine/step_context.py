@@ -77,6 +77,10 @@ class StepContext:
             Attachment(check_name(name, "An artifact's name"), data, media_type)
         )
 
+    def attached(self, name: str) -> bytes:
+        """What this attempt has attached under that name."""
+        return next(item.content for item in self._attempt.attachments if item.name == name)
+
 
 CURRENT: ContextVar[StepContext | None] = ContextVar("agentsam_step", default=None)
 

@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 
 from pydantic import TypeAdapter, ValidationError
 
+from agentsam.agents.spec import TOOLS
 from agentsam.contracts.acceptance import Acceptance, FeedbackPolicy
 from agentsam.contracts.authored import Location, dotted
 from agentsam.contracts.documents import Id
@@ -67,6 +68,8 @@ class _Checker:
     def siblings(self, at: Location, nodes: list[Node], parallel: bool) -> None:
         for index, node in enumerate(nodes):
             self.node((*at, index), node)
+            if parallel and node.execution.deferred:
+                self.fail((*at, index), "a deferred node belongs in a sequence.")
         if parallel:
             return  # a branch that uses another is found when the flow is checked
         try:
@@ -86,6 +89,8 @@ class _Checker:
             self.fail(at, f"a graph has at most {MAX_NODES:,} nodes.")
         policy, here = node.execution, (*at, "execution")
         self.known((*here, "command"), "command", policy.command, self.task.commands)
+        for tool in policy.tools or ():
+            self.known((*here, "tools"), "tool", tool, (*TOOLS, "mcp"))
         if policy.wait:
             self.known(
                 (*here, "wait", "command"), "command", policy.wait.command, self.task.commands
@@ -182,6 +187,7 @@ class _Checker:
                 produced[0] not in ("json", "claims") or not _may_be_list(produced[1])
             ):
                 self.fail(here, f"{over} is not a list; give it a json output that is an array.")
+        self.verdicts(at, node)
         made: dict[str, Node] = {}
         for child in node.nodes:
             visible = finished if node.strategy == "fanout" else finished | made
@@ -192,6 +198,16 @@ class _Checker:
                 at, f"{node.output_type} is wanted, but {last.id!r} gives {last.output_type}."
             )
         return ({} if over else made) | {node.id: node}
+
+    def verdicts(self, at: Location, node: Node) -> None:
+        inner = {each.id: each for each in node.walk() if each.strategy == "execute"}
+        for criterion in node.criteria:
+            if name := criterion.evaluator.node_ref:
+                self.known(at, f"node inside {node.id!r}", name, inner)
+                if inner[name].output_type != "feedback":
+                    self.fail(at, f"{name!r} is read as a verdict, so its output must be feedback.")
+                if inner[name].is_agent != (criterion.evaluator.type == "review"):
+                    self.fail(at, f"{name!r}: an agent gives a review, and a program a check.")
 
     def earlier(self, at: Location, name: str, finished: dict[str, Node]) -> Node:
         if name not in finished and name in self.locations:
@@ -240,7 +256,11 @@ def _shape_problem(node: Node) -> str | None:
     own_work = policy.command or policy.wait or policy.workflow
     if node.strategy in ("execute", "reduce") and (node.nodes or policy.plan):
         return "nested nodes need the strategy sequence, fanout or review."
-    if node.strategy in ("sequence", "fanout") and not (node.nodes or policy.plan):
+    if policy.decompose and (node.strategy != "sequence" or node.nodes or policy.plan):
+        return "decompose needs a sequence with no nodes of its own."
+    if node.strategy in ("sequence", "fanout") and not (
+        node.nodes or policy.plan or policy.decompose
+    ):
         return f"a {node.strategy} needs nodes."
     if node.strategy != "execute" and own_work:
         return "only an execute node has a command, a wait or a workflow."

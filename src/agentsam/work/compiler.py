@@ -68,7 +68,7 @@ def _shorthand(task: Task) -> Node:
             Node(id="reduce", strategy="reduce", execution=policy),
         ]
     elif wanted.strategy == "graph":
-        nodes = _layers(nodes, execution)
+        nodes = layers(nodes, execution)
     return Node(**root, strategy="sequence", nodes=nodes, execution=Execution(plan=wanted.plan))
 
 
@@ -89,18 +89,18 @@ def used_outputs(node: Node) -> list[str]:
     ]
 
 
-def _layers(nodes: list[Node], execution: Execution) -> list[Node]:
+def layers(nodes: list[Node], execution: Execution, owner: str = ROOT) -> list[Node]:
     """Nodes that do not depend on each other become one fanout."""
     order = TopologicalSorter({node.id: dependencies(node, nodes) for node in nodes})
     order.prepare()
-    layers: list[Node] = []
+    steps: list[Node] = []
     while ready := order.get_ready():
-        layer = [node for node in nodes if node.id in ready]
-        name = f"{ROOT}-parallel-{len(layers) + 1}"
+        layer = [node for node in nodes if node.id in ready and not node.execution.deferred]
+        name = f"{owner}-parallel-{len(steps) + 1}"
         together = Node(id=name, strategy="fanout", nodes=layer, execution=execution)
-        layers.append(layer[0] if len(layer) == 1 else together)
+        steps += [together] if len(layer) > 1 else layer
         order.done(*ready)
-    return layers
+    return steps + [node for node in nodes if node.execution.deferred]
 
 
 def in_order(nodes: list[Node]) -> list[Node]:
@@ -132,7 +132,7 @@ def _explicit(
             # In a graph only what a node names comes before it.
             if node.id == ROOT and task.execution.strategy == "graph":
                 before = []
-            elif child.kind not in ("test", "approval"):
+            elif child.kind not in ("test", "approval") and not child.execution.deferred:
                 before = [child.id]
     node = node.model_copy(update={"kind": kind_of(node), "nodes": children})
     update: dict[str, Any] = {"output": node.output or _default_output(node)}
@@ -160,6 +160,8 @@ def _default_output(node: Node) -> OutputContract | None:
         return last.output
     if node.strategy == "review":
         return OutputContract(type="none")
+    if node.execution.decompose:
+        return OutputContract(type="change")
     if node.execution.wait or node.execution.workflow:
         return OutputContract(type="json")
     if node.kind == "transform" and node.execution.command:
@@ -169,7 +171,8 @@ def _default_output(node: Node) -> OutputContract | None:
 
 def last_worker(node: Node) -> Node | None:
     """The node whose output a sequence passes on. Tests and approvals only vouch for it."""
-    return next((n for n in reversed(node.nodes) if n.kind not in ("test", "approval")), None)
+    workers = [n for n in node.nodes if n.kind not in ("test", "approval")]
+    return next((n for n in reversed(workers) if not n.execution.deferred), None)
 
 
 def _default_inputs(node: Node, task: Task, follows: list[str], has_item: bool) -> list[Binding]:
@@ -223,7 +226,7 @@ def all_nodes(root: Node, task: Task) -> list[Node]:
 
 
 def needs_agent(root: Node, task: Task) -> bool:
-    return any(node.is_agent or node.reviews for node in all_nodes(root, task))
+    return any(n.is_agent or n.reviews or n.execution.decompose for n in all_nodes(root, task))
 
 
 def gate_names(root: Node) -> list[str]:

@@ -194,7 +194,7 @@ class History:
             judged["tree"]
             for judged in self._judged.values()
             for criterion in judged["criteria"]
-            if criterion["type"] == "command" and criterion["status"] == "pass"
+            if criterion["type"] in ("command", "check") and criterion["status"] == "pass"
         ]
         if events.START in self._lines and self._result["tree"] not in gated:
             yield "Nothing was proven about the final tree: no gate passed on it."

@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 from agentsam.contracts.errors import AgentsamError
-from agentsam.contracts.feedback import Feedback, Source, Subject
 from agentsam.contracts.graph import Node
-from agentsam.work import outputs
 from agentsam.work.acceptance.revision import until_accepted
+from agentsam.work.acceptance.verdicts import record_verdict
 from agentsam.work.children import in_child
 from agentsam.work.compiler import ROOT
+from agentsam.work.decomposing import decompose
 from agentsam.work.fanout import fan_out
 from agentsam.work.job import Output
 from agentsam.work.nodes.leaf import execute
@@ -25,7 +25,7 @@ async def perform(scope: Scope, node: Node, tree: str) -> Output:
     await scope.mark(key, "running")
     output = await _produce(scope, node, tree)
     if node.strategy == "execute" and node.output_type == "feedback":
-        await _record_feedback(scope, node, output)
+        await record_verdict(scope, node, output)
     if node.id == ROOT or node.criteria or node.reviews:
         output = await until_accepted(scope, node, output)
     elif output.failure:
@@ -38,6 +38,8 @@ async def perform(scope: Scope, node: Node, tree: str) -> Output:
 async def _produce(scope: Scope, node: Node, tree: str) -> Output:
     if node.execution.plan:
         return await carry_out(scope, node, node.execution.plan, tree, perform)
+    if node.execution.decompose:
+        return await decompose(scope, node, tree, perform)
     if node.strategy == "execute":
         return await execute(scope, node, tree)
     if node.strategy == "fanout":
@@ -45,7 +47,7 @@ async def _produce(scope: Scope, node: Node, tree: str) -> Output:
     if node.strategy == "reduce":
         return await reduce(scope, node, tree)
     output = _under_review(scope, node, tree)
-    for child in node.nodes:
+    for child in (child for child in node.nodes if not child.execution.deferred):
         before, output = output, await perform(scope, child, output.tree)
         if child.kind in ("test", "approval"):  # it vouches for what came before it
             proof = before.proof * (before.tree == output.tree) + output.proof
@@ -59,17 +61,3 @@ def _under_review(scope: Scope, node: Node, tree: str) -> Output:
         if earlier := scope.outputs.get(binding.source.removeprefix("nodes.")):
             return replace(earlier, tree=tree, proof=[], branches=[], base=None)
     return Output(scope.key(node), "none", None, tree)
-
-
-async def _record_feedback(scope: Scope, node: Node, output: Output) -> None:
-    source: Source = "review" if node.is_agent else "machine"
-    feedback = Feedback(
-        id=f"{output.node}/feedback",
-        subject=Subject(type="node", id=output.node),
-        source=source,
-        verdict=output.value["verdict"],
-        findings=outputs.findings_in(output.value),
-        evidence=output.proof,
-        tree=output.tree,
-    )
-    await scope.add_feedback(feedback)

@@ -47,6 +47,8 @@ class Order(_Frozen):
     root: Node
     draft: Receipt
     """The receipt before anything has run. The journal is folded into it."""
+    trial: bool = False
+    """It is run only to see how it ends, and delivers nothing."""
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,7 @@ FINDINGS_SCHEMA: dict[str, Any] = {
             "message": {"type": "string"},
             "path": {"type": ["string", "null"]},
             "line": {"type": ["integer", "null"]},
+            "criterion": {"type": ["string", "null"]},
         },
     },
 }
@@ -48,6 +49,10 @@ FEEDBACK_SCHEMA: dict[str, Any] = {
     "properties": {
         "verdict": {"enum": ["pass", "pass_with_notes", "revise", "fail", "unknown"]},
         "findings": FINDINGS_SCHEMA,
+        "scores": {
+            "type": "object",
+            "additionalProperties": {"type": "number", "minimum": 0, "maximum": 1},
+        },
     },
 }
 
@@ -111,6 +116,7 @@ def findings_in(feedback: dict[str, Any]) -> list[Finding]:
             # A reviewer must not pass its words off as a person's, which are obeyed.
             category=re.sub(r"^human\.", "review.", found["category"]),
             message=found["message"],
+            criterion=found.get("criterion"),
             location=Location(path=found["path"], line=found.get("line"))
             if found.get("path")
             else None,

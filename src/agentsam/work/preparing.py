@@ -37,8 +37,9 @@ def prepare(
     agent: AgentSpec | None,
     runtime: str | None,
     task_file: Path | None = None,
+    start: Start | None = None,
 ) -> Order:
-    """Takes the snapshot, which is kept under `keep`."""
+    """Takes the snapshot, which is kept under `keep`, unless it is given a `start`."""
     agent_runtime, gate_runtime = _runtimes(project, agent, runtime)
     wanted, gates = task.environment, gate_names(root)
     for name in (*wanted.secrets, *(s for c in task.commands.values() for s in c.secrets)):
@@ -46,7 +47,7 @@ def prepare(
             raise invalid(f"The task needs the variable {name}, which is not set.")
     hooks = load_hooks(project)
     snapshots = Snapshots(project, keep)
-    start = snapshots.capture(wanted.expose)
+    start = start or snapshots.capture(wanted.expose)
     folders = {name: task.commands[name].hidden for name in gates}
     places = {name: project.root / Path(f).expanduser() for name, f in folders.items() if f}
     for place in places.values():
@@ -155,6 +156,9 @@ def _draft(job: Job, root: Node) -> Receipt:
         reach = "the run store" if runtime == "local" else "other workspaces"
         reach += " and the hidden gates" * bool(job.hidden)
         caveats.append(f"The agent ran on {runtime}, where it could reach {reach}.")
+    kinds = {criterion.evaluator.type for node in root.walk() for criterion in node.criteria}
+    if not kinds & {"command", "check"}:
+        caveats.append("Nothing was proven: the task has no gate.")
     if job.rules.commands and not job.gate_site.is_isolated:
         caveats.append(f"The gates ran on {job.gate_site.runtime}, with no sandbox.")
     return Receipt(
@@ -169,5 +173,5 @@ def _draft(job: Job, root: Node) -> Receipt:
         agent=job.agent.describe() if job.agent else None,
         runtimes={part: site.runtime for part, site in sites.items()},
         isolation={part: site.isolation for part, site in sites.items()},
-        caveats=caveats + ["Nothing was proven: the task has no gate."] * (not job.rules.commands),
+        caveats=caveats,
     )

@@ -6,6 +6,7 @@ from typing import Any
 from agentsam.store import journal
 from agentsam.store.database import Database, Tx
 from agentsam.work.history import History
+from agentsam.work.ledger import enter_ending
 
 RECEIPT = "receipt.json"
 
@@ -26,4 +27,5 @@ def _store_once(tx: Tx, run_id: str, content: bytes) -> bytes:
     if earlier := journal.artifact_content(tx, run_id, RECEIPT):
         return earlier
     journal.store_artifact(tx, run_id, journal.Attachment(RECEIPT, content, "application/json"))
+    enter_ending(tx, json.loads(content))
     return content

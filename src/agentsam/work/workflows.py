@@ -34,6 +34,8 @@ async def task(run: Run, order: Order) -> Result:
 
     await scope.mark(events.DELIVERY, "running")
     result = await run.step("result", _result, scope, output, label="List the changes")
+    if order.trial:
+        return result
     proven = [item.to_wire() for item in scope.evidence if item.id in output.proof]
     if result.changes:
         changed = [change.path for change in result.changes]

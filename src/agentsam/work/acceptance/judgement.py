@@ -13,6 +13,7 @@ INTEGRITY = CriterionResult(
     id="integrity", description="Tests and their set-up are intact", type="integrity", required=True
 )
 _SEVERITIES = get_args(Severity)
+_MACHINES = ("command", "check")
 
 
 def unevaluated(criterion: Criterion) -> CriterionResult:
@@ -74,6 +75,14 @@ class Judgement:
             if result.required and (not types or result.type in types)
         )
 
+    @property
+    def has_failed(self) -> bool:
+        """Whether a required criterion has failed. Changes to the exam are a person's to weigh."""
+        return any(
+            r.required and r.status == "fail" and r.type != "integrity"
+            for r in self.results.values()
+        )
+
     def grave(self, policy: FeedbackPolicy) -> list[Finding]:
         """The findings that are severe enough for a revision."""
         levels = [_SEVERITIES.index(level) for level in policy.revise_on if level in _SEVERITIES]
@@ -83,5 +92,5 @@ class Judgement:
     @property
     def proof(self) -> list[str]:
         """What a machine saw pass. A fitting shape or a model's opinion proves nothing."""
-        passed = [r for r in self.results.values() if r.status == "pass" and r.type == "command"]
+        passed = [r for r in self.results.values() if r.status == "pass" and r.type in _MACHINES]
         return [name for result in passed for name in result.evidence]

@@ -8,6 +8,7 @@ from agentsam.work.acceptance.judgement import INTEGRITY, Judgement, signature, 
 from agentsam.work.acceptance.machines import check_command, check_schema
 from agentsam.work.acceptance.people import ask_person
 from agentsam.work.acceptance.reviews import check_review, review
+from agentsam.work.acceptance.verdicts import check_verdicts
 from agentsam.work.compiler import ROOT
 from agentsam.work.exam.protection import Audit, Exam
 from agentsam.work.job import Output
@@ -27,7 +28,7 @@ async def judge(
     key, revision = scope.key(node), earlier.revision + 1 if earlier else 0
     by_type = {
         kind: [criterion for criterion in node.criteria if criterion.evaluator.type == kind]
-        for kind in ("command", "schema", "review", "human")
+        for kind in ("command", "schema", "check", "review", "human")
     }
     results = {criterion.id: unevaluated(criterion) for criterion in node.criteria}
     work = Judgement(node, output, revision, f"{key}/r{revision}", results)
@@ -35,7 +36,7 @@ async def judge(
     audit = await scope.run.step(
         f"{work.name}/audit", _audit, scope, output.tree, label="Compare with the starting tree"
     )
-    if node.id == ROOT or by_type["command"]:
+    if node.id == ROOT or by_type["command"] or by_type["check"]:
         work.results[INTEGRITY.id] = INTEGRITY
         work.protected = [f.model_copy(update={"criterion": INTEGRITY.id}) for f in audit.findings]
     await _publish(scope, work, audit)
@@ -50,6 +51,7 @@ async def judge(
             await _show(scope, work, criterion, "running")
             await check_command(scope, work, criterion, audit)
         await _publish(scope, work, audit)
+    await check_verdicts(scope, work, by_type["check"])
     _weigh_agent(scope, work)
     _settle_integrity(scope, work, audit)
     await _machine_feedback(scope, work)
@@ -57,8 +59,9 @@ async def judge(
     # A protected edit goes back to the agent once before a person is troubled with it.
     told = set(map(signature, earlier.protected)) if earlier else set()
     may_stand = is_last or set(map(signature, work.protected)) <= told
-    if work.passes("command", "schema") and may_stand:
-        for criterion in by_type["review"]:
+    if work.passes("command", "schema", "check") and may_stand:
+        await check_verdicts(scope, work, [c for c in by_type["review"] if c.evaluator.node_ref])
+        for criterion in (c for c in by_type["review"] if c.evaluator.rubric_ref):
             await _show(scope, work, criterion, "running")
             await check_review(scope, work, criterion)
             await _publish(scope, work, audit)
@@ -66,7 +69,7 @@ async def judge(
             rubric, name = scope.job.task.rubrics[reviewer.rubric_ref], f"reviewer{number}"
             advice = await review(scope, work, name, rubric, reviewer.persona)
             work.findings += [f.model_copy(update={"criterion": name}) for f in advice.findings]
-        if work.passes("command", "schema", "review") and not work.grave(policy):
+        if work.passes("command", "schema", "check", "review") and not work.grave(policy):
             await _ask_people(scope, work, by_type["human"], audit)
     await _publish(scope, work, audit)
     return work
@@ -130,7 +133,7 @@ async def _machine_feedback(scope: Scope, work: Judgement) -> None:
     findings = [*work.protected, *work.findings]
     if not (findings or work.evidence):
         return
-    passed = work.passes("command", "schema", "integrity")
+    passed = work.passes("command", "schema", "check", "integrity")
     feedback = await scope.add_feedback(
         Feedback(
             id=f"{work.name}/machine",

@@ -8,6 +8,7 @@ from agentsam.contracts.feedback import Evidence, Feedback, Finding, Subject, Ve
 from agentsam.engine.hooks.chain import notifying
 from agentsam.work.acceptance.judgement import INTEGRITY, Judgement
 from agentsam.work.exam.protection import Audit
+from agentsam.work.ledger import enter_decision
 from agentsam.work.scope import Scope
 
 _MAX_LISTED_CHANGES = 200
@@ -80,6 +81,7 @@ async def ask_person(
             author=by,
         )
     )
+    await scope.run.step(f"{name}/ledger", enter_decision, scope.run.id, feedback, label="Note it")
     if approved and work.protected:
         scope.approved_trees[tree] = evidence
     if criterion:

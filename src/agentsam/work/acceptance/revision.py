@@ -5,7 +5,7 @@ from dataclasses import replace
 from agentsam.contracts.acceptance import FeedbackPolicy
 from agentsam.contracts.documents import OutputContract
 from agentsam.contracts.errors import AgentsamError
-from agentsam.contracts.graph import Binding, Node
+from agentsam.contracts.graph import Binding, Execution, Node
 from agentsam.work import outputs
 from agentsam.work.acceptance.judgement import Judgement, signature
 from agentsam.work.acceptance.judging import judge
@@ -63,7 +63,8 @@ def _revisers(scope: Scope, node: Node, output: Output) -> list[Node]:
         return []
     judged = {"acceptance": node.acceptance, "feedback": None}
     revisers = []
-    if output.tree != scope.start_tree or any(n.is_agent and n.writes for n in node.walk()):
+    writers = [n for n in node.walk() if n.writes and (n.is_agent or n.execution.decompose)]
+    if output.tree != scope.start_tree or writers:
         acceptance = (node.acceptance or scope.job.task.acceptance).model_copy(
             update={"criteria": [c for c in node.criteria if c.evaluator.type != "schema"]}
         )
@@ -76,6 +77,7 @@ def _revisers(scope: Scope, node: Node, output: Output) -> list[Node]:
                 inputs=[Binding.model_validate({"name": "knowledge", "from": "knowledge"})],
                 output=OutputContract(type="change"),
                 acceptance=acceptance,
+                execution=Execution(tools=writers[-1].execution.tools if writers else None),
             )
         )
     author = next(

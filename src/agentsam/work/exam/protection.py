@@ -117,7 +117,7 @@ class Exam:
     def _runner_role(self, path: str) -> tuple[str, str] | None:
         if path.lower() in _HARNESS_FILES or path in self._rules.harness_files:
             return "harness_settings", "the harness's own settings are protected"
-        if path.startswith(".agentsam/"):
+        if path.startswith((".agentsam/", "agentsam-catalog/")):
             return "harness_settings", "the harness's own folder is protected"
         if path in self._runner.scripts and not self._is_test(path):
             return "gate_script", "a gate runs it"

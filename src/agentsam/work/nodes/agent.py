@@ -56,7 +56,7 @@ def _question(scope: Scope, node: Node, revision: Revision | None) -> str:
 async def _answer(
     scope: Scope, name: str, node: Node, prompt: Prompt, tree: str
 ) -> tuple[AgentResult, Any]:
-    result = await _attempt(scope, name, prompt, tree, node.writes)
+    result = await _attempt(scope, name, prompt, tree, node)
     schema, repairs = outputs.schema_of(node.output), 0
     while schema is not None:
         try:
@@ -68,15 +68,19 @@ async def _answer(
             raise AgentsamError("output_invalid", message)
         again = prompts.repair(prompt, result.text, problem)
         tree = result.tree if node.writes else tree
-        result = await _attempt(scope, f"{name}/repair{repairs}", again, tree, node.writes)
+        result = await _attempt(scope, f"{name}/repair{repairs}", again, tree, node)
     return result, None if node.output_type == "none" else result.text
 
 
-async def _attempt(scope: Scope, name: str, prompt: Prompt, tree: str, writes: bool) -> AgentResult:
+async def _attempt(scope: Scope, name: str, prompt: Prompt, tree: str, node: Node) -> AgentResult:
     run, job = scope.run, scope.job
     assert job.agent, "a task that needs an agent does not start without one"
+    spec, allowed = job.agent, node.execution.tools
+    if allowed is not None:
+        tools = [tool for tool in spec.tools if tool in allowed]
+        spec = spec.model_copy(update={"tools": tools, "mcp": spec.mcp if "mcp" in allowed else {}})
     result = await run_agent(
-        run, name, job.agent, prompt, job.agent_site, tree, read_only=not writes
+        run, name, spec, prompt, job.agent_site, tree, read_only=not node.writes
     )
     facts = scope.snapshots, tree, result, job.agent.command is None
     await run.step(f"{name}/finished", _journal, *facts, label="The agent has finished")

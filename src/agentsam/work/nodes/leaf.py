@@ -3,6 +3,7 @@
 from typing import Any
 
 from agentsam.contracts.errors import AgentsamError
+from agentsam.contracts.feedback import Evidence
 from agentsam.contracts.graph import Node
 from agentsam.work import outputs
 from agentsam.work.bindings import bind, worst_trust
@@ -31,6 +32,11 @@ async def execute(scope: Scope, node: Node, tree: str) -> Output:
         call = NodeCall(node=key, objective=node.objective, inputs=inputs, tree=tree, site=site)
         child = await scope.run.spawn(f"{key}/workflow", policy.workflow, call)
         value = await scope.run.join(child)
+        if node.output_type in ("feedback", "claims") and isinstance(value, dict):
+            # What the child has journalled, so that later nodes and criteria can cite it.
+            seen = [Evidence.model_validate(item) for item in value.pop("evidence", ())]
+            scope.evidence += seen
+            proof += [item.id for item in seen if item.status == "pass"]
     if policy.wait:
         value = await wait_for(scope, key, policy.wait, inputs)
     if problem := outputs.mismatch(value, outputs.schema_of(node.output) or {}):
