@@ -25,6 +25,8 @@ COMMANDS = (
     "queue",
     "schedule",
     "runtime",
+    "catalog",
+    "feedback",
     "schema",
     "mcp",
 )

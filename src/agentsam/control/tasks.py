@@ -5,8 +5,11 @@ from typing import Any
 
 from agentsam.agents.compiler import compile_prompt
 from agentsam.agents.spec import AgentSpec, choose_agent
+from agentsam.catalog import composing
+from agentsam.catalog.entries import Catalog
+from agentsam.catalog.recipe import Recipe
 from agentsam.contracts.acceptance import Command, Criterion, Evaluator
-from agentsam.contracts.authored import Location, dotted
+from agentsam.contracts.authored import dotted
 from agentsam.contracts.documents import ContextRef
 from agentsam.contracts.errors import AgentsamError, invalid
 from agentsam.contracts.graph import Node
@@ -40,8 +43,7 @@ def start_task(
     project = Project(host.project.root)  # a server must see the settings as they are now
     if not (project.root / ".git").exists():
         raise invalid(f"{project.root} is not in a git repository; run `git init` there first.")
-    task, root = _checked(project, request, file.place if file else dotted)
-    agent = _agent(project, request, task, root)
+    task, root, agent = resolved(project, request, file)
     run_id = runs.new_run_id() if request.run_id is None else _usable_id(project, request.run_id)
     if request.run_id and (earlier := host.database.read(runs.find, run_id)):
         if earlier.workflow != TASK.name:
@@ -69,7 +71,7 @@ def start_task(
 
 def preview(project: Project, request: TaskRequest, file: AuthoredFile | None) -> dict[str, Any]:
     """The task, its graph and each agent's prompt. What only a run can know is a placeholder."""
-    task, root = _checked(project, request, file.place if file else dotted)
+    task, root = _checked(project, request, file, _recipe(project, request))
     known = {f"task.context.{ref.id}": with_content(project, ref) for ref in task.context}
     given = {"task.objective": task.objective} | {
         f"task.inputs.{k}": v for k, v in task.inputs.items()
@@ -96,17 +98,50 @@ def _placeholder(source: str) -> ContextRef:
     )
 
 
+def resolved(
+    project: Project, request: TaskRequest, file: AuthoredFile | None, trial: Recipe | None = None
+) -> tuple[Task, Node, AgentSpec | None]:
+    """`trial` takes the place of the request's cookbook, for a run that only evaluates it."""
+    recipe = trial or _recipe(project, request)
+    task, root = _checked(project, request, file, recipe, trial is not None)
+    agent = _agent(project, request, task, root)
+    if recipe:
+        composing.check_provable(recipe, root)
+        composing.check_tools(recipe, agent)
+    return task, root, agent
+
+
+def _recipe(project: Project, request: TaskRequest) -> Recipe | None:
+    if request.cookbook is None and request.preset is None:
+        return None
+    if request.task:
+        raise invalid("Give a task, or a cookbook or preset, but not both.")
+    return Recipe.choose(Catalog(project), request.cookbook, request.preset)
+
+
 def _checked(
-    project: Project, request: TaskRequest, place: Callable[[Location], str]
+    project: Project,
+    request: TaskRequest,
+    file: AuthoredFile | None,
+    recipe: Recipe | None,
+    trial: bool = False,
 ) -> tuple[Task, Node]:
-    task = _with_shorthand(project, request, _base_task(project, request))
-    return task, checked_graph(task, place).nodes[0]
+    if recipe is None:
+        task = _with_shorthand(project, request, _base_task(request))
+        return task, checked_graph(task, file.place if file else dotted).nodes[0]
+    recipe.fill(request.inputs, request.objective)
+    gates = list(request.gates)
+    if recipe.changes_files() and not (gates or trial):
+        gates = task_settings(project).gates
+    tuned = request.model_copy(update={"gates": gates + recipe.gates})
+    task = _with_shorthand(project, tuned, composing.bare_task(recipe))
+    task = composing.with_steps(recipe, task, trial=trial)
+    task.metadata["catalog"]["gates"] = gates
+    return task, composing.checked_root(recipe, task)
 
 
-def _base_task(project: Project, request: TaskRequest) -> Task:
+def _base_task(request: TaskRequest) -> Task:
     """The task before flags and settings are added."""
-    if request.cookbook or request.preset:
-        raise invalid(f"There is no cookbook or preset {request.cookbook or request.preset!r}.")
     task = request.task
     if task is None:
         if request.objective is None:

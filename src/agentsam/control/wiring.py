@@ -9,7 +9,7 @@ from agentsam.contracts.errors import invalid
 from agentsam.engine.app import App, host_of
 from agentsam.engine.registry import Workflow
 
-_PACKAGES = ("engine", "knowledge", "agents", "work", "control")
+_PACKAGES = ("engine", "knowledge", "agents", "work", "catalog", "control")
 
 
 def built_ins() -> list[Workflow]:

@@ -1,0 +1,1 @@
+"""Skills, cookbooks, presets and rubrics as data, their checks, and their promotion."""

@@ -1,0 +1,1 @@
+"""What a program can establish about a tree, with no model."""
