@@ -12,7 +12,7 @@ from agentsam.contracts.limits import MAX_STEPS_PER_RUN
 from agentsam.contracts.values import check_name
 from agentsam.engine import codec
 from agentsam.engine.committer import Committer
-from agentsam.engine.loop import ACTIVITY, NEUTRAL, Activity, WorkflowLoop
+from agentsam.engine.loop import ACTIVITY, NEUTRAL, TEARDOWN_SECONDS, Activity, WorkflowLoop
 from agentsam.engine.step_context import CURRENT
 from agentsam.engine.threads import Threads
 from agentsam.store import blobs, claims, endings, steps, waits
@@ -21,7 +21,6 @@ from agentsam.store.journal import Entry
 from agentsam.store.step_rows import StepRow
 
 T = TypeVar("T")
-_TEARDOWN_SECONDS = 10
 _REFUSALS_BEFORE_ABANDONING = 100
 
 
@@ -92,11 +91,15 @@ class Execution:
             self._ending.set_result(last_write)
 
     async def _tear_down(self) -> None:
-        if tasks := [task for task in self.activity.tasks if not task.done()]:
-            for task in tasks:
-                task.cancel()
-            # Commands under way die here, before the run can be claimed again.
-            for task in (await asyncio.wait(tasks, timeout=_TEARDOWN_SECONDS))[0]:
+        tasks = {task for task in self.activity.tasks if not task.done()}
+        for task in tasks:
+            task.cancel()
+        # Commands under way die here, before the run can be claimed again.
+        give_up = self.loop.time() + TEARDOWN_SECONDS
+        while tasks and self.loop.time() < give_up:
+            ended, tasks = await asyncio.wait(tasks, timeout=0.05)
+            tasks.difference_update(self.loop.abandoned)
+            for task in ended:
                 if not task.cancelled():
                     task.exception()
 
@@ -106,13 +109,11 @@ class Execution:
         if CURRENT.get() is not None:
             raise invalid(f"{name!r} was started inside a step; only a workflow may start steps.")
         if check_name(name, "A step's name") in self._names:
-            raise AgentsamError(
-                "step_repeated", f"The name {name!r} is used twice in this run.", step=name
-            )
+            message = f"The name {name!r} is used twice in this run; number the turns of a loop."
+            await self._abort(AgentsamError("step_repeated", message))
         if len(self._names) >= MAX_STEPS_PER_RUN:
-            raise AgentsamError(
-                "limit_exceeded", f"A run has at most {MAX_STEPS_PER_RUN:,} steps; use child runs."
-            )
+            message = f"A run has at most {MAX_STEPS_PER_RUN:,} steps; use child runs."
+            await self._abort(AgentsamError("limit_exceeded", message))
         self._names.add(name)
         branch = BRANCH.get()
         while branch:
@@ -198,9 +199,12 @@ class Execution:
             await self.incompatible(name, f"its recorded result no longer fits ({error})")
 
     async def incompatible(self, name: str, why: str) -> NoReturn:
-        """Ends the run rather than raising, since code that caught it would go on with a guess."""
         message = f"The step {name!r} has changed: {why}. Restore the code, then retry the run."
-        self.end(AgentsamError("step_changed", message, step=name))
+        await self._abort(AgentsamError("step_changed", message, step=name))
+
+    async def _abort(self, error: AgentsamError) -> NoReturn:
+        """Not raised, since code that caught it would go on with a guess, or spin for ever."""
+        self.end(error)
         await self._refuse()
 
     async def check_open(self) -> None:
@@ -210,8 +214,8 @@ class Execution:
     async def _refuse(self) -> NoReturn:
         # A loop around a bare `except` would swallow the cancellation for ever.
         self._refusals += 1
-        if self._refusals > _REFUSALS_BEFORE_ABANDONING:
-            self.activity.tasks.discard(asyncio.current_task())
+        if self._refusals > _REFUSALS_BEFORE_ABANDONING and (task := asyncio.current_task()):
+            self.loop.abandoned.add(task)
             await self.loop.create_future()
         await asyncio.sleep(0)
         raise asyncio.CancelledError

@@ -8,7 +8,9 @@ import asyncio
 from collections.abc import Callable
 from contextvars import Context, ContextVar
 from typing import Any
+from weakref import WeakSet
 
+TEARDOWN_SECONDS = 10
 NEUTRAL = Context()
 """For the engine's own callbacks, which belong to no run."""
 
@@ -58,6 +60,22 @@ def _activity(context: Context | None) -> Activity | None:
 
 
 class WorkflowLoop(asyncio.SelectorEventLoop):
+    def __init__(self) -> None:
+        super().__init__()
+        self.abandoned: WeakSet[asyncio.Task[Any]] = WeakSet()
+        """Tasks that swallow every cancellation, and so would never end."""
+
+    def shut_down(self) -> None:
+        """As `asyncio.run` does, except that it waits for no abandoned task."""
+        try:
+            if tasks := asyncio.all_tasks(self) - set(self.abandoned):
+                for task in tasks:
+                    task.cancel()
+                self.run_until_complete(asyncio.wait(tasks, timeout=TEARDOWN_SECONDS))
+            self.run_until_complete(self.shutdown_asyncgens())
+        finally:
+            self.close()
+
     def call_soon(self, callback: Any, *args: Any, context: Any = None) -> asyncio.Handle:  # type: ignore[override]
         handle = super().call_soon(callback, *args, context=_unshared(context))
         if activity := _activity(context):

@@ -1,6 +1,7 @@
 """A race between waits. Its winner is recorded, so that every replay agrees."""
 
 import asyncio
+import inspect
 from collections.abc import Coroutine
 from contextvars import copy_context
 from typing import Any
@@ -13,18 +14,20 @@ from agentsam.store import races
 async def first(
     execution: Execution, name: str, contestants: dict[str, Coroutine[Any, Any, Any]]
 ) -> tuple[str, Any]:
-    if not contestants:
-        raise invalid(f"The race {name!r} needs at least one branch.")
-    row = await execution.enter(name, "race")
-    if row is None:
-        return await _race(execution, name, contestants)
-    winner = await execution.result(row)
-    for label, coroutine in contestants.items():
-        if label != winner:
-            coroutine.close()
-    if winner not in contestants:
-        await execution.incompatible(name, f"its winner, {winner!r}, is no longer a branch")
-    return winner, await contestants[winner]
+    if not contestants or not all(map(inspect.iscoroutine, contestants.values())):
+        raise invalid(f"The race {name!r} needs branches, each a call that is not awaited yet.")
+    try:
+        row = await execution.enter(name, "race")
+        if row is None:
+            return await _race(execution, name, contestants)
+        winner = await execution.result(row)
+        if winner not in contestants:
+            await execution.incompatible(name, f"its winner, {winner!r}, is no longer a branch")
+        return winner, await contestants[winner]
+    finally:
+        for coroutine in contestants.values():  # or Python warns that it was never awaited
+            if inspect.getcoroutinestate(coroutine) == inspect.CORO_CREATED:
+                coroutine.close()
 
 
 async def _race(

@@ -9,6 +9,7 @@ import threading
 from collections.abc import Iterator
 from uuid import uuid4
 
+from agentsam.contracts.errors import invalid
 from agentsam.contracts.values import milliseconds
 from agentsam.engine import bodies
 from agentsam.engine.committer import Committer
@@ -50,10 +51,22 @@ class Worker:
 
     def run(self, *, patience_ms: int | None = None) -> None:
         """Work until stopped or, with a patience, until nothing will be due within that time."""
-        with asyncio.Runner(loop_factory=WorkflowLoop) as runner, self._heartbeats():
-            runner.run(self._work(patience_ms))
-        if self._failure:
-            raise self._failure
+        with contextlib.suppress(RuntimeError):
+            asyncio.get_running_loop()
+            raise invalid("A worker runs its own event loop; call it with asyncio.to_thread.")
+        stops = (signal.SIGINT, signal.SIGTERM)
+        on_main_thread = threading.current_thread() is threading.main_thread()
+        earlier = {number: signal.getsignal(number) for number in stops if on_main_thread}
+        loop = WorkflowLoop()
+        try:
+            for number in earlier:
+                loop.add_signal_handler(number, self.stop)
+            with self._heartbeats():
+                loop.run_until_complete(self.work(patience_ms))
+        finally:
+            loop.shut_down()
+            for number, handler in earlier.items():
+                signal.signal(number, signal.SIG_DFL if handler is None else handler)
 
     def stop(self, grace: float = GRACE_SECONDS) -> None:
         """From any thread. Steps get `grace` seconds to finish; then their runs are handed back."""
@@ -62,24 +75,24 @@ class Worker:
             with contextlib.suppress(RuntimeError):
                 self._loop.call_soon_threadsafe(self._look.set)
 
-    async def _work(self, patience_ms: int | None) -> None:
+    async def work(self, patience_ms: int | None) -> None:
+        """The part of `run` that needs no thread or signal. The loop must be a WorkflowLoop."""
         self._loop = loop = asyncio.get_running_loop()
         HOST.set(self._host)
         committer = Committer(self._database, self._fail)
-        if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGINT, signal.SIGTERM):
-                loop.add_signal_handler(number, self.stop)
         listener = self._host.services.listen_for_work(
             lambda: len(self._executions) < self._concurrency,
             foreground=self._claimant.root_id is not None,
         )
-        with contextlib.closing(listener):
-            loop.add_reader(listener, self._rung, listener)
-            try:
-                await self._claim_until_done(committer, patience_ms)
-            finally:
-                loop.remove_reader(listener)
-                await self._wind_down()
+        loop.add_reader(listener, self._rung, listener)
+        try:
+            await self._claim_until_done(committer, patience_ms)
+        finally:
+            loop.remove_reader(listener)
+            listener.close()
+            await self._wind_down()
+        if self._failure:
+            raise self._failure
 
     def _rung(self, listener: Listener) -> None:
         listener.drain()

@@ -57,8 +57,8 @@ def _pick(tx: Tx, run_id: str, kind: str, wait: str | None) -> _Question:
         for row in tx.rows(
             "WITH RECURSIVE tree (id) AS (SELECT id FROM runs WHERE id = ? UNION ALL"
             " SELECT runs.id FROM runs JOIN tree ON runs.parent_id = tree.id)"
-            " SELECT run_id, name, wait_id, state, wake_at, value FROM tree"
-            " JOIN steps ON run_id = tree.id WHERE kind = ? ORDER BY created_at, name",
+            " SELECT run_id, name, wait_id, state, wake_at, value FROM steps"
+            " WHERE run_id IN (SELECT id FROM tree) AND kind = ? ORDER BY created_at, name",
             *(run.id, kind),
         )
     ]

@@ -1,0 +1,20 @@
+import pytest
+
+from tests.engine.simulation.world import World
+
+# More are played with `python -m tests.engine.simulation`. Add any seed that fails there.
+SEEDS = {"sqlite": range(20), "postgresql": range(2)}
+
+
+def test_invariants_hold_after_every_commit_and_all_work_ends(new_database_url, tmp_path):
+    for seed in SEEDS[new_database_url().partition(":")[0]]:
+        try:
+            World(seed, new_database_url(), tmp_path).play()
+        except Exception as error:
+            pytest.fail(f"Seed {seed}: {error!r}")
+
+
+def test_a_seed_plays_out_the_same_way_twice(tmp_path):
+    first, second = (World(1, f"sqlite:///{tmp_path}/{n}.db", tmp_path).play() for n in "ab")
+    assert first == second
+    assert first.total() > 100
