@@ -214,7 +214,9 @@ class Execution:
     async def _refuse(self) -> NoReturn:
         # A loop around a bare `except` would swallow the cancellation for ever.
         self._refusals += 1
-        if self._refusals > _REFUSALS_BEFORE_ABANDONING and (task := asyncio.current_task()):
+        if self._refusals > _REFUSALS_BEFORE_ABANDONING and (
+            task := asyncio.current_task(self.loop)
+        ):
             self.loop.abandoned.add(task)
             await self.loop.create_future()
         await asyncio.sleep(0)
