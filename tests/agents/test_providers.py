@@ -224,8 +224,8 @@ def test_a_fallback_is_used_rather_than_sleeping_through_a_long_limit(bench):
 
 
 def test_the_key_goes_to_the_provider_and_never_to_the_store(bench, monkeypatch):
-    monkeypatch.setenv("GATEWAY", "a-private-value")
-    bench.configure("[agent]\napi_key_env = 'GATEWAY'")
+    monkeypatch.setenv("GATEWAY_KEY", "a-private-value")
+    bench.configure("[agent]\napi_key_env = 'GATEWAY_KEY'")
     with serving(error(401, "a-private-value is wrong")) as server, pytest.raises(AgentsamError):
         bench.run(OPENAI, base_url=server.url)
     assert server.headers[0]["Authorization"] == "Bearer a-private-value"

@@ -69,10 +69,8 @@ class Desk:
         return await fire(self.run, self.spec.hooks, name, hook, input)
 
     def redact(self, value: Any) -> Any:
-        spec = self.spec
-        keys = [endpoint.api_key_env or "" for endpoint in (spec, *spec.fallbacks)]
-        keys += [name for server in spec.mcp.values() for name in server.secrets]
-        return redact_json(value, [*self.site.secrets, *spec.secrets, *keys])
+        of_servers = [name for server in self.spec.mcp.values() for name in server.secrets]
+        return redact_json(value, [*self.site.secrets, *self.spec.secrets, *of_servers])
 
     # The rest is for use inside a step.
 

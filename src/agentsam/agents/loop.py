@@ -1,6 +1,7 @@
 """The built-in agent: ask the model, use the tools that it calls, and repeat until it answers."""
 
 import json
+import re
 from dataclasses import replace
 from itertools import count
 
@@ -12,6 +13,12 @@ from agentsam.agents.tools.toolbox import Toolbox, open_toolbox
 from agentsam.contracts.errors import AgentsamError
 
 _CUT_OFF = "Your reply was cut off at the length limit, so nothing was done. Send a shorter one."
+_NOTHING_CHANGED = (
+    "No file has changed: code in a reply does nothing. Make the change now, by calling edit_file"
+    " or write_file. If none is needed, say why."
+)
+_CODE = re.compile(r"`|^( {4}|\t)\S", re.MULTILINE)
+_MAX_REMINDERS = 2
 _MAX_SHRINKS = 4
 _MAX_REPEATS = 6
 
@@ -31,7 +38,7 @@ async def work(desk: Desk, prompt: CompiledPrompt) -> AgentResult:
         ),
         output_schema=schema if spec.output_mode == "native" else None,
     )
-    last, repeats = None, 0
+    first_tree, last, repeats = desk.tree, None, 0
     for number in range(spec.max_turns):
         name = f"{desk.scope}/turn-{number + 1}"
         try:
@@ -41,7 +48,9 @@ async def work(desk: Desk, prompt: CompiledPrompt) -> AgentResult:
                 raise
             return await _give_up(desk, toolbox, error.message)
         turn, ending = await _act(desk, name, reply, toolbox, window)
-        if ending:
+        if ending and desk.tree == first_tree and _only_talked(desk, request.turns, reply):
+            turn = replace(turn, note=_NOTHING_CHANGED)
+        elif ending:
             stop = await desk.hook(name, "agent_stop", final_message=ending.text, tree=desk.tree)
             if stop.decision != "block":
                 return ending
@@ -56,6 +65,22 @@ async def work(desk: Desk, prompt: CompiledPrompt) -> AgentResult:
     return await _give_up(
         desk, toolbox, f"The agent had not finished after {spec.max_turns} turns."
     )
+
+
+def _only_talked(desk: Desk, turns: list[Turn], reply: Reply) -> bool:
+    """Small models write the change in their answer, or stop after an edit that did not apply."""
+    notes = [turn.note for turn in turns]
+    if (
+        reply.calls
+        or desk.read_only
+        or not desk.prompt.output
+        or desk.prompt.output.type != "change"
+    ):
+        return False
+    if notes[-1:] == [_NOTHING_CHANGED] or notes.count(_NOTHING_CHANGED) == _MAX_REMINDERS:
+        return False
+    tried = any(call.name == "edit_file" for turn in turns[-1:] for call in turn.reply.calls)
+    return tried or bool(_CODE.search(reply.text))
 
 
 async def _give_up(desk: Desk, toolbox: Toolbox, why: str) -> AgentResult:

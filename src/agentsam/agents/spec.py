@@ -13,6 +13,7 @@ from agentsam.contracts.errors import AgentsamError, invalid, suggestion
 from agentsam.contracts.values import milliseconds
 from agentsam.engine.hooks.config import Hooks, load_hooks
 from agentsam.system.project import SETTINGS_FILE, Project
+from agentsam.system.redaction import is_secret_name
 
 KEYS = {"openai": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY"}
 TOOLS = (
@@ -31,8 +32,11 @@ class Program(Document):
 
 
 PROGRAMS = {
-    "codex": Program(command=["codex"], protocol="codex", secrets=["CODEX_API_KEY", "CODEX_HOME"]),
-    "claude": Program(command=["claude-agent-acp"], secrets=["ANTHROPIC_API_KEY"]),
+    "codex": Program(command=["codex"], protocol="codex", secrets=["CODEX_API_KEY"]),
+    "claude": Program(
+        command=["claude-agent-acp"],
+        secrets=["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"],
+    ),
     "gemini": Program(command=["gemini", "--acp"], secrets=["GEMINI_API_KEY"]),
     "opencode": Program(command=["opencode", "acp"], secrets=list(KEYS.values())),
 }
@@ -215,6 +219,11 @@ def _checked(endpoint: Endpoint) -> dict[str, Any]:
         raise invalid(
             f"{endpoint.model!r} is not a model; write openai:NAME or anthropic:NAME, and for any"
             " other OpenAI-compatible server openai:NAME with --base-url."
+        )
+    if endpoint.api_key_env and not is_secret_name(endpoint.api_key_env):
+        raise invalid(
+            "api_key_env is the name of a variable, with KEY, TOKEN or SECRET as one of its words;"
+            " that is what keeps its value from commands."
         )
     url = endpoint.base_url or os.environ.get(f"{provider.upper()}_BASE_URL") or None
     if url is not None and not is_plain_url(url):

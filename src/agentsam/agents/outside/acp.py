@@ -22,10 +22,7 @@ _GRACE_SECONDS = 5
 
 async def drive(session: Session) -> AgentResult:
     desk = session.desk
-    top = await desk.workspace.run("pwd")  # each runtime shows the files somewhere else
-    if top.exit_code != 0:
-        raise AgentsamError("execution_failed", top.output)
-    client = _Client(session, top.output.strip().rpartition("\n")[2])
+    client = _Client(session, str(await desk.workspace.directory()))
     async with (
         desk.workspace.process(desk.spec.program.command) as process,
         complaints_of(process) as complaints,

@@ -17,7 +17,7 @@ _TOOLS = ("command_execution", "file_change", "mcp_tool_call", "web_search")
 async def drive(session: Session) -> AgentResult:
     desk, turn, exit_code = session.desk, _Turn(session), None
     # Inside an isolated runtime its own sandbox cannot start, and has nothing to add.
-    sandbox = "workspace-write" if desk.site.runtime == "local" else "danger-full-access"
+    sandbox = "danger-full-access" if desk.site.is_isolated else "workspace-write"
     options = ["--json", "--ephemeral", "--skip-git-repo-check", "--sandbox", sandbox]
     argv = [*desk.spec.program.command, "exec", *options, "-"]
     async with desk.workspace.process(argv) as process, complaints_of(process) as complaints:

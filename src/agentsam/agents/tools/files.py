@@ -1,11 +1,11 @@
 """Reading, searching and editing the workspace, and running commands in it."""
 
 import asyncio
-import difflib
 import os
 from pathlib import Path
 
 from agentsam.agents.desk import Desk
+from agentsam.agents.tools import edits
 from agentsam.agents.tools.tool import COUNT, FLAG, TEXT, WORDS, Result, Tool, refused, takes
 from agentsam.system.git import try_git
 from agentsam.system.redaction import REDACTED, is_secret_file
@@ -53,11 +53,13 @@ async def edit_file(desk: Desk, path: str, old: str, new: str, all: bool = False
     before = _read(file, path)
     # The model sees plain line ends. Its text takes those of the place that it edits.
     old, new = _plain(old), _plain(new)
+    if old not in _plain(before):
+        old, new = edits.realigned(old, new, _plain(before))
     if old not in before or ("\n" not in old and _uses_crlf(before)):
         old, new = old.replace("\n", "\r\n"), new.replace("\n", "\r\n")
     found = before.count(old)
     if found == 0:
-        raise refused(f"`old` is not in {path}.{_nearest(_plain(old), _plain(before))}")
+        raise refused(f"`old` is not in {path}.{edits.nearest(_plain(old), _plain(before))}")
     if found > 1 and not all:
         raise refused(f"`old` is in {path} {found} times; quote more of it, or set `all`.")
     if old == new:
@@ -101,6 +103,7 @@ async def _write(desk: Desk, file: Path, before: str, after: str, report: str) -
     await desk.files_to_change()
     file.parent.mkdir(parents=True, exist_ok=True)
     file.write_bytes(content)
+    report += edits.breakage(file, _plain(before), _plain(after))
     tree = await desk.keep()
     if tree == desk.tree and after != before:
         report += " The file is ignored by git, so it is no part of your result."
@@ -128,16 +131,6 @@ def _plain(text: str) -> str:
 
 def _uses_crlf(text: str) -> bool:
     return text.count("\r\n") * 2 > text.count("\n")
-
-
-def _nearest(old: str, text: str) -> str:
-    lines, wanted = text.split("\n"), old.strip().split("\n")
-    bare = [line.strip() for line in lines[:20_000]]
-    close = difflib.get_close_matches(wanted[0].strip()[:200], bare, n=1)
-    if not close:
-        return " Read the file again."
-    start = bare.index(close[0])
-    return " The closest text is:\n" + "\n".join(lines[start : start + len(wanted)])
 
 
 async def _git(desk: Desk, *arguments: str) -> str:
