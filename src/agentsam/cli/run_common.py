@@ -1,7 +1,8 @@
 """What the `run` commands share."""
 
 import json
-from typing import Annotated, Any
+import os
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -12,6 +13,20 @@ from agentsam.contracts.errors import invalid
 from agentsam.control.local import LocalControl
 from agentsam.control.wiring import open_app
 
+if TYPE_CHECKING:
+    from agentsam.control.remote import RemoteControl
+
+    Control = LocalControl | RemoteControl
+
+Url = Annotated[
+    str | None,
+    typer.Option(
+        "--url",
+        metavar="URL",
+        envvar="AGENTSAM_CONTROL_PLANE_URL",
+        help="Use this server, with the token in AGENTSAM_CONTROL_PLANE_TOKEN.",
+    ),
+]
 RunId = Annotated[str, typer.Argument(metavar="ID", help="A run's id, or the start of it.")]
 Detach = Annotated[bool, typer.Option("--detach", help="Leave the work to a worker.")]
 Wait = Annotated[bool, typer.Option("--wait", help="Stay through waits, until the run ends.")]
@@ -24,8 +39,14 @@ AppReference = Annotated[
 ]
 
 
-def connect(app: str | None = None) -> LocalControl:
-    return LocalControl(open_app(app))
+def connect(url: str | None, app: str | None = None) -> "Control":
+    """A server has its own application, so `app` counts only without a URL."""
+    if not url:
+        return LocalControl(open_app(app))
+    from agentsam.control.remote import RemoteControl
+    from agentsam.control.tokens import TOKEN_VARIABLE
+
+    return RemoteControl(url, os.environ.get(TOKEN_VARIABLE))
 
 
 def check_mode(detach: bool, wait: bool) -> None:
@@ -40,20 +61,18 @@ def json_or_text(text: str) -> Any:
         return text
 
 
-def carry_on(control: LocalControl, run_id: str, detach: bool, wait: bool, as_json: bool) -> None:
+def carry_on(control: "Control", run_id: str, detach: bool, wait: bool, as_json: bool) -> None:
     """Work the run in the foreground, report it, and exit with the status that it earned."""
-    from agentsam.control.foreground import work_on
-
     run_id = control.resolve(run_id)
     if not detach:
         with showing(control, run_id) as display:
             display.skip_the_past()
-            work_on(control.app, run_id, wait=wait, on_change=display.refresh)
+            control.attend(run_id, wait=wait, on_change=display.refresh)
     status = report(control, run_id, as_json)
     raise typer.Exit(OK if detach and status == WAITING else status)
 
 
-def report(control: LocalControl, run_id: str, as_json: bool) -> int:
+def report(control: "Control", run_id: str, as_json: bool) -> int:
     receipt = control.receipt(run_id)
     if as_json:
         print_json(receipt)

@@ -9,6 +9,7 @@ from agentsam.cli.run_common import (
     AppReference,
     Detach,
     RunId,
+    Url,
     Wait,
     WaitId,
     carry_on,
@@ -29,11 +30,12 @@ def approve(
     detach: Detach = False,
     wait: Wait = False,
     app: AppReference = None,
+    url: Url = None,
     as_json: Json = False,
 ) -> None:
     """Say yes to what a run asks, and carry it on."""
     check_mode(detach, wait)
-    control = connect(app)
+    control = connect(url, app)
     control.approve(run_id, wait_id, note=note)
     carry_on(control, run_id, detach, wait, as_json)
 
@@ -47,11 +49,12 @@ def reject(
     detach: Detach = False,
     wait: Wait = False,
     app: AppReference = None,
+    url: Url = None,
     as_json: Json = False,
 ) -> None:
     """Say no. With a note the task is revised; without one it ends."""
     check_mode(detach, wait)
-    control = connect(app)
+    control = connect(url, app)
     control.reject(run_id, wait_id, note=note, final=final)
     carry_on(control, run_id, detach, wait, as_json)
 
@@ -65,11 +68,12 @@ def answer(
     detach: Detach = False,
     wait: Wait = False,
     app: AppReference = None,
+    url: Url = None,
     as_json: Json = False,
 ) -> None:
     """Answer a run's question, and carry it on."""
     check_mode(detach, wait)
-    control = connect(app)
+    control = connect(url, app)
     control.answer(run_id, json_or_text(value) if as_value else value, wait_id)
     carry_on(control, run_id, detach, wait, as_json)
 
@@ -80,10 +84,11 @@ def signal(
     key: Annotated[str, typer.Argument(help="The event's key.")],
     payload: Annotated[str, typer.Argument(help="JSON, or else text.")] = "null",
     dedupe_key: Annotated[str | None, typer.Option(help="A repeat is ignored.")] = None,
+    url: Url = None,
     as_json: Json = False,
 ) -> None:
     """Send an event to a run. It is kept until the run waits for it; a worker carries on."""
-    control = connect()
+    control = connect(url)
     accepted = control.signal(run_id, key, json_or_text(payload), dedupe_key)
     run = control.get(run_id)
     if as_json:
@@ -103,11 +108,12 @@ def retry(
     detach: Detach = False,
     wait: Wait = False,
     app: AppReference = None,
+    url: Url = None,
     as_json: Json = False,
 ) -> None:
     """Continue a run that ended badly from its failed step, as a new run."""
     check_mode(detach, wait)
-    control = connect(app)
+    control = connect(url, app)
     new_id = control.retry(run_id, Budget(max_model_calls, max_tool_calls, max_cost=max_cost))
     if not detach:
         warn(f"Run {new_id}")
@@ -115,9 +121,9 @@ def retry(
 
 
 @cli.command()
-def cancel(run_id: RunId, as_json: Json = False) -> None:
+def cancel(run_id: RunId, url: Url = None, as_json: Json = False) -> None:
     """End a run, its descendants and their commands."""
-    run = connect().cancel(run_id)
+    run = connect(url).cancel(run_id)
     if as_json:
         print_json(run)
         return

@@ -10,7 +10,7 @@ import typer
 from agentsam.cli.checklist import checklist, showing
 from agentsam.cli.output import Json, commands, local_time, one_line, print_json, print_table, say
 from agentsam.cli.receipts import as_markdown, as_text, next_steps, short
-from agentsam.cli.run_common import RunId, connect, report
+from agentsam.cli.run_common import RunId, Url, connect, report
 
 cli = commands()
 
@@ -20,9 +20,9 @@ def _title(run: dict[str, Any]) -> str:
 
 
 @cli.command()
-def get(run_id: RunId, as_json: Json = False) -> None:
+def get(run_id: RunId, url: Url = None, as_json: Json = False) -> None:
     """Show where a run stands, and what it waits for."""
-    control = connect()
+    control = connect(url)
     run = control.get(run_id)
     if as_json:
         print_json(run)
@@ -40,10 +40,11 @@ def list_runs(
     status: Annotated[list[str] | None, typer.Option(help="Only runs in this state.")] = None,
     limit: Annotated[int, typer.Option(min=1, max=10_000)] = 20,
     before: Annotated[str | None, typer.Option(metavar="ID", help="Older than this run.")] = None,
+    url: Url = None,
     as_json: Json = False,
 ) -> None:
     """List runs, newest first."""
-    runs = connect().runs(status or (), None, before, limit)
+    runs = connect(url).runs(status or (), None, before, limit)
     if as_json:
         print_json(runs)
     elif runs:
@@ -54,9 +55,9 @@ def list_runs(
 
 
 @cli.command()
-def watch(run_id: RunId, as_json: Json = False) -> None:
+def watch(run_id: RunId, url: Url = None, as_json: Json = False) -> None:
     """Follow a run until it ends. It does none of the work."""
-    control = connect()
+    control = connect(url)
     run_id, said = control.resolve(run_id), list[str]()
     with showing(control, run_id) as display:
         for _ in control.follow(run_id):
@@ -68,7 +69,7 @@ def watch(run_id: RunId, as_json: Json = False) -> None:
 
 
 @cli.command()
-def tree(run_id: RunId, as_json: Json = False) -> None:
+def tree(run_id: RunId, url: Url = None, as_json: Json = False) -> None:
     """Show a run and its descendants."""
 
     def draw(run: dict[str, Any]) -> None:
@@ -77,7 +78,7 @@ def tree(run_id: RunId, as_json: Json = False) -> None:
         for child in run["children"]:
             draw(child)
 
-    (print_json if as_json else draw)(connect().tree(run_id))
+    (print_json if as_json else draw)(connect(url).tree(run_id))
 
 
 @cli.command()
@@ -85,10 +86,11 @@ def events(
     run_id: RunId,
     after: Annotated[int, typer.Option(metavar="SEQ", min=-1, max=2**31)] = -1,
     limit: Annotated[int | None, typer.Option(min=1, max=2**31)] = None,
+    url: Url = None,
     as_json: Json = False,
 ) -> None:
     """Show a run's journal."""
-    found = connect().events(run_id, after, limit)
+    found = connect(url).events(run_id, after, limit)
     if as_json:
         print_json(found)
         return
@@ -100,10 +102,11 @@ def events(
 def artifacts(
     run_id: RunId,
     name: Annotated[str | None, typer.Argument(help="Print this one.")] = None,
+    url: Url = None,
     as_json: Json = False,
 ) -> None:
     """List what a run kept, such as prompts and the output of gates, or print one."""
-    control = connect()
+    control = connect(url)
     if name is not None:
         content = control.artifact(run_id, name)
         if as_json:
@@ -123,10 +126,11 @@ def artifacts(
 def receipt(
     run_id: RunId,
     markdown: Annotated[bool, typer.Option("--markdown", help="For a pull request.")] = False,
+    url: Url = None,
     as_json: Json = False,
 ) -> None:
     """Show what ran, what was observed, and why it stopped."""
-    found = connect().receipt(run_id)
+    found = connect(url).receipt(run_id)
     if as_json:
         print_json(found)
     else:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from agentsam.cli.output import FAILED, OK, Json, commands, print_json, say, warn
-from agentsam.cli.run_common import RunId, connect
+from agentsam.cli.run_common import RunId, Url, connect
 
 cli = commands()
 
@@ -15,10 +15,11 @@ cli = commands()
 def diff(
     run_id: RunId,
     revision: Annotated[int | None, typer.Option(help="An earlier one; the first is 0.")] = None,
+    url: Url = None,
     as_json: Json = False,
 ) -> None:
     """Show a task's change as a patch."""
-    found = connect().diff(run_id, revision)
+    found = connect(url).diff(run_id, revision)
     if as_json:
         print_json(found)
     elif not found["changes"]:
@@ -35,10 +36,11 @@ def apply(
     unaccepted: Annotated[
         bool, typer.Option("--unaccepted", help="Take work that was not accepted.")
     ] = False,
+    url: Url = None,
     as_json: Json = False,
 ) -> None:
     """Merge an accepted change into the working tree. On a conflict nothing is changed."""
-    applied = connect().apply(run_id, unaccepted)
+    applied = connect(url).apply(run_id, unaccepted)
     if as_json:
         print_json(applied)
         return
@@ -52,10 +54,11 @@ def apply(
 def verify(
     run_id: RunId,
     rerun: Annotated[bool, typer.Option("--rerun", help="Also run the gates again.")] = False,
+    url: Url = None,
     as_json: Json = False,
 ) -> None:
     """Check a receipt against its journal, artifacts and branch. Exits 0 or 1."""
-    found = connect().verify(run_id, rerun)
+    found = connect(url).verify(run_id, rerun)
     if as_json:
         print_json(found)
     for check in () if as_json else found["checks"]:

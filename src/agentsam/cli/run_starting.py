@@ -9,6 +9,7 @@ from agentsam.cli.output import Json, commands, one_line, print_json, say, warn
 from agentsam.cli.run_common import (
     AppReference,
     Detach,
+    Url,
     Wait,
     carry_on,
     check_mode,
@@ -16,7 +17,6 @@ from agentsam.cli.run_common import (
     json_or_text,
 )
 from agentsam.contracts.errors import invalid
-from agentsam.system.project import Project
 
 cli = commands()
 
@@ -57,6 +57,7 @@ def start(
     detach: Detach = False,
     wait: Wait = False,
     app: AppReference = None,
+    url: Url = None,
     as_json: Json = False,
 ) -> None:
     """Start a task. Exits 0 if accepted, 1 if not, 2 on bad input and 3 while it waits."""
@@ -84,12 +85,10 @@ def start(
         "runtime": runtime,
     }
     request = parse_authored(TaskRequest, flags, lambda at: _flag(str(at[0])))
+    control = connect(url, app)
     if dry_run:
-        from agentsam.control.tasks import preview
-
-        shown = preview(Project.find(), request, file)
+        shown = control.preview(request, file)
         return print_json(shown) if as_json else _show(shown)
-    control = connect(app)
     run_id = control.start(request, file)
     if not detach:
         warn(f"Run {run_id}")

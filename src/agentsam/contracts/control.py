@@ -110,6 +110,11 @@ class Retry(Body):
     max_cost: Annotated[float, Field(ge=0)] | None = None
 
 
+class Verify(Body):
+    rerun: bool = False
+    """Also run the gates again, which needs the scope operate."""
+
+
 class NewApproval(Body):
     action_summary: Text
     id: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.:@+-]{0,199}$")] | None = None

@@ -14,6 +14,8 @@ class TaskRequest(Document):
 
     objective: Text | None = None
     task: Task | None = None
+    task_file: str | None = None
+    """Where the repository holds `task`. That file is protected like the tests."""
     cookbook: str | None = None
     preset: str | None = None
     inputs: dict[str, JsonValue] = {}

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import getpass
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from agentsam.contracts.errors import AgentsamError, invalid, suggestion
 from agentsam.contracts.policies import Budget
 from agentsam.contracts.records import RunInfo
 from agentsam.contracts.states import Status
+from agentsam.control.foreground import PATIENCE_MS, work_on
 from agentsam.engine.app import App, host_of
 from agentsam.store import queries
+from agentsam.store.database import Tx
 from agentsam.work.built_in import TASK
 
 if TYPE_CHECKING:
@@ -35,20 +37,20 @@ class LocalControl:
 
         return start_task(self.app, request, file)
 
+    def preview(self, request: TaskRequest, file: AuthoredFile | None = None) -> Wire:
+        from agentsam.control.tasks import preview
+
+        return preview(self._host.project, request, file)
+
+    def attend(self, run_id: str, *, wait: bool, on_change: Callable[[], None]) -> None:
+        work_on(self.app, self.resolve(run_id), wait=wait, on_change=on_change)
+
     def resolve(self, prefix: str) -> str:
         return self._host.database.read(queries.resolve_id, prefix)
 
     def get(self, run_id: str) -> Wire:
-        """`agentsam.run.v1`, with the open waits of its tree and whether it lacks a worker."""
-        run, *_ = members = self.app.tree(self.resolve(run_id))
-        waits = [
-            wait.to_wire() | {"runId": member.id}
-            for member in members
-            for wait in member.waits
-            if member.kind == "run" and wait.kind != "join"
-        ]
-        unattended = not run.terminal and self._host.database.read(queries.is_unattended, run.id)
-        return run.to_wire() | {"waits": waits, "unattended": unattended}
+        """`agentsam.run.v1`, with its tree's open waits, and whether it will move by itself."""
+        return self._host.database.read(_standing, self.resolve(run_id))
 
     def runs(
         self,
@@ -203,14 +205,17 @@ class LocalControl:
     def apply(self, run_id: str, unaccepted: bool = False) -> Wire:
         from agentsam.runtimes.delivery import apply
 
-        run, start, _ = self._task(run_id)
-        if run.status != Status.COMPLETED and not unaccepted:
-            raise AgentsamError(
-                "conflict",
-                f"Run {run.id} is {run.status}, not accepted; --unaccepted applies it anyway.",
-            )
+        run, start = self._accepted(run_id, unaccepted)
         changes = apply(self._host.project, start, self._latest_tree(run) or start.tree)
         return {"runId": run.id, "changes": [vars(change) for change in changes]}
+
+    def files(self, run_id: str, unaccepted: bool = False) -> Wire:
+        """What `apply` would merge, for a working tree on another machine."""
+        from agentsam.control.changes import export_files
+
+        run, start = self._accepted(run_id, unaccepted)
+        tree = self._latest_tree(run) or start.tree
+        return {"runId": run.id, "files": export_files(self._host.project, start.tree, tree)}
 
     def verify(self, run_id: str, rerun: bool = False) -> Wire:
         from agentsam.work.verifying import verify
@@ -228,12 +233,36 @@ class LocalControl:
         site = self._host.database.read(queries.arguments, run.id)[0]["job"]["gate_site"]
         return run, Start(**site["start"]), site["keep"]
 
+    def _accepted(self, run_id: str, unaccepted: bool) -> tuple[RunInfo, Start]:
+        run, start, _ = self._task(run_id)
+        if run.status != Status.COMPLETED and not unaccepted:
+            raise AgentsamError(
+                "conflict",
+                f"Run {run.id} is {run.status}, not accepted; --unaccepted applies it anyway.",
+            )
+        return run, start
+
     def _latest_tree(self, run: RunInfo) -> str | None:
         members = self._host.database.read(queries.own_tree, run.id)
         actions = [wait.request.get("action") for member in members for wait in member.waits]
         asked = [a["tree"] for a in actions if isinstance(a, dict) and "protected" in a]
         tree: str | None = asked[0] if asked else self.receipt(run.id)["work"]["result"]["tree"]
         return tree
+
+
+def _standing(tx: Tx, run_id: str) -> Wire:
+    run, *_ = members = queries.tree(tx, run_id)
+    waits = [
+        wait.to_wire() | {"runId": member.id}
+        for member in members
+        for wait in member.waits
+        if member.kind == "run" and wait.kind != "join"
+    ]
+    return run.to_wire() | {
+        "waits": waits,
+        "active": not run.terminal and queries.is_active(tx, run.id, PATIENCE_MS),
+        "unattended": not run.terminal and queries.is_unattended(tx, run.id),
+    }
 
 
 def _user() -> str | None:

@@ -52,8 +52,9 @@ def start_task(
     runtime = request.runtime or task_settings(project).runtime
     # Not the run's id, which a repeated request shares with a run that needs its trees.
     keep = runs.new_run_id() if request.run_id else run_id
+    named = project.root / request.task_file if request.task_file else None
     try:
-        order = prepare(project, keep, task, root, agent, runtime, file.path if file else None)
+        order = prepare(project, keep, task, root, agent, runtime, file.path if file else named)
         new = runs.NewRun(
             run_id,
             TASK.name,

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from hashlib import sha256
 from typing import Any, Literal, NamedTuple
 
-from agentsam.contracts.errors import invalid, suggestion
+from agentsam.contracts.errors import AgentsamError, invalid, suggestion
 from agentsam.engine.app import App, host_of
 from agentsam.store import tokens
 
@@ -20,6 +20,10 @@ class Caller(NamedTuple):
     name: str
     scopes: tuple[str, ...]
     digest: str
+
+    def require(self, scope: Scope) -> None:
+        if scope not in self.scopes:
+            raise AgentsamError("forbidden", f"The token of {self.name} lacks the scope {scope}.")
 
 
 def new_token() -> str:

@@ -43,8 +43,7 @@ async def _server(request: Request) -> Server:
 def _having(scope: Scope) -> Any:
     async def caller(request: Request) -> Caller:
         found: Caller = request.scope["caller"]
-        if scope not in found.scopes:
-            raise AgentsamError("forbidden", f"The token {found.name} lacks the scope {scope}.")
+        found.require(scope)
         return found
 
     return Depends(caller)

@@ -147,6 +147,24 @@ def outcomes(tx: Tx, run_ids: Sequence[str]) -> list[Outcome]:
     return found
 
 
+def is_active(tx: Tx, run_id: str, patience_ms: int) -> bool:
+    """Whether its tree has work now, or a timer within `patience_ms` of a run's last move."""
+    root_id = runs.get(tx, run_id).root_id
+    members = "(id = ? OR (root_id = ? AND parent_id IS NOT NULL))"
+    moved_at = tx.value(
+        f"SELECT max(updated_at) FROM runs WHERE {members} AND kind = 'run'", root_id, root_id
+    )
+    return bool(
+        tx.row(
+            f"SELECT 1 FROM runs WHERE {members} AND completed_at IS NULL"
+            " AND (queued_at IS NOT NULL OR lease_expires_at IS NOT NULL OR deadline_at <= ?"
+            " OR EXISTS (SELECT 1 FROM steps WHERE run_id = runs.id AND (wake_at <= ?"
+            " OR (wake_at <= ? AND reason IN ('scheduled', 'retry', 'rate_limit'))))) LIMIT 1",
+            *(root_id, root_id, tx.now, tx.now, (moved_at or 0) + patience_ms),
+        )
+    )
+
+
 def is_unattended(tx: Tx, run_id: str) -> bool:
     """Whether something in the run's tree is due, and no worker that is alive would take it."""
     due = tx.rows(

@@ -5,9 +5,9 @@ from urllib.parse import quote
 
 from fastapi import APIRouter, Query, Request, Response
 
-from agentsam.contracts.states import Status
+from agentsam.contracts.control import Verify
 from agentsam.control.starts import with_client_keys
-from agentsam.server.context import Parts, RunId, clamped
+from agentsam.server.context import Parts, Reader, RunId, clamped
 from agentsam.server.replies import reply
 from agentsam.store import journal
 
@@ -20,15 +20,14 @@ _HARMLESS_TYPES = ("application/json", "image/png", "image/jpeg", "image/gif", "
 def list_runs(
     request: Request,
     server: Parts,
-    status: Annotated[list[Status] | None, Query()] = None,
+    status: Annotated[list[str] | None, Query(description="Any of these.")] = None,
     workflow: str | None = None,
     q: Annotated[str | None, Query(max_length=200, description="Text to look for.")] = None,
     before: Annotated[str | None, Query(description="The last id of the page before.")] = None,
     limit: Annotated[int, Query(ge=1, le=1000)] = 50,
 ) -> Response:
     """Root runs, newest first. A full page has a `Link` to the next."""
-    statuses = [each.value for each in status or ()]
-    found = server.control.runs(statuses, workflow, before, limit, q)
+    found = server.control.runs(status or (), workflow, before, limit, q)
     headers = {}
     if len(found) == limit:
         query = request.url.include_query_params(before=found[-1]["id"]).query
@@ -84,6 +83,20 @@ def get_receipt(server: Parts, run_id: RunId) -> Response:
 def get_diff(server: Parts, run_id: RunId, revision: int | None = None) -> Response:
     """A task's change: the one that awaits approval, the latest, or that of one revision."""
     return reply(server.control.diff(run_id, revision))
+
+
+@router.get("/v1/runs/{run_id}/files")
+def get_changed_files(server: Parts, run_id: RunId, unaccepted: bool = False) -> Response:
+    """Each file that an accepted task changed, `before` and `after`, as `{mode, base64}`."""
+    return reply(server.control.files(run_id, unaccepted))
+
+
+@router.post("/v1/runs/{run_id}/verify")
+def verify_receipt(caller: Reader, server: Parts, run_id: RunId, body: Verify) -> Response:
+    """Check a task's receipt against its journal, artifacts and branch."""
+    if body.rerun:
+        caller.require("operate")
+    return reply(server.control.verify(run_id, body.rerun))
 
 
 @router.get("/v1/runs/{run_id}/artifacts")

@@ -1,0 +1,45 @@
+"""A run's change as JSON: each file before and after, which is what a three-way merge needs."""
+
+import os
+from base64 import b64decode, b64encode
+from typing import Any
+
+from agentsam.contracts.errors import invalid
+from agentsam.runtimes.delivery import apply
+from agentsam.runtimes.objects import EMPTY_TREE, Entry, Objects, write_blobs
+from agentsam.runtimes.snapshots import Snapshots, Start
+from agentsam.system.project import Project
+
+Wire = dict[str, Any]
+_SIDES = ("before", "after")
+
+
+def export_files(project: Project, old: str, new: str) -> list[Wire]:
+    objects = Objects(project, "")
+    changes = Snapshots(project, "").changes(old, new)
+    files: list[Wire] = [vars(change) | dict.fromkeys(_SIDES) for change in changes]
+    for side, tree in zip(_SIDES, (old, new), strict=True):
+        entries = objects.entries(tree)
+        present = [(file, entries[file["path"]]) for file in files if file["path"] in entries]
+        contents = objects.contents(entry.id for _, entry in present)
+        for (file, entry), content in zip(present, contents, strict=True):
+            file[side] = {"mode": entry.mode, "base64": b64encode(content).decode()}
+    return files
+
+
+def apply_files(project: Project, files: list[Wire]) -> list[Wire]:
+    if not (project.root / ".git").exists():
+        raise invalid(f"{project.root} is not in a git repository; apply from a clone.")
+    objects = Objects(project, f"fetched-{os.urandom(8).hex()}")
+
+    def tree_of(side: str) -> str:
+        present = [file for file in files if file[side]]
+        blobs = write_blobs(objects.git, [b64decode(file[side]["base64"]) for file in present])
+        pairs = zip(present, blobs, strict=True)
+        return objects.edit(EMPTY_TREE, {f["path"]: Entry(f[side]["mode"], id) for f, id in pairs})
+
+    try:
+        old, new = map(tree_of, _SIDES)
+        return [vars(change) for change in apply(project, Start(old, None, []), new)]
+    finally:
+        objects.release()
