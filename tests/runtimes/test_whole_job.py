@@ -1,0 +1,40 @@
+"""A task from start to branch, with the agent and the gates on each runtime."""
+
+import contextlib
+
+from agentsam.contracts.requests import TaskRequest
+from agentsam.control.local import LocalControl
+from agentsam.control.wiring import open_app
+from agentsam.testing import ScriptedModel
+from tests.runtimes.bench import only
+from tests.support import git, write_files
+
+
+@only("container", "box")
+def test_the_built_in_agent_works_elsewhere_and_no_key_is_recorded(
+    root, runtime, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("DEPLOY", "a-value-that-must-not-be-stored")
+    settings = root / "agentsam.toml"
+    before = settings.read_text() if settings.exists() else ""
+    write_files(root, {settings: f'{before}[task]\nsecrets = ["DEPLOY"]\n'})
+    model = ScriptedModel(tmp_path / "script")
+    name = model.write(
+        model.call("write_file", path="draft", content="fixed\n"),
+        model.call("run_command", command='mv draft a.txt; echo "with $DEPLOY"'),
+        model.call("read_file", path="a.txt"),
+    )
+    gate = 'echo "$DEPLOY"; grep -q fixed a.txt'
+    with contextlib.closing(open_app(project=root)) as app:
+        control = LocalControl(app)
+        request = TaskRequest(objective="Fix a.txt", gates=[gate], model=name, runtime=runtime)
+        run_id = control.start(request)
+        app.work(until_idle=True)
+        work = control.receipt(run_id)["work"]
+    assert work["stopReason"] == "accepted"
+    assert work["isolation"]["gates"].startswith(runtime)
+    assert git(root, "show", f"{work['result']['branch']}:a.txt") == "fixed\n"
+    assert "with [redacted]" in str(model.requests()[-1]["turns"])
+    stored = b"".join(file.read_bytes() for file in (root / ".agentsam").glob("runs.db*"))
+    assert b"Fix a.txt" in stored
+    assert b"must-not-be-stored" not in stored
