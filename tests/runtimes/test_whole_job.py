@@ -32,9 +32,10 @@ def test_the_built_in_agent_works_elsewhere_and_no_key_is_recorded(
         app.work(until_idle=True)
         work = control.receipt(run_id)["work"]
     assert work["stopReason"] == "accepted"
-    assert work["isolation"]["gates"].startswith(runtime)
+    named = "no isolation" if runtime == "box" else "podman container of localhost/busybox"
+    assert named in work["isolation"]["gates"]
     assert git(root, "show", f"{work['result']['branch']}:a.txt") == "fixed\n"
     assert "with [redacted]" in str(model.requests()[-1]["turns"])
-    stored = b"".join(file.read_bytes() for file in (root / ".agentsam").glob("runs.db*"))
+    stored = b"".join(f.read_bytes() for f in (root / ".agentsam").rglob("*") if f.is_file())
     assert b"Fix a.txt" in stored
     assert b"must-not-be-stored" not in stored

@@ -30,6 +30,7 @@ _MISSING_RUNNER = re.compile(
 
 # pytest reads PYTEST_ADDOPTS however it is started. Its report goes into a pipe and not a file,
 # so that every pytest which the gate runs adds to it and none overwrites another's.
+# BusyBox's sed reads one line ahead, so an empty one follows the end mark.
 _WRAPPER = """\
 exchange=$AGENTSAM_EXCHANGE; gate=$AGENTSAM_GATE; unset AGENTSAM_EXCHANGE AGENTSAM_GATE
 {prepare}
@@ -38,7 +39,7 @@ sed '/^agentsam-end-of-reports$/q' <&9 >"$exchange/pytest.xml" &
 PYTEST_ADDOPTS="--junitxml='$pipe' -o junit_family=xunit1 --continue-on-collection-errors" \\
   /bin/sh -c "$gate" 9<&-
 status=$?
-printf '\\nagentsam-end-of-reports\\n' >&9; wait; rm -r "${{pipe%/*}}"
+printf '\\nagentsam-end-of-reports\\n\\n' >&9; wait; rm -r "${{pipe%/*}}"
 {gather}
 exit $status
 """
