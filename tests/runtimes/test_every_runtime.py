@@ -8,8 +8,9 @@ import pytest
 
 from agentsam.runtimes.snapshots import Snapshots
 from agentsam.runtimes.workspace import Workspace
+from agentsam.system import background
 from agentsam.system.process import MAX_OUTPUT_BYTES
-from tests.runtimes.bench import output_of, site_of, tree_files, workspace_on
+from tests.runtimes.bench import only, output_of, site_of, tree_files, workspace_on
 from tests.support import eventually, git, write_files
 
 pytestmark = pytest.mark.anyio
@@ -169,3 +170,18 @@ async def test_a_file_that_was_edited_and_put_back_shows_a_new_change_time(root,
         await output_of(workspace, "sleep 0.02; echo other >a.txt; echo one >a.txt")
         after = [file.stat().st_ctime_ns for file in files]
     assert (after[0] != before[0], after[1] != before[1]) == (True, False)
+
+
+@only("container")
+async def test_a_stopped_background_command_leaves_no_container(root, runtime, podman, tmp_path):
+    children = Stubborn()
+    argv, variables = workspace_on(root, runtime).detached_argv(f"{children.command}; wait")
+    background.start(tmp_path / "job", argv=argv, env=variables)
+    try:
+        await children.until_started()
+    finally:
+        background.remove(tmp_path / "job")
+    eventually(lambda: children.alive() == 0)
+    async with workspace_on(root, runtime) as workspace:
+        await workspace.directory()
+    assert podman.containers() == []

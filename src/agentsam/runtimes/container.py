@@ -6,10 +6,13 @@ ends, with all that is in it, when the call is over or when we die. The command 
 
 import contextlib
 import csv
+import hashlib
 import io
 import os
 import re
-import uuid
+import socket
+import subprocess
+from functools import partial
 from pathlib import Path
 
 from agentsam.contracts.errors import AgentsamError
@@ -22,6 +25,7 @@ from agentsam.system.project import Project
 
 _HOME = "/agentsam/home"
 _EXCHANGE = "/agentsam/exchange"
+_SWEEP_SECONDS = 60
 _ISOLATION = (
     *("--read-only", "--cap-drop=ALL", "--security-opt=no-new-privileges"),
     "--security-opt=label=disable",  # or SELinux would have us relabel the user's files
@@ -42,10 +46,15 @@ class Container(Mounted):
         # It lasts from call to call, so that what `setup` installs for the user stays.
         self._home = checkout.folder / "home"
         self._home.mkdir(exist_ok=True)
+        owner = os.fsencode(f"{socket.gethostname()}:{os.getuid()}:{checkout.folder.parent}")
+        self._label = f"agentsam.owner={hashlib.sha256(owner).hexdigest()[:16]}"
+        self._sweep()
 
     def launch(self, call: Call) -> Launch:
-        name, image = f"agentsam-{uuid.uuid4().hex[:16]}", self.site.settings.image or ""
-        options = ["--rm", "-i", "--pull=never", f"--name={name}", *self._options(call)]
+        name = f"{self.checkout.folder.name}.{call.exchange.name}"
+        image = self.site.settings.image or ""
+        options = ["--rm", "-i", "--pull=never", f"--name={name}", f"--label={self._label}"]
+        options += self._options(call)
         holder = self._holders[call] = Holder(
             [*self._engine, "run", *options, "--entrypoint=/bin/sh", "--", image, "-c", "echo; cat"]
         )
@@ -74,6 +83,16 @@ class Container(Mounted):
         with contextlib.ExitStack() as stack:
             for holder in self._holders.values():
                 stack.callback(holder.close)
+
+    def _sweep(self) -> None:
+        """Podman keeps the record of a container whose monitor was killed along with it."""
+        ask = partial(subprocess.run, capture_output=True, text=True, timeout=_SWEEP_SECONDS)
+        listing = ["ps", "-a", f"--filter=label={self._label}", "--format={{.Names}}"]
+        workspaces = self.checkout.folder.parent
+        with contextlib.suppress(OSError, subprocess.TimeoutExpired):  # the launch will say why
+            names = ask([*self._engine, *listing]).stdout.split()
+            if stale := [n for n in names if not (workspaces / n.partition(".")[0]).exists()]:
+                ask([*self._engine, "rm", "-f", *stale])
 
     def _options(self, call: Call) -> list[str]:
         settings, shared = self.site.settings, list(self.read_only())

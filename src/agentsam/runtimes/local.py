@@ -1,6 +1,7 @@
 """Commands on this machine with no isolation, beside a copy of the ignored environment."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from agentsam.runtimes import environment
@@ -52,8 +53,6 @@ class Local(Runtime):
         # Inherited settings that merely live in the repository's folder have no copy.
         variables |= {name: os.environ[name] for name in ("HOME", "TMPDIR") if name in os.environ}
         # A command may arrive in a variable, and name the repository there.
-        variables = self.activated(variables) | {
-            name: value if name in self.site.secrets else move(value)
-            for name, value in call.variables(call.exchange).items()
-        }
+        given = {n: v if n in self.site.secrets else move(v) for n, v in call.env.items()}
+        variables = self.activated(variables) | replace(call, env=given).variables(call.exchange)
         return list(map(move, call.argv)), variables
