@@ -4,11 +4,13 @@ import threading
 import time
 from collections.abc import Callable
 
+from agentsam.contracts.records import RunInfo
 from agentsam.contracts.states import Status
 from agentsam.engine.app import App, host_of
 
 PATIENCE_MS = 30_000
 """A wait that is longer than this is left to a worker."""
+_FOR_OTHERS = {"approval", "input", "event"}
 
 
 def work_on(app: App, run_id: str, *, wait: bool, on_change: Callable[[], None]) -> None:
@@ -17,16 +19,20 @@ def work_on(app: App, run_id: str, *, wait: bool, on_change: Callable[[], None])
     worker, over = host.worker(root_id=root_id), threading.Event()
 
     def watch() -> None:
-        for _ in host.changes():
-            if over.is_set():
-                return
-            began = time.monotonic()
-            on_change()
-            if app.get(run_id).terminal or (not wait and _needs_only_people(app, run_id)):
-                worker.stop()
-                return
-            # Looking at a wide tree is dear, and must not take the time that its work needs.
-            over.wait(max(0.1, 10 * (time.monotonic() - began)))
+        pause = 0.0
+        try:
+            while not over.wait(pause):
+                began = time.thread_time()
+                on_change()
+                run, *_ = members = app.tree(run_id)
+                waits = _waits_if_still(members)
+                # A wait for a person may have a timer too. That is no reason to stay.
+                if run.terminal or (not wait and waits and waits <= _FOR_OTHERS):
+                    return
+                # Looking at a wide tree is dear, and must not take the time that its work needs.
+                pause = max(1.0 if waits else 0.1, 10 * (time.thread_time() - began))
+        finally:
+            worker.stop()
 
     watcher = threading.Thread(target=watch, daemon=True)
     watcher.start()
@@ -40,9 +46,9 @@ def work_on(app: App, run_id: str, *, wait: bool, on_change: Callable[[], None])
     on_change()
 
 
-def _needs_only_people(app: App, run_id: str) -> bool:
-    """Such a run may have a timer too, for when nobody answers. That is no reason to stay."""
-    unfinished = [run for run in app.tree(run_id) if not run.terminal and run.kind != "cleanup"]
-    kinds = {wait.kind for run in unfinished for wait in run.waits} - {"join"}
-    is_still = all(run.status not in (Status.QUEUED, Status.RUNNING) for run in unfinished)
-    return is_still and bool(kinds) and kinds <= {"approval", "input", "event"}
+def _waits_if_still(members: list[RunInfo]) -> set[str]:
+    """The kinds of the tree's open waits, or none while any of its runs can move."""
+    unfinished = [run for run in members if not run.terminal and run.kind != "cleanup"]
+    if any(run.status in (Status.QUEUED, Status.RUNNING) for run in unfinished):
+        return set()
+    return {wait.kind for run in unfinished for wait in run.waits} - {"join"}
