@@ -91,9 +91,10 @@ def workers(app: AppOption = None, json: Json = False) -> None:
 
     def cells(worker: dict[str, Any]) -> Sequence[Any]:
         served = ", ".join(worker["queues"] or ["all"])
-        return worker["id"], served, worker["rootRunId"], ", ".join(worker["workflows"])
+        runtimes, workflows = ", ".join(worker["runtimes"]), ", ".join(worker["workflows"])
+        return worker["id"], served, runtimes, worker["rootRunId"], workflows
 
-    _show(app, json, "workers", ("WORKER", "QUEUES", "ONLY RUN", "WORKFLOWS"), cells)
+    _show(app, json, "workers", ("WORKER", "QUEUES", "RUNTIMES", "ONLY RUN", "WORKFLOWS"), cells)
 
 
 @cli.command()

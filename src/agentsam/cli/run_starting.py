@@ -51,6 +51,9 @@ def start(
     runtime: Annotated[
         str | None, _option("--runtime", "NAME", "local, sandbox, container or a machine.")
     ] = None,
+    repository: Annotated[
+        str | None, _option("--repository", "URL[#BRANCH]", "Work on it, and push the result.")
+    ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show the graph and the prompts; run nothing.")
     ] = False,
@@ -83,6 +86,7 @@ def start(
         "agent": agent,
         "agent_command": agent_command,
         "runtime": runtime,
+        "repository": repository,
     }
     request = parse_authored(TaskRequest, flags, lambda at: _flag(str(at[0])))
     control = connect(url, app)

@@ -28,6 +28,8 @@ class TaskRequest(Document):
     agent: str | None = None
     agent_command: str | None = None
     runtime: str | None = None
+    repository: Text | None = None
+    """A git URL or a path, with "#BRANCH" if wanted. Without one it is the project."""
     run_id: str | None = None
     """Repeating it returns the earlier run."""
     metadata: dict[str, Any] = {}

@@ -11,14 +11,16 @@ from agentsam.contracts.policies import Budget
 from agentsam.contracts.records import RunInfo
 from agentsam.contracts.states import Status
 from agentsam.control.foreground import PATIENCE_MS, work_on
+from agentsam.control.travel import cargo_of
 from agentsam.engine.app import App, host_of
-from agentsam.store import queries
+from agentsam.store import queries, runs
 from agentsam.store.database import Tx
 from agentsam.work.built_in import TASK
 
 if TYPE_CHECKING:
     from agentsam.contracts.requests import TaskRequest
     from agentsam.runtimes.snapshots import Start
+    from agentsam.runtimes.travel.cargo import Cargo
     from agentsam.system.authored_files import AuthoredFile
 
 Wire = dict[str, Any]
@@ -120,6 +122,8 @@ class LocalControl:
             from agentsam.work.sealing import seal
 
             work = seal(self._host.database, run.id)
+            if work["result"]["branch"] and (cargo := self._cargo(run.id)):
+                cargo.bring_branch_home()
         retrievals = [
             event.data["receipt"]
             for member in members
@@ -220,7 +224,13 @@ class LocalControl:
     def verify(self, run_id: str, rerun: bool = False) -> Wire:
         from agentsam.work.verifying import verify
 
-        return verify(self._host.project, self._host.database, self._task(run_id)[0].id, rerun)
+        run, project = self._task(run_id)[0], self._host.project
+        if cargo := self._cargo(run.id):
+            project = cargo.as_published(f"agentsam/{run.id}")
+        return verify(project, self._host.database, run.id, rerun)
+
+    def _cargo(self, run_id: str) -> Cargo | None:
+        return cargo_of(self._host, self._host.database.read(runs.get, run_id).cargo)
 
     def _task(self, run_id: str) -> tuple[RunInfo, Start, str]:
         from agentsam.runtimes.snapshots import Start
@@ -231,6 +241,8 @@ class LocalControl:
                 f"Run {run.id} is a {run.workflow} run, and only a task has a result tree."
             )
         site = self._host.database.read(queries.arguments, run.id)[0]["job"]["gate_site"]
+        if cargo := self._cargo(run.id):
+            cargo.bring_trees(self._host.project)
         return run, Start(**site["start"]), site["keep"]
 
     def _accepted(self, run_id: str, unaccepted: bool) -> tuple[RunInfo, Start]:

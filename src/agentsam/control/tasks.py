@@ -16,7 +16,9 @@ from agentsam.contracts.graph import Node
 from agentsam.contracts.requests import TaskRequest
 from agentsam.contracts.task import Environment, Task
 from agentsam.contracts.values import check_run_id
+from agentsam.control import travel
 from agentsam.engine.app import App, host_of
+from agentsam.engine.host import Host
 from agentsam.runtimes.snapshots import Snapshots
 from agentsam.store import children, runs
 from agentsam.store.database import Tx
@@ -40,7 +42,18 @@ def start_task(
 ) -> str:
     """`file` is the one that the request's task was read from, and `launch` stores the run."""
     host = host_of(app)
-    project = Project(host.project.root)  # a server must see the settings as they are now
+    with travel.source(host.project, request.repository) as (project, url):
+        return _start(host, project, url, request, file, launch)
+
+
+def _start(
+    host: Host,
+    project: Project,
+    url: str | None,
+    request: TaskRequest,
+    file: AuthoredFile | None,
+    launch: travel.Launch,
+) -> str:
     if not (project.root / ".git").exists():
         raise invalid(f"{project.root} is not in a git repository; run `git init` there first.")
     task, root, agent = resolved(project, request, file)
@@ -63,14 +76,19 @@ def start_task(
             budget=task.execution.budget.to_budget() if task.execution.budget else None,
             metadata=task.metadata | request.metadata | {"objective": task.objective[:500]},
         )
-        return host.database.write(launch, new)
+        return host.database.write(travel.with_cargo(host, project, url, order.job, launch), new)
     except AgentsamError:
         if project.snapshots.exists():
             Snapshots(project, keep).release()
         raise
 
 
-def preview(project: Project, request: TaskRequest, file: AuthoredFile | None) -> dict[str, Any]:
+def preview(home: Project, request: TaskRequest, file: AuthoredFile | None) -> dict[str, Any]:
+    with travel.source(home, request.repository) as (project, _):
+        return _preview(project, request, file)
+
+
+def _preview(project: Project, request: TaskRequest, file: AuthoredFile | None) -> dict[str, Any]:
     """The task, its graph and each agent's prompt. What only a run can know is a placeholder."""
     task, root = _checked(project, request, file, _recipe(project, request))
     known = {f"task.context.{ref.id}": with_content(project, ref) for ref in task.context}

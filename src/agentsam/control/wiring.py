@@ -6,6 +6,7 @@ from importlib import import_module
 from pathlib import Path
 
 from agentsam.contracts.errors import invalid
+from agentsam.control.travel import join_fleet
 from agentsam.engine.app import App, host_of
 from agentsam.engine.registry import Workflow
 
@@ -20,6 +21,7 @@ def built_ins() -> list[Workflow]:
 def with_built_ins(app: App) -> App:
     for workflow in built_ins():
         host_of(app).registry.add(workflow)
+    join_fleet(host_of(app))
     return app
 
 

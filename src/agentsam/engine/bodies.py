@@ -17,6 +17,7 @@ from agentsam.system.project import Project
 async def enter(execution: Execution, registry: Registry, project: Project) -> None:
     run = Run(execution, registry, project)
     try:
+        await run._arrive()
         if execution.run.kind == "poll":
             await _check(execution)
         elif execution.run.kind == "cleanup":

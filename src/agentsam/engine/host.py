@@ -7,7 +7,7 @@ import os
 import select
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from typing import TYPE_CHECKING
 
@@ -41,6 +41,9 @@ class Host:
     ) -> None:
         self.project = project
         self.registry = Registry()
+        self.runtimes: Callable[[], tuple[str, ...]] = tuple
+        self.arrive: Callable[[str], Project] = lambda cargo: project
+        """Set by an upper layer: brings a run's cargo here, and says which project it works in."""
         self._url = url or os.environ.get("AGENTSAM_DATABASE_URL")
         self._queues = queues
         self._clock = clock
@@ -100,7 +103,8 @@ class Host:
         if concurrency < 1 or lease_ms < 100:
             raise invalid("A worker needs a concurrency of at least 1 and a lease of 0.1 seconds.")
         served = tuple(map(policies.check_queue, queues)) if queues else None
-        claimant = Claimant(new_worker_id(), lease_ms, self.registry.names(), served, root_id)
+        offers = self.registry.names(), served, root_id, self.runtimes()
+        claimant = Claimant(new_worker_id(), lease_ms, *offers)
         return Worker(self, claimant, concurrency)
 
 

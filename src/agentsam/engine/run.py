@@ -15,6 +15,7 @@ from agentsam.contracts.usage import Usage
 from agentsam.contracts.values import Duration, check_name, milliseconds, optional_milliseconds
 from agentsam.engine import codec, racing
 from agentsam.engine.execution import Execution
+from agentsam.engine.host import current_host
 from agentsam.engine.registry import Registry, WorkflowFunction
 from agentsam.engine.step_context import make_entry
 from agentsam.engine.stepping import run_step
@@ -292,8 +293,14 @@ class Run:
         for child_id in child_ids:
             self._unjoined.pop(child_id, None)
         await execution.result(row)
+        await self._arrive()  # the children may have made snapshots on other hosts
         outcomes = self._execution.database.read(queries.outcomes, child_ids)
         return [await self._typed(name, *pair) for pair in zip(outcomes, functions, strict=True)]
+
+    async def _arrive(self) -> None:
+        if cargo := self._execution.run.cargo:
+            arrive = current_host().arrive
+            self.project = await self._execution.loop.run_in_executor(None, arrive, cargo)
 
     async def cancel(self, child_id: str) -> bool:
         """End a child and its descendants. False if it had already ended."""

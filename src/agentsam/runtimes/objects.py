@@ -43,6 +43,8 @@ auto = 0
 """
 
 Git = Callable[..., bytes]
+ON_KEEP: dict[Path, Callable[[str], None]] = {}
+"""For the folder of refs of each task that travels, what ships a tree to the other hosts."""
 
 
 class Entry(NamedTuple):
@@ -103,7 +105,7 @@ class Objects:
     def __init__(self, project: Project, keep: str) -> None:
         self._project = project
         name = re.sub(r"[^a-z0-9_-]", lambda found: f"%{ord(found[0]):x}%", keep)
-        self._refs = project.snapshots / "refs/keep" / (name or "%")
+        self.refs = project.snapshots / "refs/keep" / (name or "%")
 
     def git(
         self, *arguments: str | Path, stdin: bytes = b"", env: Mapping[str, str] | None = None
@@ -135,17 +137,19 @@ class Objects:
         with temporary_index() as env:
             return self.add_files(paths, env | {"GIT_WORK_TREE": str(root)})
 
-    def keep(self, tree: str) -> str:
+    def keep(self, tree: str, *, ship: bool = True) -> str:
         # Renamed into place: git's own way takes a lock, which a killed process would leave.
-        if not (self._refs / tree).exists():
+        if not (self.refs / tree).exists():
             draft = self._ensure() / f"ref-{uuid.uuid4().hex}"
-            self._refs.mkdir(parents=True, exist_ok=True)
+            self.refs.mkdir(parents=True, exist_ok=True)
             draft.write_text(f"{tree}\n")
-            draft.replace(self._refs / tree)
+            draft.replace(self.refs / tree)
+        if ship and (to_the_store := ON_KEEP.get(self.refs)):
+            to_the_store(tree)
         return tree
 
     def kept(self) -> list[str]:
-        return sorted(ref.name for ref in self._refs.glob("*"))
+        return sorted(ref.name for ref in self.refs.glob("*"))
 
     def present(self, trees: Iterable[str]) -> list[str]:
         names = "".join(f"{tree}\n" for tree in trees).encode()
@@ -163,7 +167,8 @@ class Objects:
             raise AgentsamError("git_failed", "A snapshot arrived without its tree.")
 
     def release(self) -> None:
-        remove(self._refs)
+        ON_KEEP.pop(self.refs, None)
+        remove(self.refs)
 
     def _ensure(self) -> Path:
         folder = self._project.snapshots

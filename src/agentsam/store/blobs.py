@@ -19,6 +19,14 @@ def put(tx: Tx, run_id: str, content: bytes) -> str:
     return digest
 
 
+def let_go(tx: Tx, run_id: str) -> None:
+    """Deletes the blobs that nothing else refers to."""
+    for digest in tx.column("DELETE FROM blob_refs WHERE run_id = ? RETURNING hash", run_id):
+        tx.lock(f"blob:{digest}")
+        if not tx.row("SELECT 1 FROM blob_refs WHERE hash = ? LIMIT 1", digest):
+            tx.run("DELETE FROM blobs WHERE hash = ?", digest)
+
+
 def get(tx: Tx, digest: str) -> bytes:
     content = tx.value("SELECT content FROM blobs WHERE hash = ?", digest)
     if content is None:

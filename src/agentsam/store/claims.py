@@ -24,6 +24,7 @@ class Claimant:
     workflows: tuple[str, ...]
     queues: tuple[str, ...] | None = None
     root_id: str | None = None
+    runtimes: tuple[str, ...] = ()
 
     def condition(self) -> tuple[str, tuple[str, ...]]:
         sql = f"runs.workflow IN ({placeholders(self.workflows)})"
@@ -31,6 +32,8 @@ class Claimant:
         if self.queues is not None:
             sql += f" AND runs.queue IN ({placeholders(self.queues)})"
             parameters += self.queues
+        sql += f" AND coalesce(runs.needs, '') IN ({placeholders(('', *self.runtimes))})"
+        parameters += ("", *self.runtimes)
         if self.root_id is not None:
             sql += " AND runs.root_id = ?"
             parameters += (self.root_id,)

@@ -86,6 +86,7 @@ class Database(ABC):
     """Safe to share between threads. Its own failures have codes that start with `store_`."""
 
     policies: Policies
+    spans_hosts = False
     observers: tuple[Callable[[Tx], None], ...] = ()
     """Called after each commit by this process. They neither block nor raise."""
 

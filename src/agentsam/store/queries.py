@@ -168,7 +168,7 @@ def is_active(tx: Tx, run_id: str, patience_ms: int) -> bool:
 def is_unattended(tx: Tx, run_id: str) -> bool:
     """Whether something in the run's tree is due, and no worker that is alive would take it."""
     due = tx.rows(
-        "SELECT DISTINCT workflow, queue FROM runs"
+        "SELECT DISTINCT workflow, queue, needs FROM runs"
         " WHERE (id = ? OR (root_id = ? AND parent_id IS NOT NULL)) AND completed_at IS NULL"
         " AND (queued_at IS NOT NULL OR lease_expires_at <= ? OR deadline_at <= ?"
         " OR EXISTS (SELECT 1 FROM steps WHERE run_id = runs.id AND wake_at <= ?))",
@@ -176,6 +176,11 @@ def is_unattended(tx: Tx, run_id: str) -> bool:
     )
     alive = [w for w in workers.alive(tx) if w["rootRunId"] in (None, root_id)]
     return any(
-        not any(workflow in w["workflows"] and queue in (w["queues"] or [queue]) for w in alive)
-        for workflow, queue in due
+        not any(
+            workflow in w["workflows"]
+            and queue in (w["queues"] or [queue])
+            and needs in (None, *w["runtimes"])
+            for w in alive
+        )
+        for workflow, queue, needs in due
     )

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from agentsam.contracts.states import Status
 from agentsam.contracts.values import to_json
-from agentsam.store import endings, journal, runs, step_rows
+from agentsam.store import blobs, endings, journal, runs, step_rows
 from agentsam.store.database import Tx
 from agentsam.store.journal import Entry
 from agentsam.store.runs import Lease, NewRun
@@ -64,10 +64,7 @@ def _delete_tree(tx: Tx, root_id: str) -> list[str]:
     for run_id, _ in deleted:
         for table in ("steps", "events", "artifacts"):
             tx.run(f"DELETE FROM {table} WHERE run_id = ?", run_id)
-        for digest in tx.column("DELETE FROM blob_refs WHERE run_id = ? RETURNING hash", run_id):
-            tx.lock(f"blob:{digest}")
-            if not tx.row("SELECT 1 FROM blob_refs WHERE hash = ? LIMIT 1", digest):
-                tx.run("DELETE FROM blobs WHERE hash = ?", digest)
+        blobs.let_go(tx, run_id)
     return [origin for _, origin in deleted]
 
 

@@ -142,6 +142,8 @@ def _insert_like(tx: Tx, old: RunRow, parent: RunRow | None, budget: Budget | No
         budget=Budget(**json.loads(limits or "{}") | {"deadline": deadline} | changes),
         metadata=json.loads(metadata or "null"),
         origin_id=old.origin_id,
+        needs=old.needs,
+        cargo=old.cargo,
     )
     if twin := runs.existing(tx, new):
         raise AgentsamError("conflict", f"Run {twin} has the same dedupe key and is unfinished.")
@@ -156,7 +158,7 @@ def _copy_finished(tx: Tx, old: RunRow, parent: RunRow) -> str:
     same = (
         "status, kind, workflow, name, queue, priority, origin_id, relationship, lane, lane_limit,"
         " budget, usage, deadline_at, created_at, started_at, completed_at, updated_at, metadata,"
-        " error, input, output"
+        " error, input, output, needs, cargo"
     )
     tx.run(
         f"INSERT INTO runs (id, root_id, parent_id, depth, retry_of, {same})"

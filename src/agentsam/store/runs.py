@@ -35,6 +35,8 @@ class RunRow(NamedTuple):
     queued_at: int | None
     created_at: int
     started_at: int | None
+    needs: str | None
+    cargo: str | None
 
     @property
     def terminal(self) -> bool:
@@ -70,6 +72,8 @@ class NewRun:
     metadata: dict[str, Any] | None = None
     origin_id: str | None = None
     lane_limit: int | None = None
+    needs: str | None = None
+    cargo: str | None = None
 
 
 _ID_HEADS = itertools.count(uuid4().time_low)
@@ -142,11 +146,12 @@ def insert(tx: Tx, new: NewRun, parent: RunRow | None = None, *, held: bool = Fa
     """A held run is queued, but cannot be claimed until it is admitted."""
     limits = {k: v for k, v in vars(new.budget).items() if v is not None} if new.budget else {}
     deadline = limits.pop("deadline", None if parent else tx.policies.timeouts.run_deadline)
+    heir_of = parent if parent and new.kind == "run" and not new.cargo else new
     tx.run(
         "INSERT INTO runs (id, status, kind, workflow, name, queue, priority, origin_id, root_id,"
         " parent_id, depth, relationship, lane, lane_limit, dedupe_key, budget, queued_at,"
-        " deadline_at, created_at, updated_at, metadata, input)"
-        " VALUES (?, 'queued', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        " deadline_at, created_at, updated_at, metadata, input, needs, cargo)"
+        " VALUES (?, 'queued', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         *(new.id, new.kind, new.workflow, new.name, new.queue, new.priority),
         new.origin_id or new.id,
         *((parent.root_id, parent.id, parent.depth + 1) if parent else (new.id, None, 0)),
@@ -156,6 +161,7 @@ def insert(tx: Tx, new: NewRun, parent: RunRow | None = None, *, held: bool = Fa
         None if deadline is None else tx.now + milliseconds(deadline),
         *(tx.now, tx.now, to_json(new.metadata, "The metadata") if new.metadata else None),
         blobs.pack(tx, new.id, new.input),
+        *(heir_of.needs, heir_of.cargo),
     )
     tx.next_seqs[new.id] = 0
     if not held:

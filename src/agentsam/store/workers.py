@@ -31,6 +31,7 @@ def heartbeat(tx: Tx, worker: Claimant) -> list[str]:
         *(expires_at, worker.id),
     )
     profile = {"workflows": worker.workflows, "queues": worker.queues, "rootRunId": worker.root_id}
+    profile["runtimes"] = worker.runtimes
     tx.run(
         "INSERT INTO workers VALUES (?, ?, ?)"
         " ON CONFLICT (id) DO UPDATE SET expires_at = excluded.expires_at",

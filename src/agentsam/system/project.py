@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -34,6 +34,8 @@ SECTIONS = (
 @dataclass(frozen=True)
 class Project:
     root: Path
+    defaults: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
+    """The sections to use where its settings have none."""
 
     @staticmethod
     def find(start: Path | str = ".") -> Project:
@@ -69,14 +71,14 @@ class Project:
         try:
             settings = tomllib.loads((self.root / SETTINGS_FILE).read_text("utf-8-sig"))
         except FileNotFoundError:
-            return {}
+            return self.defaults
         except (OSError, UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
             raise invalid(f"{SETTINGS_FILE} cannot be read as UTF-8 TOML: {error}.") from None
         for name in settings:
             if name not in SECTIONS:
                 hint = suggestion(name, SECTIONS)
                 raise invalid(f"{SETTINGS_FILE}: unknown section {name!r}.{hint}")
-        return settings
+        return self.defaults | settings
 
     def section(self, name: str, kind: type[T]) -> T:
         """One validated section of the settings, or `kind()` where it is absent."""

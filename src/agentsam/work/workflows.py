@@ -8,7 +8,11 @@ from agentsam.engine.host import current_host
 from agentsam.engine.run import Run
 from agentsam.knowledge.resolver import write_back
 from agentsam.runtimes.delivery import publish_branch
+from agentsam.runtimes.site import Site
 from agentsam.runtimes.snapshots import Snapshots, prune_snapshots
+from agentsam.runtimes.travel.cargo import Cargo
+from agentsam.store import cargo
+from agentsam.system.project import Project
 from agentsam.work import events
 from agentsam.work.acceptance.machines import baseline, reported_files
 from agentsam.work.compiler import all_nodes, gate_names
@@ -43,9 +47,9 @@ async def task(run: Run, order: Order) -> Result:
         await write_back(run, "knowledge", **facts, changed=changed, evidence=proven)
     if result.changes or any(node.writes for node in all_nodes(order.root, order.job.task)):
         # Last, so that a run which fails has no branch.
-        branch, start = f"agentsam/{run.id}", order.job.gate_site.start
+        branch, site = f"agentsam/{run.id}", order.job.gate_site
         message = _commit_message(order.job.task.objective, run.id)
-        publish = publish_branch, run.project, start, output.tree, branch, message
+        publish = _publish, run.project, site, output.tree, branch, message
         commit = await run.step(f"branch:{run.id}", *publish, label="Create the branch")
         result = result.model_copy(update={"branch": branch, "commit": commit})
     await run.record(f"result:{run.id}", events.RESULT, result.branch or "", result.to_wire())
@@ -77,6 +81,12 @@ def _result(scope: Scope, output: Output) -> Result:
     )
 
 
+def _publish(project: Project, site: Site, tree: str, branch: str, message: str) -> str:
+    travelling = Cargo.find(current_host().database, current_host().project, site.keep)
+    publish = travelling.publish if travelling else publish_branch
+    return publish(project, site.start, tree, branch, message)
+
+
 def _commit_message(objective: str, run_id: str) -> str:
     subject = objective.strip().partition("\n")[0]
     if len(subject) > _SUBJECT_CHARACTERS:
@@ -90,5 +100,6 @@ def seal_receipt(run_id: str) -> None:
 
 
 def release_snapshots(keep: str) -> None:
+    current_host().database.write(cargo.discard, keep)
     Snapshots(current_host().project, keep).release()
     prune_snapshots(current_host().project)

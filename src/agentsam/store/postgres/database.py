@@ -44,6 +44,8 @@ class _Shorten(Exception):
 class PostgresDatabase(Database):
     """Without an injected clock, time is the server's."""
 
+    spans_hosts = True
+
     def __init__(self, url: str, clock: Clock | None, policies: Policies) -> None:
         self.policies = policies
         self._address = Address(url)

@@ -22,6 +22,8 @@ CREATE TABLE runs (
     lane TEXT,                   -- siblings that share a concurrency limit
     lane_limit INTEGER,
     dedupe_key TEXT,
+    needs TEXT,                  -- the runtime that a worker must offer
+    cargo TEXT,                  -- set for a task that may move between hosts, and its children
     budget TEXT,
     usage TEXT,                  -- its own and its descendants'
     lease_owner TEXT,
@@ -152,6 +154,16 @@ CREATE TABLE workers (
     id TEXT PRIMARY KEY,
     expires_at INTEGER NOT NULL,
     profile TEXT NOT NULL
+) STRICT;
+
+-- A cargo is the snapshots of one task, as git packs.
+CREATE TABLE cargoes (id TEXT PRIMARY KEY, origin TEXT NOT NULL) STRICT;
+CREATE TABLE parcels (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    cargo TEXT NOT NULL,
+    name TEXT NOT NULL,
+    hash TEXT NOT NULL,
+    UNIQUE (cargo, name)
 ) STRICT;
 
 -- Messages that a broker has yet to take. Empty unless a transport is configured.
