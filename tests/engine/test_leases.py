@@ -7,7 +7,7 @@ from agentsam.contracts.limits import MAX_CRASHES
 from agentsam.engine.app import host_of
 from agentsam.store import children, claims, endings, steps, waits
 from agentsam.store.claims import Claimant
-from agentsam.store.journal import Entry
+from agentsam.store.journal import Attachment, Entry
 from agentsam.store.runs import NewRun
 from tests.engine.helpers import claim, database, refused, sql, types, work
 from tests.support import eventually
@@ -80,7 +80,9 @@ def test_scenario_12_a_worker_that_lost_its_lease_can_write_nothing(app, clock, 
     ):
         with refused("lease_lost"):
             database(app).write(transition, stale.lease, *arguments)
+    database(app).write(steps.salvage, stale.lease, [Attachment("log", b"stale", "text/plain")])
     assert before == (app.events(run_id), app.tree(run_id), sql(app, "SELECT * FROM steps"))
+    assert app.artifacts(run_id) == []
 
 
 class FailingAt:

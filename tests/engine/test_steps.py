@@ -295,3 +295,40 @@ def test_a_bad_start_is_refused_and_a_repeated_one_is_the_same_run(app):
     with refused("already_exists"):
         app.start(greet, "b", run_id="once")
     assert len(app.runs()) == 1
+
+
+def test_a_name_that_has_become_another_kind_of_step_stops_the_run(app):
+    deployed = False
+
+    @app.workflow
+    async def flow(run):
+        await (run.approval("gate", "OK?") if deployed else run.step("gate", int))
+        await run.wait_for_event("go")
+
+    run_id = app.start(flow)
+    work(app)
+    deployed = True
+    app.signal(run_id, "go")
+    work(app)
+    with refused("step_changed", "was a step and is now a"):
+        app.result(run_id, 0)
+
+
+def test_a_step_cannot_start_steps(app):
+    @app.workflow
+    async def flow(run):
+        await run.step("outer", run.step, "inner", int)
+
+    run_id = app.start(flow)
+    work(app)
+    with refused("input_invalid", "'inner' was started inside a step"):
+        app.result(run_id, 0)
+
+
+def test_a_worker_inside_a_running_loop_is_told_what_to_do(app):
+    async def main():
+        with refused("input_invalid", "asyncio.to_thread"):
+            work(app)
+        await asyncio.to_thread(work, app)
+
+    asyncio.run(main())

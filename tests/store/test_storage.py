@@ -102,6 +102,22 @@ def test_what_a_run_kept_outside_goes_with_the_last_of_its_retries(app, clock):
     assert (released, sql(app, "SELECT hash FROM blobs")) == (["workspace"], [])
 
 
+def test_a_tree_is_kept_until_its_cleanup_has_run(app):
+    released.clear()
+
+    @app.workflow
+    async def flow(run):
+        await run.defer("tidy", release, "lock")
+        await run.wait_for_event("never")
+
+    run_id = app.start(flow)
+    work(app)
+    app.cancel(run_id)
+    assert (app.prune(0), released) == ([], [])
+    work(app)
+    assert (app.prune(0), released) == ([run_id], ["lock"])
+
+
 def test_a_transition_that_fails_is_undone_alone(app):
     def start(run_id, then_fail=False):
         def transition(tx):
