@@ -1,7 +1,9 @@
 import subprocess
 import sys
 
+from agentsam.testing import ScriptedModel
 from tests.support import agentsam, agentsam_json, write_files
+from tests.support.tasks import FIXED, IS_FIXED, Bench, write
 
 
 def test_index_status_and_freshness_follow_the_files(shop):
@@ -49,3 +51,19 @@ def test_an_unchanged_retrieval_loads_nothing_heavy(shop):
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "apsw" in loaded
     assert not loaded & {"pydantic", "asyncio", "tree_sitter", "httpx", "rich", "agentsam.engine"}
+
+
+def test_the_receipt_of_a_task_says_what_its_agent_used_and_the_next_task_remembers(tmp_path):
+    bench = Bench(tmp_path)
+    search = ScriptedModel.call("search", pattern="def add")
+    reads = [ScriptedModel.call("read_file", path=path) for path in ("calc.py", ".gitignore")]
+    bench.model.write(search, *reads, write("calc.py", FIXED))
+    assert bench.run(gates=[IS_FIXED])["stopReason"] == "accepted"
+    first = bench.id
+    shown = agentsam("knowledge", "receipt", first[:13], cwd=bench.root).stdout
+    assert "Fallback searches  1" in shown
+    assert "Files read         1 of 2 were in the packet; not .gitignore" in shown
+    assert "Files changed      1 of 1 were in the packet" in shown
+    bench.run(gates=[IS_FIXED])
+    bench.close()
+    assert first in bench.prompts()[-1] and "exit status 0" in bench.prompts()[-1]

@@ -1,6 +1,5 @@
 """`agentsam knowledge`."""
 
-import contextlib
 import os
 import sys
 from typing import Annotated, Any
@@ -98,13 +97,16 @@ def generations(json: Json = False) -> None:
 @cli.command()
 def receipt(
     run_id: Annotated[str, typer.Argument(help="A run's id, or the start of it.")],
+    url: Annotated[
+        str | None,
+        typer.Option(envvar="AGENTSAM_CONTROL_PLANE_URL", help="The server that has the run."),
+    ] = None,
     json: Json = False,
 ) -> None:
     """Show what retrieval gave a run, and how much of it the agent went on to use."""
-    from agentsam.control.wiring import open_app
+    from agentsam.cli.run_common import connect
 
-    with contextlib.closing(open_app()) as app:
-        found = knowledge.receipt(app, run_id)
+    found = connect(url).knowledge_receipt(run_id)
     if json:
         return print_json(found)
     if not found["retrievals"]:

@@ -132,6 +132,11 @@ class LocalControl:
         ]
         return self.app.receipt(run.id) | {"retrievals": retrievals, "work": work}
 
+    def knowledge_receipt(self, run_id: str) -> Wire:
+        from agentsam.control import knowledge
+
+        return knowledge.receipt(self.app, run_id)
+
     def approve(
         self, run_id: str, wait: str | None = None, by: str | None = None, note: str | None = None
     ) -> bool:

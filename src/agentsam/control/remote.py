@@ -116,6 +116,9 @@ class RemoteControl:
     def receipt(self, run_id: str) -> Wire:
         return dict(self._server.get(self._path(run_id, "receipt")))
 
+    def knowledge_receipt(self, run_id: str) -> Wire:
+        return dict(self._server.get(self._path(run_id, "knowledge")))
+
     def approve(self, run_id: str, wait: str | None = None, *, note: str | None = None) -> bool:
         return bool(self._post(run_id, "approve", waitId=wait, note=note)["decisionRecorded"])
 

@@ -38,7 +38,7 @@ def retrieve(
     server: Parts,
     q: Annotated[str, Query(min_length=1, description="The question.")],
     limit: Annotated[int, Query(ge=1, le=200)] = 10,
-    path: Annotated[list[str] | None, Query(description="Only under these paths.")] = None,
+    path: Annotated[list[str] | None, Query(description="Files known to matter.")] = None,
 ) -> Response:
     """`{evidence, receipt}`, from an index that is first brought up to date."""
     return reply(knowledge.retrieval(server.project, q, limit, path or ()))
