@@ -56,7 +56,7 @@ def test_scenario_11_a_step_that_blocks_the_loop_for_ten_leases_keeps_its_run(ap
     assert types(app, run_id).count("run.started") == 1
 
 
-@pytest.mark.parametrize("successor", ["holds the lease", "has finished"])
+@pytest.mark.parametrize("successor", ["is awaited", "holds the lease", "has finished"])
 def test_scenario_12_a_worker_that_lost_its_lease_can_write_nothing(app, clock, successor):
     run_id = app.start(job)
     (stale,) = claim(app, "a")
@@ -65,7 +65,7 @@ def test_scenario_12_a_worker_that_lost_its_lease_can_write_nothing(app, clock, 
         work(app)
         assert app.result(run_id, 0) == "done"
     else:
-        assert claim(app, "b")
+        claim(app, "b", slots=int(successor == "holds the lease"))
     before = app.events(run_id), app.tree(run_id), sql(app, "SELECT * FROM steps")
     attempt = steps.Attempt("work", "work", 0, Retry())
     for transition, *arguments in (

@@ -2,6 +2,7 @@ from datetime import datetime
 
 import pytest
 
+from agentsam.control import schedules
 from tests.engine.helpers import refused, work
 
 
@@ -77,6 +78,17 @@ def test_a_dedupe_key_keeps_ticks_from_overlapping(app, clock):
     assert len(app.runs()) == 2
     app.unschedule("often")
     assert app.schedules() == []
+
+
+def test_an_argument_from_a_command_line_is_json_unless_text_is_asked_for(app):
+    @app.workflow
+    async def release(run, version: str, count, note):
+        pass
+
+    saved = schedules.add(app, "r", "0 0 * * *", "release", ["1.20", "3", "plain words"])
+    assert saved.to_wire()["arguments"] == ["1.20", 3, "plain words"]
+    with refused("input_invalid", "missing a required argument"):
+        schedules.add(app, "r", "0 0 * * *", "release", [])
 
 
 def test_a_schedule_that_cannot_work_is_refused(app):

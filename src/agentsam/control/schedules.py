@@ -5,6 +5,7 @@ from typing import Any
 
 from agentsam.contracts.errors import invalid, suggestion
 from agentsam.contracts.records import Schedule
+from agentsam.engine import codec
 from agentsam.engine.app import App, host_of
 
 
@@ -16,11 +17,17 @@ def add(
     if workflow not in known:
         hint = suggestion(workflow, known) or " Name its application with --app."
         raise invalid(f"There is no workflow {workflow!r}.{hint}")
-    return app.schedule(name, cron, workflow, *map(_value, arguments), **options)
-
-
-def _value(text: str) -> Any:
+    function = host_of(app).registry.find(workflow).function
     try:
-        return json.loads(text)
+        kinds = codec.argument_types(function, 1 + len(arguments))[1:]
+    except TypeError as error:
+        raise invalid(f"The arguments do not fit {workflow}: {error}.") from None
+    return app.schedule(name, cron, workflow, *map(_value, arguments, kinds), **options)
+
+
+def _value(text: str, kind: Any) -> Any:
+    """A version such as 1.20 stays text where the workflow asks for text."""
+    try:
+        return text if kind is str else json.loads(text)
     except ValueError:
         return text

@@ -95,7 +95,7 @@ def encode_arguments(function: Callable[..., Any], arguments: Sequence[Any], ski
 def decode_arguments(function: Callable[..., Any], text: str, skip: int) -> list[Any]:
     values: list[Any] = json.loads(text)
     try:
-        kinds = _argument_types(function, skip + len(values))[skip:]
+        kinds = argument_types(function, skip + len(values))[skip:]
         return [
             value if kind is Any else decode(json.dumps(value), kind)
             for value, kind in zip(values, kinds, strict=True)
@@ -105,7 +105,7 @@ def decode_arguments(function: Callable[..., Any], text: str, skip: int) -> list
 
 
 @functools.lru_cache(maxsize=1024)
-def _argument_types(function: Callable[..., Any], count: int) -> list[Any]:
+def argument_types(function: Callable[..., Any], count: int) -> list[Any]:
     """Raises TypeError if the function does not take that many."""
     signature = inspect.signature(function)
     signature.bind(*[None] * count)

@@ -19,7 +19,7 @@ from tests.engine.simulation.programs import KEYS, Witness, interpret, make_prog
 LEASE_SECONDS = 15
 MOVES = 150
 _EPOCH_MS = FakeClock().now_ms()
-_FAIR_REFUSALS = {"run_terminal", "approval_expired", "input_expired", "conflict"}
+_FAIR_REFUSALS = {"run_terminal", "approval_expired", "input_expired"}
 
 
 class _Loop(WorkflowLoop):
@@ -60,7 +60,7 @@ class Process:
 
     def close(self):
         """A worker ends only by being stopped or by the crash that was planned for it."""
-        self.loop.close()
+        self.loop.shut_down()
         self.app.close()
         if (error := self.task.exception()) and not self.fuse.blown:
             raise error
@@ -91,7 +91,8 @@ class World:
             self._answer: 8,
             self._signal: 3,
             self._start: 2,
-            self._harm: 5,
+            self._harm: 4,
+            self._overtake: 2,
             self._cancel: 0.5,
             self._retry: 1,
             self._prune: 0.2,
@@ -214,6 +215,16 @@ class World:
             self._turns(process, 20)
         else:
             process.worker.stop(grace=self.rng.choice((0, 10)))
+
+    def _overtake(self):
+        """One worker stalls past its leases, and wakes up when the other is part of the way."""
+        stalled, other = self.rng.sample(self.processes, 2)
+        stalled.frozen = other.frozen = False
+        for _ in range(2):
+            self.clock.advance(LEASE_SECONDS / 2)
+            other.beat()
+        self._turns(other, self.rng.randint(2, 8))
+        self._turns(stalled, 6)
 
     def _cancel(self):
         if run_id := self._pick("kind <> 'cleanup'"):
