@@ -85,6 +85,9 @@ class Decide(Body):
 
 
 class Approve(Decide):
+    """Other keys are refused, since one of them could be meant as a no."""
+
+    model_config = ConfigDict(extra="forbid")
     decision: Literal["approved", "denied"] = "approved"
 
 
