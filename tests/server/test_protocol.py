@@ -207,3 +207,21 @@ def test_knowledge_is_searched_and_annotated(server):
     note = server.post("/v1/knowledge/notes", 201, text="Sums live here.", paths=["calc.py"])
     assert server.get("/v1/knowledge/notes") == [note]
     assert checked(server.http.delete(f"/v1/knowledge/notes/{note['id']}"), 200)["removed"]
+
+
+def test_feedback_is_kept_with_its_author_and_attachments(server):
+    run_id = start(server, "hello")
+    path, file = f"/v1/runs/{run_id}/feedback", {"name": "page.html", "base64": "PHNj\ncmlwdD4="}
+    entry = server.post(path, 201, verdict="needs-changes", note="Louder", attachments=[file])
+    assert (entry["feedback"]["author"], entry["feedback"]["verdict"]) == ("operator", "revise")
+    assert server.get("/v1/feedback", run_id=run_id) == [entry]
+    got = server.http.get(f"/v1/feedback/attachments/{entry['attachments'][0]['sha256']}")
+    assert (got.text, got.headers["content-type"]) == ("<script>", "application/octet-stream")
+    for bad in ([file, file], [file | {"base64": "é!"}]):
+        assert server.post(path, 400, verdict="pass", attachments=bad) == "input_invalid"
+
+
+def test_the_catalog_is_listed_and_an_entry_is_shown(server):
+    cookbook = server.get("/v1/catalog")["cookbooks"][0]
+    assert server.get(f"/v1/catalog/cookbook/{cookbook['id']}")["document"]["id"] == cookbook["id"]
+    assert server.get("/v1/inbox")["promotions"] == []

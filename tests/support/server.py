@@ -35,7 +35,7 @@ class Served:
         self._service.stop()
         self._thread.join()
 
-    def get(self, path, status=200, **query):
+    def get(self, path, status=200, /, **query):
         return checked(self.http.get(path, params=query or None), status)
 
     def post(self, path, status=200, /, **body):

@@ -35,6 +35,6 @@ def serve(
         say(f"The operator's token, which is shown only this once: {first}")
     elif not given and all(token["revokedAt"] for token in tokens.listed(opened)):
         warn("Every token is revoked. Make one with: agentsam token create NAME --scope operate")
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")  # AGENTSAM_LOG has its own
     logging.getLogger("agentsam.server").setLevel(logging.INFO)
     service.work(lambda: say(f"Serving on {service.url}"))

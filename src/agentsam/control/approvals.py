@@ -9,6 +9,7 @@ from agentsam.contracts.control import NewApproval
 from agentsam.contracts.errors import AgentsamError
 from agentsam.contracts.values import to_json
 from agentsam.control.built_in import APPROVAL
+from agentsam.control.feedback import pending_promotions
 from agentsam.engine.app import App, host_of
 from agentsam.store import outside, overview, queries, questions, runs
 from agentsam.store.database import Tx
@@ -71,6 +72,9 @@ def bound_to_tree(app: App, run_id: str, wait: str | None, tree: str) -> str:
 
 
 def inbox(app: App) -> Wire:
+    promotions = pending_promotions(app)
+    promoting = {promotion["waitId"] for promotion in promotions}
+
     def look(tx: Tx) -> Wire:
         asked = questions.open_ones(tx, _INBOX_LIMIT)
         roots = {id: queries.run_info(tx, id) for id in {question.root_id for question in asked}}
@@ -90,9 +94,12 @@ def inbox(app: App) -> Wire:
             for question in asked
         ]
         return {
-            "approvals": [wait for wait in waits if wait["kind"] == "approval"],
+            "approvals": [
+                wait for wait in waits if wait["kind"] == "approval" and wait["id"] not in promoting
+            ],
             "questions": [wait for wait in waits if wait["kind"] == "input"],
             "deadLetters": overview.dead_letters(tx),
+            "promotions": promotions,
         }
 
     return host_of(app).database.read(look)

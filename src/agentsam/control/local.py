@@ -63,7 +63,7 @@ class LocalControl:
         text: str | None = None,
     ) -> list[Wire]:
         for status in set(statuses) - set(Status):
-            raise invalid(f"There is no status {status!r}.{suggestion(status, Status)}")
+            raise invalid(f"There is no status {status!r}.{suggestion(status, map(str, Status))}")
         page = before and self.resolve(before), limit
         found = self._host.database.read(queries.list_runs, statuses, workflow, *page, text)
         return [run.to_wire() for run in found]

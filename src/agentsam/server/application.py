@@ -20,11 +20,11 @@ from agentsam.server.context import Server
 from agentsam.server.guard import Guard
 from agentsam.server.hub import Hub
 from agentsam.server.replies import ErrorReply, refusal
-from agentsam.server.routes import decisions, knowledge, operations, runs, starts, streams
+from agentsam.server.routes import catalog, decisions, knowledge, operations, runs, starts, streams
 from agentsam.server.settings import ServerSettings
 from agentsam.server.webhooks import Webhook
 
-_PARTS = (starts, runs, streams, decisions, knowledge, operations)
+_PARTS = (starts, runs, streams, decisions, knowledge, catalog, operations)
 STUDIO = Path(__file__).with_name("studio")
 STUDIO_POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob: data:;"

@@ -68,7 +68,7 @@ class Guard:
         facts = {"method": scope["method"], "path": scope["path"], "status": status, "ms": took}
         facts["caller"] = caller.name if caller else "-"
         level = logging.DEBUG if scope["method"] == "GET" and status < 400 else logging.INFO
-        log.log(level, "%s %r %d %d ms %s", *facts.values(), extra=facts)
+        log.log(level, "%s %r %d %d ms %s", *facts.values(), extra={"agentsam": facts})
         return None
 
     async def _admit(self, request: Request) -> Receive:

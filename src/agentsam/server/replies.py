@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from typing import Any
+from urllib.parse import quote
 
 from pydantic import BaseModel
 from starlette.responses import Response
@@ -20,6 +21,7 @@ _STATUSES = {
     **dict.fromkeys(("conflict", "already_exists", "tree_changed", "wait_ambiguous"), 409),
     **dict.fromkeys(("budget_exhausted", "limit_exceeded"), 409),
 }
+_HARMLESS_TYPES = ("application/json", "image/png", "image/jpeg", "image/gif", "image/webp")
 
 
 class Problem(BaseModel):
@@ -35,6 +37,15 @@ def reply(document: Any, status: int = 200, headers: Mapping[str, str] | None = 
     """In ASCII, since a patch may hold bytes that are not UTF-8, as lone surrogates."""
     text = json.dumps(document, separators=(",", ":"))
     return Response(text, status, headers, "application/json")
+
+
+def download(content: bytes, name: str, media_type: str) -> Response:
+    """An agent or a user wrote it, so it gets no type from which a browser would run script."""
+    kind = media_type.partition(";")[0].strip().lower()
+    if kind not in _HARMLESS_TYPES:
+        kind = "text/plain" if kind.startswith("text/") else "application/octet-stream"
+    disposition = f"attachment; filename*=UTF-8''{quote(name.rpartition('/')[2], safe='')}"
+    return Response(content, 200, {"Content-Disposition": disposition}, kind)
 
 
 def refusal(error: AgentsamError, headers: Mapping[str, str] | None = None) -> Response:

@@ -1,19 +1,16 @@
 """Reading runs."""
 
 from typing import Annotated
-from urllib.parse import quote
 
 from fastapi import APIRouter, Query, Request, Response
 
 from agentsam.contracts.control import Verify
 from agentsam.control.starts import with_client_keys
 from agentsam.server.context import Parts, Reader, RunId, clamped
-from agentsam.server.replies import reply
+from agentsam.server.replies import download, reply
 from agentsam.store import journal
 
 router = APIRouter(tags=["runs"])
-# An artifact is written by an agent. Only types that no browser runs script from are passed on.
-_HARMLESS_TYPES = ("application/json", "image/png", "image/jpeg", "image/gif", "image/webp")
 
 
 @router.get("/v1/runs")
@@ -110,10 +107,4 @@ def download_artifact(server: Parts, run_id: RunId, name: str) -> Response:
     """The bytes, as an attachment that cannot run script."""
     listed = [item for item in server.control.artifacts(run_id) if item["name"] == name]
     content = server.app.artifact(listed[0]["runId"] if listed else run_id, name)
-    kind = listed[0]["mediaType"].partition(";")[0].strip().lower() if listed else ""
-    if kind not in _HARMLESS_TYPES:
-        kind = "text/plain" if kind.startswith("text/") else "application/octet-stream"
-    file = quote(name.rpartition("/")[2], safe="")
-    return Response(
-        content, 200, {"Content-Disposition": f"attachment; filename*=UTF-8''{file}"}, kind
-    )
+    return download(content, name, listed[0]["mediaType"] if listed else "")
