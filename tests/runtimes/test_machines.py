@@ -12,7 +12,7 @@ from agentsam.runtimes.machines import enrolled
 from agentsam.runtimes.objects import Objects
 from agentsam.system.project import Project
 from tests.runtimes.bench import output_of, workspace_on
-from tests.support import agentsam, agentsam_json, make_repository, write_files
+from tests.support import agentsam, agentsam_json, eventually, make_repository, write_files
 
 
 def test_a_machine_is_enrolled_listed_chosen_and_removed(sshd, tmp_path):
@@ -75,7 +75,7 @@ async def test_only_what_the_machine_lacks_travels(box, tmp_path, monkeypatch):
             assert seen.split() == [".git", "big", "small", content]
             assert (await workspace.directory()).is_relative_to(box.temporary)
     assert [size > 1000 for size in sent] == [True, False]
-    assert not any(box.temporary.iterdir())
+    eventually(lambda: not any(box.temporary.iterdir()))
 
 
 @pytest.mark.anyio

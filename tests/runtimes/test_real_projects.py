@@ -143,3 +143,12 @@ async def test_a_changed_manifest_gets_a_private_environment(shop, runtime):
         assert await output_of(workspace, "cat .venv/installed; : >requirements.txt") == "old"
         assert await output_of(workspace, "cat .venv/installed") == "old\nnew"
     assert (shop / ".venv/installed").read_text() == "old\n"
+
+
+async def test_an_environment_that_nobody_ignored_is_no_part_of_the_snapshot(shop, runtime):
+    (shop / ".gitignore").unlink()
+    venv.create(shop / "env", symlinks=True)
+    (shop / "env/.gitignore").unlink(missing_ok=True)
+    install_editable(shop / "env", shop / "env/bin/python", shop, "path")
+    assert site_of(shop)[1].start.dirty == [".gitignore"]
+    assert await on_an_edited_snapshot(shop, runtime, "env/bin/check") == ["snapshot"]

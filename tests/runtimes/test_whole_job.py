@@ -39,3 +39,17 @@ def test_the_built_in_agent_works_elsewhere_and_no_key_is_recorded(
     stored = b"".join(f.read_bytes() for f in (root / ".agentsam").rglob("*") if f.is_file())
     assert b"Fix a.txt" in stored
     assert b"must-not-be-stored" not in stored
+
+
+@only("local")
+def test_a_models_key_is_withheld_whatever_it_is_called(root, runtime, tmp_path, monkeypatch):
+    monkeypatch.setenv("MY_LLM", "plain")
+    monkeypatch.setenv("MY_COLOUR", "green")
+    name = ScriptedModel(tmp_path / "script").write(
+        ScriptedModel.call("run_command", command='echo "$MY_LLM$MY_COLOUR" >a.txt')
+    )
+    write_files(root, {"agentsam.toml": f'[agent]\nmodel = "{name}"\napi_key_env = "MY_LLM"\n'})
+    with contextlib.closing(open_app(project=root)) as app:
+        run_id = LocalControl(app).start(TaskRequest(objective="Write", runtime=runtime))
+        app.work(until_idle=True)
+    assert git(root, "show", f"agentsam/{run_id}:a.txt") == "green\n"

@@ -66,3 +66,20 @@ async def test_the_folder_of_a_killed_worker_is_swept_and_a_live_one_is_not(tmp_
     async with workspace_on(root) as first, workspace_on(root) as second:
         folders = {workspace.path.parents[1] for workspace in (first, second)}
         assert set(tmp_path.glob("agentsam-workspace-*")) == folders
+
+
+@pytest.mark.parametrize(
+    ("command", "left"),
+    [
+        ("chmod 000 a sub", {"a": b"1", "sub/b": b"1"}),
+        ("echo 2 >sub/b; chmod 555 sub", {"a": b"1", "sub/b": b"2\n"}),
+        ('rm -rf "$PWD"', {}),
+    ],
+)
+async def test_a_workspace_survives_a_command_that_wrecks_it(tmp_path, command, left):
+    project, site = site_of(make_repository(tmp_path / "repo", {"a": "1", "sub/b": "1"}))
+    async with Workspace(project, site) as workspace:
+        await output_of(workspace, command)
+        assert tree_files(project, await workspace.snapshot()) == left
+        await workspace.restore(site.start.tree)
+        assert await output_of(workspace, "cat a sub/b") == "11"

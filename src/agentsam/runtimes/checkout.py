@@ -6,17 +6,20 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
+from typing import TypeVar
 
+from agentsam.contracts.errors import AgentsamError
 from agentsam.runtimes.objects import EMPTY_TREE, FILE, OUR_IDENTITY, Objects, lay_out, write_blobs
-from agentsam.runtimes.paths import files_among, folders_of, is_within, remove
+from agentsam.runtimes.paths import files_among, folders_of, is_within, open_up, remove
 from agentsam.runtimes.snapshots import Start
 from agentsam.runtimes.survey import is_build_cache, is_cache, is_dependencies
 from agentsam.system.git import join_paths, split_paths
 from agentsam.system.project import Project
 
+T = TypeVar("T")
 _PREFIX = "agentsam-workspace-"
 _MOST_COMMITTED_BYTES = 64 * 1024 * 1024
 _MOST_LEFT_BEHIND = 50
@@ -46,6 +49,9 @@ class Checkout:
         self._installed: set[str] = set()
 
     def snapshot(self) -> str:
+        return self._insisting(self._snapshot)
+
+    def _snapshot(self) -> str:
         indexed = set(split_paths(self._git("ls-files", "-z")))
         new = self._untracked(indexed)
         present = files_among(self.path, sorted(indexed | self._start_paths | new))
@@ -61,11 +67,11 @@ class Checkout:
     def move_to(self, tree: str) -> bool:
         """Like an edit, it leaves the checkout's own repository alone. False if nothing changed."""
         has_changed = False
-        is_new = not any(self.path.iterdir()) and self.tree == EMPTY_TREE
+        is_new = self.tree == EMPTY_TREE and not any(self.path.glob("*"))
         # Taking a snapshot first puts stray files in the index, so that git removes them.
         while is_new or self.snapshot() != tree:
             before = self.tree
-            self._git("read-tree", "--reset", "-u", tree)
+            self._insisting(lambda: self._git("read-tree", "--reset", "-u", tree))
             self.tree, has_changed = tree, True
             # Other ignore rules may bring more strays to light.
             if is_new or not self.objects.git(
@@ -128,6 +134,15 @@ class Checkout:
 
     def _git(self, *arguments: str, stdin: bytes = b"") -> bytes:
         return self.objects.git(*arguments, stdin=stdin, env=self._env)
+
+    def _insisting(self, work: Callable[[], T]) -> T:
+        """A command may have removed the folder, or taken away our permissions in it."""
+        try:
+            return work()
+        except (AgentsamError, PermissionError):
+            self.path.mkdir(parents=True, exist_ok=True)
+            open_up(self.path)
+            return work()
 
     def _ignored(self) -> list[str]:
         listing = self._git("ls-files", "-z", "--others", "--ignored", "--directory", *self._rules)

@@ -55,6 +55,17 @@ def files_among(root: Path, paths: Iterable[str]) -> list[str]:
     ]
 
 
+def open_up(path: Path) -> None:
+    """Let the owner read every file and write every folder. Links are not followed."""
+    mode = path.lstat().st_mode
+    if stat.S_ISDIR(mode):
+        path.chmod(stat.S_IMODE(mode) | stat.S_IRWXU)
+        for child in path.iterdir():
+            open_up(child)
+    elif stat.S_ISREG(mode) and not mode & stat.S_IRUSR:
+        path.chmod(stat.S_IMODE(mode) | stat.S_IRUSR)
+
+
 def remove(path: Path) -> None:
     """Whatever is there, read-only folders included. Links are not followed."""
     if path.is_symlink() or not path.is_dir():

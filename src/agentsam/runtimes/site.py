@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from agentsam.contracts.errors import invalid, suggestion
 from agentsam.runtimes.machines import BUILT_IN, Machine, enrolled
@@ -27,6 +27,8 @@ class Site:
     setup: str | None = None
     settings: RuntimeSettings = field(default_factory=RuntimeSettings)
     machine: Machine | None = None
+    withheld: list[str] = field(default_factory=list)
+    """Variables that are known to hold keys, whatever they are called."""
 
     @property
     def is_isolated(self) -> bool:
@@ -49,7 +51,8 @@ class Site:
 
     def host_variables(self) -> dict[str, str]:
         """The worker's variables, less its keys, with the PATH that the run started with."""
-        variables = inheritable() | {"PATH": self.path}
+        variables = {n: value for n, value in inheritable().items() if n not in self.withheld}
+        variables["PATH"] = self.path
         return variables | ({"VIRTUAL_ENV": self.virtual_env} if self.virtual_env else {})
 
 
@@ -62,13 +65,13 @@ def make_site(
     secrets: Sequence[str] = (),
     network: bool = False,
     setup: str | None = None,
+    withheld: Sequence[str] = (),
 ) -> Site:
     machine = check_runtime(project, runtime)
     path, virtual_env = os.environ.get("PATH", os.defpath), os.environ.get("VIRTUAL_ENV")
     settings = runtime_settings(project)
-    return Site(
-        keep, start, runtime, path, virtual_env, list(secrets), network, setup, settings, machine
-    )
+    site = Site(keep, start, runtime, path, virtual_env, list(secrets), network, setup, settings)
+    return replace(site, machine=machine, withheld=list(withheld))
 
 
 def check_runtime(project: Project, name: str) -> Machine | None:

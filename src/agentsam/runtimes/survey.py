@@ -66,6 +66,9 @@ def survey(root: Path, expose: Sequence[str]) -> Survey:
             ignored.append(path.rstrip("/"))
         else:
             untracked.append(path)
+    if installed := _installed(root, untracked, tracked):
+        untracked = [path for path in untracked if not is_within(path, installed)]
+        ignored += installed
     files = files_among(root, sorted({*tracked, *untracked}))
     shown = [
         part for path in _collapse(ignored, files) for part in _without_secrets(root, path, expose)
@@ -73,6 +76,12 @@ def survey(root: Path, expose: Sequence[str]) -> Survey:
     return Survey(
         files, _head(root), shown, sorted({*dirty, *untracked}), submodules, _excludes(root)
     )
+
+
+def _installed(root: Path, untracked: list[str], tracked: set[str]) -> set[str]:
+    """Environments that nobody told git to ignore. In a snapshot they would lead back here."""
+    found = {f for f in {f for p in untracked for f in folders_of(p)} if is_dependencies(root / f)}
+    return found and found - {folder for path in tracked for folder in folders_of(path)}
 
 
 def _head(root: Path) -> str | None:

@@ -62,6 +62,7 @@ def prepare(
             secrets=secrets,
             network=wanted.network,
             setup=wanted.setup,
+            withheld=_keys_of(agent) if agent else (),
         )
 
     own_file = task_file and task_file.resolve()
@@ -88,6 +89,11 @@ def prepare(
         hidden={name: _archive(place) for name, place in places.items()},
     )
     return Order(job=job, root=root, draft=_draft(job, root))
+
+
+def _keys_of(agent: AgentSpec) -> list[str]:
+    keys = [endpoint.api_key_env for endpoint in (agent, *agent.fallbacks) if endpoint.api_key_env]
+    return keys + [name for server in agent.mcp.values() for name in server.secrets]
 
 
 def _runtimes(project: Project, agent: AgentSpec | None, wanted: str | None) -> tuple[str, str]:
