@@ -165,3 +165,11 @@ def test_the_receipt_credits_only_files_that_came_before_their_use(app):
     assert unobserved["filesRead"] is unobserved["fallbackSearches"] is None
     with pytest.raises(AgentsamError, match="arun_nothing"):
         knowledge.receipt(app, "arun_nothing")
+
+
+def test_a_run_is_spared_the_weak_matches(app, shop):
+    write_files(shop, {f"shop/ledger{n}.py": f"def settle_invoice(): {n}\n" for n in range(3)})
+    write_files(shop, {f"docs/{n}.md": f"An invoice, number {n}.\n" for n in range(9)})
+    _, packet = finish(app, "ask", "settle an invoice")
+    assert [item["path"][:11] for item in packet["evidence"]] == ["shop/ledger"] * 3
+    assert len(Repository(shop).retrieve("settle an invoice").evidence) == 10

@@ -128,3 +128,13 @@ def test_bad_settings_are_refused_without_repeating_a_credential(tmp_path, line,
     with pytest.raises(AgentsamError, match=message) as refusal:
         Repository(tmp_path).index(embed=False)
     assert "hunter2" not in refusal.value.message
+
+
+@pytest.mark.parametrize("question", ["RingBuffer", "ring buffer overwrite oldest"])
+def test_a_leading_class_comes_with_its_body_and_no_line_comes_twice(tmp_path, question):
+    ring = (
+        "class RingBuffer:\n    size = 8\n\n    def push(self): ...\n\n"
+        "    def overwrite_oldest(self): ..."
+    )
+    write_files(tmp_path, {"a.py": f"import os\n\n\n{ring}\n\n\ndef other(): ...\n"})
+    assert [(e.start_line, e.end_line, e.text) for e in found(tmp_path, question)] == [(4, 9, ring)]

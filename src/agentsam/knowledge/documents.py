@@ -10,7 +10,7 @@ from typing import NamedTuple
 from agentsam.knowledge.languages import GRAMMARS
 from agentsam.knowledge.terms import stream, symbol_key, terms
 
-PROFILE = "1"
+PROFILE = "2"
 """Raise it when a change here, or in what this imports, gives other documents for the same file."""
 MAX_FILE_BYTES = 1024 * 1024
 DEFINED, SYMBOL, IMPORTED = "d:", "s:", "i:"
@@ -35,7 +35,7 @@ class Document(NamedTuple):
     streams: str = ""
     """One line of terms for each chunk."""
     outline: str = ""
-    """JSON: the chunks as [first line, first byte, symbol], the symbols' lines, and the imports."""
+    """The fields of a `generation.Outline`, as JSON."""
     tokens: str = ""
 
 
@@ -52,14 +52,14 @@ def analyse(content: bytes, language: str) -> Document:
         return Document("minified")
 
     cuts: dict[int, str] = {0: ""}
-    symbols: list[tuple[str, str, int]] = []
+    symbols: list[tuple[str, str, int, int]] = []
     imports: list[str] = []
     if language in GRAMMARS:
         from agentsam.knowledge.outline import outline  # an unchanged tree loads no parser
 
         definitions, imports = outline(text, language)
         for name, kind, start, end in definitions:
-            symbols.append((name, kind, start))
+            symbols.append((name, kind, start, end))
             if kind != "variable" or end - start > 5:
                 cuts.setdefault(end, "")
                 cuts[_with_lead_in(lines, start)] = name
@@ -79,12 +79,13 @@ def analyse(content: bytes, language: str) -> Document:
     joined = "\n".join(streams)
     counts = Counter(joined.split())
     length = counts.total()
-    named = " ".join(name for name, kind, _ in symbols if kind != "variable" or name[0].isupper())
+    named = " ".join(name for name, kind, *_ in symbols if kind != "variable" or name[0].isupper())
     counts.update(DEFINED + term for term in terms(named))
-    counts.update(SYMBOL + symbol_key(name) for name, _, _ in symbols)
+    counts.update(SYMBOL + symbol_key(name) for name, *_ in symbols)
     counts.update({IMPORTED + term for term in terms(" ".join(imports))})
     tokens = " ".join([t + _COUNTS[n if n < _MAX_COUNT else -1] for t, n in counts.items()])
-    return Document(None, length, text, joined, json.dumps([chunks, symbols, imports]), tokens)
+    layout = json.dumps([chunks, symbols, imports, len(text)])
+    return Document(None, length, text, joined, layout, tokens)
 
 
 def _with_lead_in(lines: list[bytes], start: int) -> int:

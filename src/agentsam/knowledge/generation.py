@@ -16,12 +16,23 @@ _CACHED_OUTLINES = 512
 class Outline(NamedTuple):
     chunks: list[tuple[int, int, str]]
     """First line, first byte and symbol."""
-    symbols: list[tuple[str, str, int]]
-    """Name, kind and line."""
+    symbols: list[tuple[str, str, int, int]]
+    """Name, kind, first line and the line after the last."""
     imports: list[str]
+    size: int
 
     def chunk_at(self, line: int) -> int:
         return max(0, bisect_right(self.chunks, line, key=lambda chunk: chunk[0]) - 1)
+
+    def end_byte(self, chunk: int) -> int:
+        return self.chunks[chunk + 1][1] if chunk + 1 < len(self.chunks) else self.size
+
+    def body(self, chunk: int) -> range:
+        """The further chunks of the class or function that this one belongs to by name."""
+        first, _, symbol = self.chunks[chunk]
+        named = [(abs(at - first), end) for name, _, at, end in self.symbols if name == symbol]
+        _, end = min((one for one in named if one[1] > first), default=(0, first + 1))
+        return range(chunk + 1, self.chunk_at(end - 1) + 1)
 
 
 class Generation:
@@ -117,13 +128,17 @@ class Generation:
     def streams(self, file: int) -> str:
         return str(self._column("streams", file))
 
-    def chunk_texts(self, file: int, wanted: list[int] | None = None) -> list[str]:
-        text = self._column("text", file)
-        offsets = [offset for _, offset, _ in self.outline(file).chunks] + [len(text)]
+    def chunk_texts(self, file: int) -> list[str]:
+        text, outline = self._column("text", file), self.outline(file)
         return [
-            text[offsets[at] : offsets[at + 1]].decode(errors="replace").rstrip()
-            for at in (range(len(offsets) - 1) if wanted is None else wanted)
+            text[start : outline.end_byte(at)].decode(errors="replace").rstrip()
+            for at, (_, start, _) in enumerate(outline.chunks)
         ]
+
+    def text(self, file: int, chunks: range) -> str:
+        outline = self.outline(file)
+        start, end = outline.chunks[chunks.start][1], outline.end_byte(chunks.stop - 1)
+        return str(self._column("text", file)[start:end].decode(errors="replace").rstrip())
 
     def _column(self, name: str, file: int) -> Any:
         sql = f"SELECT {name} FROM contents WHERE id = ?"

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from heapq import nlargest
 
 from agentsam.knowledge import structure
+from agentsam.knowledge.excerpts import excerpts
 from agentsam.knowledge.generation import Generation
 from agentsam.knowledge.lexical import Lexical
 from agentsam.knowledge.packet import Evidence
@@ -24,6 +25,8 @@ _FILES_READ = 20
 _LEADERS = 5
 _CHUNKS_PER_FILE = 3
 _NEXT_CHUNK = 0.8
+_MEMBER = 2
+_TAIL = 0.7
 _ANCHORS = 3
 _WEAK_COVERAGE = 0.5
 
@@ -120,12 +123,14 @@ class Ranking:
     def candidates(self) -> int:
         return len(self._lexical.scores.keys() | self._candidates.keys())
 
-    def evidence(self, limit: int) -> list[Evidence]:
+    def evidence(self, limit: int, trim: bool = False) -> list[Evidence]:
+        """With `trim`, what is far behind the three best files is left out."""
         count = max(_FILES_READ, limit // 2)
         best = self._best if count == _FILES_READ else self._lexical.best(count)
         files = nlargest(count, {*best, *self._candidates}, key=self._rough)
         reliance = self._reliance(files[:_LEADERS])
         ranked: list[tuple[float, int, int]] = []
+        values = []
         for file in files:
             scores = self._lexical.chunk_scores(file)
             if not scores:
@@ -133,13 +138,21 @@ class Ranking:
             value = self._rough(file, max(scores))[0] * (1 + _FOUNDATION * reliance.get(file, 0))
             for chunk, bonus in self._candidates.get(file, _Candidate()).chunk_bonus.items():
                 scores[chunk] += bonus
-            chunks = nlargest(_CHUNKS_PER_FILE, range(len(scores)), key=scores.__getitem__)
-            ranked.append((-value, file, chunks[0]))
-            for place, chunk in enumerate(chunks[1:], 1):
+            top = scores.index(max(scores))
+            for member in self.generation.outline(file).body(top):
+                scores[member] *= _MEMBER
+            others = nlargest(_CHUNKS_PER_FILE, range(len(scores)), key=scores.__getitem__)
+            ranked.append((-value, file, top))
+            values.append(value)
+            for place, chunk in enumerate(
+                [c for c in others if c != top][: _CHUNKS_PER_FILE - 1], 1
+            ):
                 if scores[chunk]:
-                    share = _NEXT_CHUNK**place * (scores[chunk] / scores[chunks[0]]) ** 0.5
+                    share = _NEXT_CHUNK**place * min(1, scores[chunk] / scores[top]) ** 0.5
                     ranked.append((-value * share, file, chunk))
-        return [self._evidence(file, chunk) for _, file, chunk in sorted(ranked)[:limit]]
+        floor = _TAIL * nlargest(_ANCHORS, values)[-1] if values and trim else 0
+        hits = [(file, chunk) for value, file, chunk in sorted(ranked) if -value >= floor]
+        return [self._evidence(*excerpt) for excerpt in excerpts(self.generation, hits, limit)]
 
     def _reliance(self, leaders: list[int]) -> dict[int, float]:
         """From 0 to 1. A wrapper repeats the words of what it wraps, and imports it."""
@@ -151,10 +164,10 @@ class Ranking:
                     reliance[file] = reliance.get(file, 0) + share
         return reliance
 
-    def _evidence(self, file: int, chunk: int) -> Evidence:
+    def _evidence(self, file: int, chunks: range) -> Evidence:
         candidate = self._candidates.get(file) or _Candidate()
-        line, _, symbol = self.generation.outline(file).chunks[chunk]
-        (whole,) = self.generation.chunk_texts(file, [chunk])
+        line, _, symbol = self.generation.outline(file).chunks[chunks.start]
+        whole = self.generation.text(file, chunks)
         text = whole.lstrip("\n")
         start = line + 1 + len(whole) - len(text)
         path, end = self.generation.paths[file], start + text.count("\n")

@@ -194,7 +194,7 @@ def _search(checkout: Checkout, request: _Request, facts: dict[str, Any]) -> Pac
             outdated = {*changes.changed, *changes.removed}
             facts |= {"outcome": "STALE_BUT_USABLE", "warnings": [failure.message]}
         retrieval = Retrieval(checkout, generation, request.question, request.paths)
-        return retrieval.packet(_LIMIT, size, facts, without=outdated, may_embed=False)
+        return retrieval.packet(_LIMIT, size, facts, without=outdated, in_run=True)
 
 
 async def write_back(

@@ -46,9 +46,13 @@ class Retrieval:
         facts: Mapping[str, Any],
         *,
         without: Collection[str] = (),
-        may_embed: bool = True,
+        in_run: bool = False,
     ) -> Packet:
-        """`facts` go into the receipt. Inside a run, only a step with a reservation may embed."""
+        """`facts` go into the receipt.
+
+        A run pays for each byte in every model turn, so it gets no weak matches; and it embeds only
+        in a step that has a reservation.
+        """
         if limit < 1 or max_bytes < 0:
             raise invalid("A retrieval needs a limit of at least 1, and a size of at least 0.")
         facts = {**facts, "lanes": [], "warnings": list(facts.get("warnings", ()))}
@@ -58,8 +62,10 @@ class Retrieval:
                 if (file := self._generation.file_at.get(path)) is not None:
                     bonus = _MEMORY_BONUS / len(memory.paths)
                     self.ranking.add(file, "dependency", f"named in {memory.id}", bonus)
-        outside = self._by_meaning(facts, may_embed) + self._related(facts["warnings"])
-        found = [item for item in self.ranking.evidence(limit) if item.path not in without]
+        outside = self._by_meaning(facts, may_embed=not in_run) + self._related(facts["warnings"])
+        found = [
+            item for item in self.ranking.evidence(limit, trim=in_run) if item.path not in without
+        ]
         recalled = [
             Evidence(m.id, 1, m.text.count("\n") + 1, m.text, "memory", "written down earlier")
             for m in memories.recall(self._question, [*self._paths, *(e.path for e in found[:2])])

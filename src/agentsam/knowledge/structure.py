@@ -44,7 +44,7 @@ def definitions(generation: Generation, name: str) -> list[tuple[int, str, str, 
     return [
         (file, spelling, kind, line)
         for file in (files if len(files) <= MAX_MATCHES else ())
-        for spelling, kind, line in generation.outline(file).symbols
+        for spelling, kind, line, _ in generation.outline(file).symbols
         if spelling.lower().replace("_", "").replace("$", "") == key
     ]
 

@@ -97,7 +97,7 @@ class SemanticLane:
         return batches
 
     def _text(self, file: int, chunk: int) -> str:
-        return self._generation.chunk_texts(file, [chunk])[0].strip()
+        return self._generation.text(file, range(chunk, chunk + 1)).strip()
 
     def embed_batch(self, batch: Batch) -> tuple[int, Usage]:
         """How many chunks were embedded: none, if another run has been here first."""
