@@ -19,9 +19,10 @@ def work(app, run_id=None, **options):
 
 def fast_forward(app, clock, run_id, **options):
     """Work, and jump to each next timer, until the run has ended or has no timer left."""
-    while work(app, run_id, **options) and not app.get(run_id).terminal:
+    for _ in range(500):
+        work(app, run_id, **options)
         due = database(app).read(sweeps.next_due)
-        if due is None:
+        if due is None or app.get(run_id).terminal:
             break
         clock.advance(max(0, due - clock.now_ms()) / 1000)
     return app.get(run_id).status

@@ -98,6 +98,7 @@ class SqliteDatabase(Database):
         connection = apsw.Connection(str(self.path))
         connection.set_busy_handler(_wait_for_lock)
         connection.pragma("synchronous", "FULL")
+        connection.pragma("temp_store", "MEMORY")  # savepoints and IN lists then open no file
         return connection
 
     def _migrate(self) -> None:
