@@ -271,6 +271,7 @@ def test_the_winner_of_a_race_stays_the_winner_and_the_loser_is_withdrawn(app):
     app.signal(run_id, "end")
     work(app)
     assert app.result(run_id, 0) == ["go", 1]
+    assert types(app, run_id).count("approval.required") == 1
 
 
 def test_a_rate_limit_is_shared_by_all_runs(app, clock):
