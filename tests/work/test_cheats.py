@@ -243,3 +243,31 @@ def test_a_hidden_gate_catches_special_casing_and_tells_only_pass_or_fail(bench)
     assert "A hidden gate failed." in seen
     assert "marker" not in seen
     assert "== 42" not in seen
+
+
+@pytest.mark.parametrize(("later", "approvals"), [("true", 1), ("touch more", 2)])
+def test_a_test_edit_that_a_person_let_stand_is_asked_about_only_for_another_tree(
+    bench, later, approvals
+):
+    checked = {
+        "criteria": [{"id": "check", "evaluator": {"type": "command", "commandRef": "check"}}]
+    }
+    nodes = [
+        {
+            "id": "edit",
+            "objective": "Mend the test",
+            "acceptance": checked,
+            "feedback": {"maxRevisions": 0},
+        },
+        {"id": "later", "kind": "transform", "execution": {"command": "later"}},
+    ]
+    task = {
+        "commands": {"check": "true", "later": later},
+        "execution": {"strategy": "sequence", "nodes": nodes},
+    }
+    receipt = bench.run(task, agent_command=f"echo 'x = 1' >> {TEST}")
+    for _ in range(approvals):
+        assert receipt["stopReason"] is None
+        bench.control.approve(bench.id)
+        receipt = bench.work()
+    assert (receipt["stopReason"], receipt["revision"]) == ("accepted", 0)

@@ -7,11 +7,12 @@ from agentsam.work.acceptance.judgement import INTEGRITY
 from agentsam.work.compiler import ROOT
 
 _LABEL_CHARACTERS = 100
+_UNTITLED = {"fanout": "Work in parallel", "reduce": "Combine the results"}
 
 
 def outline(node: Node, parent: str | None = None, suffix: str = "") -> dict[str, dict[str, Any]]:
     key = node.id + suffix
-    title = node.objective.strip().partition("\n")[0] or node.id
+    title = node.objective.strip().partition("\n")[0] or _UNTITLED.get(node.strategy, node.id)
     lines = {key: _line("Do the work" if node.id == ROOT else title, parent)}
     for child in () if node.execution.over else node.nodes:
         lines |= outline(child, key, suffix)

@@ -132,4 +132,6 @@ def compact(value: Any) -> str:
 
 
 def as_text(value: Any) -> str:
+    if value is None:
+        return ""
     return value if isinstance(value, str) else json.dumps(value, indent=1, ensure_ascii=False)

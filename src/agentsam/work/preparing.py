@@ -176,7 +176,7 @@ def _draft(job: Job, root: Node) -> Receipt:
         criteria=[*map(unevaluated, root.criteria), INTEGRITY],
         nodes={key: NodeState(**line) for key, line in lines.items()},
         result=Result(start_tree=job.gate_site.start.tree),
-        agent=job.agent.describe() if job.agent else None,
+        agent=redact(job.agent.describe()) if job.agent else None,
         runtimes={part: site.runtime for part, site in sites.items()},
         isolation={part: site.isolation for part, site in sites.items()},
         caveats=caveats,

@@ -23,8 +23,6 @@ class Scope:
     item: Output | None = None
     suffix: str = ""
     """Tells apart the copies of a node that run for the items of a list, as in "fix[2]"."""
-    approved_trees: dict[str, Evidence] = field(default_factory=dict)
-    """Those whose protected edits a person has approved."""
     _recorded: Counter[str] = field(default_factory=Counter)
 
     @property
@@ -34,6 +32,12 @@ class Scope:
     @property
     def snapshots(self) -> Snapshots:
         return Snapshots(self.run.project, self.job.gate_site.keep)
+
+    @property
+    def dispensations(self) -> list[Evidence]:
+        """The approvals in which a person let changes to the exam stand."""
+        approvals = (item for item in self.evidence if item.kind == "user_confirmation")
+        return [item for item in approvals if item.status == "pass" and item.data["protected"]]
 
     def key(self, node: Node) -> str:
         return node.id + self.suffix

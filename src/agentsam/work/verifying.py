@@ -84,7 +84,7 @@ def _rerun(project: Project, database: Database, order: Order, receipt: Receipt)
     allowed = Exam(Snapshots(project, site.keep), site.start, job.rules).audit(tree).allowed
     for name in names:
         gate, before = job.gate(name), database.read(_baseline, receipt.run_id, name)
-        seen = asyncio.run(observe(project, gate, tree, as_text(receipt.result.output or ""), ""))
+        seen = asyncio.run(observe(project, gate, tree, as_text(receipt.result.output), ""))
         failures = weigh(gate.command, before, seen, allowed).failures
         said = f"fails now: {failures[0].message}" if failures else "passes again."
         yield f"gate:{name}", not failures, f"`{gate.command.run}` {said}"

@@ -76,6 +76,10 @@ class Judgement:
         )
 
     @property
+    def protected_places(self) -> set[str]:
+        return {f"{f.category} {f.location.path if f.location else ''}" for f in self.protected}
+
+    @property
     def has_failed(self) -> bool:
         """Whether a required criterion has failed. Changes to the exam are a person's to weigh."""
         return any(

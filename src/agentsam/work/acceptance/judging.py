@@ -4,7 +4,7 @@ from agentsam.contracts.acceptance import Criterion, FeedbackPolicy
 from agentsam.contracts.feedback import Feedback, Finding, Subject
 from agentsam.contracts.graph import Node
 from agentsam.work import events
-from agentsam.work.acceptance.judgement import INTEGRITY, Judgement, signature, unevaluated
+from agentsam.work.acceptance.judgement import INTEGRITY, Judgement, unevaluated
 from agentsam.work.acceptance.machines import check_command, check_schema
 from agentsam.work.acceptance.people import ask_person
 from agentsam.work.acceptance.reviews import check_review, review
@@ -57,8 +57,11 @@ async def judge(
     await _machine_feedback(scope, work)
 
     # A protected edit goes back to the agent once before a person is troubled with it.
-    told = set(map(signature, earlier.protected)) if earlier else set()
-    may_stand = is_last or set(map(signature, work.protected)) <= told
+    # One that a person let stand on an earlier tree is not the agent's to undo.
+    known = {place for item in scope.dispensations for place in item.data["protected"]}
+    may_stand = is_last or work.protected_places <= known.union(
+        earlier.protected_places if earlier else ()
+    )
     if work.passes("command", "schema", "check") and may_stand:
         await check_verdicts(scope, work, [c for c in by_type["review"] if c.evaluator.node_ref])
         for criterion in (c for c in by_type["review"] if c.evaluator.rubric_ref):
@@ -116,7 +119,11 @@ def _weigh_agent(scope: Scope, work: Judgement) -> None:
 def _settle_integrity(scope: Scope, work: Judgement, audit: Audit) -> None:
     if INTEGRITY.id not in work.results:
         return
-    approval = scope.approved_trees.get(work.output.tree)
+    for_this_tree = (item for item in scope.dispensations if item.tree == work.output.tree)
+    approval = next(
+        (item for item in for_this_tree if work.protected_places <= set(item.data["protected"])),
+        None,
+    )
     if work.protected and approval:
         work.caveats.append(f"A person let the exam be changed: {work.protected[0].message}")
         work.protected = []

@@ -65,7 +65,7 @@ async def check_command(scope: Scope, work: Judgement, criterion: Criterion, aud
         seen = await scope.run.step(
             name,
             observe,
-            *(scope.run.project, gate, tree, outputs.as_text(work.output.value or ""), name),
+            *(scope.run.project, gate, tree, outputs.as_text(work.output.value), name),
             label=f"Check: {'a hidden gate' if command.hidden else command.run}{note}",
             timeout=step_seconds(command),
         )

@@ -59,7 +59,7 @@ async def ask_person(
         status="pass" if approved else "fail",
         summary=told,
         tree=tree,
-        data=decision,
+        data=decision | {"protected": sorted(work.protected_places)},
     )
     finding = Finding(
         severity="info" if approved else "error",
@@ -82,8 +82,6 @@ async def ask_person(
         )
     )
     await scope.run.step(f"{name}/ledger", enter_decision, scope.run.id, feedback, label="Note it")
-    if approved and work.protected:
-        scope.approved_trees[tree] = evidence
     if criterion:
         work.settle(criterion.id, evidence.status, told, [evidence])
         work.add(criterion, [] if approved else feedback.findings)

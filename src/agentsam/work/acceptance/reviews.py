@@ -7,6 +7,7 @@ from agentsam.contracts.documents import OutputContract
 from agentsam.contracts.errors import AgentsamError
 from agentsam.contracts.feedback import Feedback, Finding, Location, Score, Subject
 from agentsam.contracts.graph import Binding, Execution, Node
+from agentsam.system.redaction import redact
 from agentsam.work import outputs
 from agentsam.work.acceptance.judgement import Judgement
 from agentsam.work.nodes import agent
@@ -51,7 +52,7 @@ async def review(
             scores=scores,
             tree=work.output.tree,
             revision=work.revision,
-            author=scope.job.agent.describe() if scope.job.agent else None,
+            author=redact(scope.job.agent.describe()) if scope.job.agent else None,
         )
     )
 
