@@ -4,6 +4,22 @@ import pytest
 
 from agentsam import App
 from agentsam.testing import FakeClock
+from tests.support import ALL_ON_POSTGRES
+
+_ALWAYS_ON_POSTGRES = ("scenario", "test_crash_sweep", "test_simulation", "test_workflows")
+
+
+def pytest_collection_modifyitems(config, items):
+    """A database for each test is slow, so the rest of the shared suite is left to .ci/run."""
+
+    def is_left(item):
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        is_shared = parameters.get("new_database_url") == "postgres"
+        return is_shared and not any(part in item.nodeid for part in _ALWAYS_ON_POSTGRES)
+
+    if not ALL_ON_POSTGRES:
+        config.hook.pytest_deselected(items=[item for item in items if is_left(item)])
+        items[:] = [item for item in items if not is_left(item)]
 
 
 @pytest.fixture(autouse=True)

@@ -36,7 +36,7 @@ _UNBOUNDED = "36500d"  # the supervisor enforces the command's timeout, and its 
 
 
 async def command_exits(
-    command: str | list[str], status: int = 0, cwd: str | None = None
+    command: str | list[str], status: int = 0, cwd: Path | str | None = None
 ) -> CommandResult | None:
     """Answers when a shell command, or a list of arguments, exits with `status`."""
     folder = Path(cwd) if cwd else None

@@ -10,6 +10,7 @@ import pytest
 from agentsam import AgentsamError, Budget, Usage, current_step
 from tests.engine.faults import Fuse
 from tests.engine.helpers import sql
+from tests.support import ALL_ON_POSTGRES
 
 executions = defaultdict(list)
 checks = Counter()
@@ -107,7 +108,9 @@ def test_a_crash_at_any_commit_changes_nothing(open_app, database_url, clock, co
     user = open_worker()
     expected = summary(user, drive(user, open_worker, clock)[0])
     assert expected[0] == [20_000, "green", [1, None, 9], ["soak", None], "live"]
-    stride = 1 if database_url.startswith("sqlite") else 10  # connecting costs more there
+    stride = (
+        1 if ALL_ON_POSTGRES or database_url.startswith("sqlite") else 10
+    )  # connecting costs more there
     for commit in itertools.count(0, stride):
         executions.clear()
         crash = {"after_commits": commit, "committed": committed}

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 import psycopg
 import pytest
 
-from agentsam import Budget, QueuePolicy
+from agentsam import Budget, QueuePolicy, pollers
 from agentsam.store import endings, journal, runs, workers
 from agentsam.store.claims import Claimant
 from agentsam.store.postgres import database as dialect
@@ -347,3 +347,27 @@ def test_no_statement_of_a_worker_reads_a_whole_table(new_app, postgres_url):
     app.signal(run_id, "go")
     eventually(lambda: app.work(until_idle=True) or app.get(run_id).status == "completed")
     assert 0 < max(most) < 200
+
+
+def test_a_poller_of_a_path_stays_on_its_host_until_that_has_long_been_absent(
+    new_app, postgres_url, clock, tmp_path
+):
+    async def wait_for_file(run):
+        return str(await run.poll("file", pollers.file_exists, tmp_path / "there"))
+
+    def checks():
+        return app.receipt(run_id)["metrics"]["waiting"]["pollerChecks"]
+
+    app, other = (new_app(postgres_url, "", wait_for_file, clock=clock) for _ in "12")
+    run_id = app.start(wait_for_file)
+    app.work(until_idle=True)
+    clock.advance(60)
+    other.work(until_idle=True)
+    assert checks() == 1
+    app.work(until_idle=True)
+    assert checks() == 2
+    (tmp_path / "there").touch()
+    for _ in range(2):
+        clock.advance("10m")
+        other.work(until_idle=True)
+    assert app.result(run_id, 0) == str(tmp_path / "there")

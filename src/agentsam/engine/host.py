@@ -62,6 +62,10 @@ class Host:
                 self._opened = database
             return self._opened
 
+    @property
+    def place(self) -> str:
+        return f"{os.uname().nodename}:{self.project.root.as_uri().removeprefix('file://')}"
+
     def close(self) -> None:
         with self._opening:
             if self._opened:
@@ -103,7 +107,7 @@ class Host:
         if concurrency < 1 or lease_ms < 100:
             raise invalid("A worker needs a concurrency of at least 1 and a lease of 0.1 seconds.")
         served = tuple(map(policies.check_queue, queues)) if queues else None
-        offers = self.registry.names(), served, root_id, self.runtimes()
+        offers = self.registry.names(), served, root_id, self.runtimes(), self.place
         claimant = Claimant(new_worker_id(), lease_ms, *offers)
         return Worker(self, claimant, concurrency)
 

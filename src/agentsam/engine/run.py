@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from dataclasses import replace
 from datetime import datetime
 from hashlib import sha256
+from pathlib import Path
 from typing import Any, Literal, TypeVar, overload
 
 from agentsam.contracts.errors import AgentsamError, invalid
@@ -198,7 +199,7 @@ class Run:
             max_checks,
             breaker,
         )
-        new = self._job("poll", name, "")
+        new = self._job("poll", name, "", arguments)
         return await self._once(
             name, "poll", polls.open_wait, new, job, of=codec.return_type(check)
         )
@@ -333,12 +334,18 @@ class Run:
     def _cleanup(self, name: str, function: Callable[..., Any], arguments: Sequence[Any]) -> NewRun:
         values = json.loads(codec.encode_arguments(function, arguments, skip=0))
         call = codec.encode({"function": codec.reference(function), "arguments": values}, name)
-        return self._job("cleanup", name, call)
+        return self._job("cleanup", name, call, arguments)
 
-    def _job(self, kind: str, name: str, input: str) -> NewRun:
-        """It bears this run's workflow, so that it goes to a worker which has the same code."""
+    def _job(self, kind: str, name: str, input: str, arguments: Sequence[Any]) -> NewRun:
+        """It bears this run's workflow, so that it goes to a worker which has the same code.
+
+        One that is given a path is for this host, since the path means nothing on another.
+        """
         row = self._execution.run
-        return NewRun(new_run_id(), row.workflow, input, row.queue, kind, name, relationship=kind)
+        new = NewRun(new_run_id(), row.workflow, input, row.queue, kind, name, relationship=kind)
+        if self._execution.database.spans_hosts and any(isinstance(a, Path) for a in arguments):
+            return replace(new, needs=current_host().place)
+        return new
 
     def _child(self, child_id: str) -> tuple[str, WorkflowFunction | None]:
         if child_id not in self._children:

@@ -12,6 +12,8 @@ from agentsam.store.parallelism import TreeLimiter
 from agentsam.store.runs import COLUMNS, Lease, RunRow
 from agentsam.store.step_rows import StepRow
 
+ABSENT_HOST_MS = 600_000
+"""After this long, any worker takes a poller or cleanup that was meant for one host."""
 _LOCKED_FOR_MS = 20
 
 
@@ -25,15 +27,21 @@ class Claimant:
     queues: tuple[str, ...] | None = None
     root_id: str | None = None
     runtimes: tuple[str, ...] = ()
+    place: str = ""
+    """Its host and folder, for the pollers and cleanups that look at files there."""
 
-    def condition(self) -> tuple[str, tuple[str, ...]]:
+    def condition(self, now: int) -> tuple[str, tuple[str | int, ...]]:
         sql = f"runs.workflow IN ({placeholders(self.workflows)})"
-        parameters = self.workflows
+        parameters: tuple[str | int, ...] = self.workflows
         if self.queues is not None:
             sql += f" AND runs.queue IN ({placeholders(self.queues)})"
             parameters += self.queues
-        sql += f" AND coalesce(runs.needs, '') IN ({placeholders(('', *self.runtimes))})"
-        parameters += ("", *self.runtimes)
+        offers = (self.place, *self.runtimes)
+        sql += (
+            f" AND (runs.needs IS NULL OR runs.needs IN ({placeholders(offers)})"
+            " OR (runs.kind <> 'run' AND runs.queued_at <= ?))"
+        )
+        parameters += (*offers, now - ABSENT_HOST_MS)
         if self.root_id is not None:
             sql += " AND runs.root_id = ?"
             parameters += (self.root_id,)
@@ -98,7 +106,7 @@ def _claim_from(tx: Tx, worker: Claimant, queue: str, slots: int, result: Tick) 
     policy = tx.policies.queue(queue)
     wanted = min(slots, _allowance(tx, queue, policy, result))
     limiter = TreeLimiter(tx)
-    condition, parameters = worker.condition()
+    condition, parameters = worker.condition(tx.now)
     while wanted > 0:
         skip, full = limiter.condition()
         rows = tx.unlocked_runs(

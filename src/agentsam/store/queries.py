@@ -179,7 +179,7 @@ def is_unattended(tx: Tx, run_id: str) -> bool:
         not any(
             workflow in w["workflows"]
             and queue in (w["queues"] or [queue])
-            and needs in (None, *w["runtimes"])
+            and needs in (None, w["place"], *w["runtimes"])
             for w in alive
         )
         for workflow, queue, needs in due

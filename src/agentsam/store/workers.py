@@ -30,8 +30,13 @@ def heartbeat(tx: Tx, worker: Claimant) -> list[str]:
         f"UPDATE runs SET lease_expires_at = ? WHERE id IN ({tx.skipping_locked(_HELD)})",
         *(expires_at, worker.id),
     )
-    profile = {"workflows": worker.workflows, "queues": worker.queues, "rootRunId": worker.root_id}
-    profile["runtimes"] = worker.runtimes
+    profile = {
+        "workflows": worker.workflows,
+        "queues": worker.queues,
+        "runtimes": worker.runtimes,
+        "place": worker.place,
+        "rootRunId": worker.root_id,
+    }
     tx.run(
         "INSERT INTO workers VALUES (?, ?, ?)"
         " ON CONFLICT (id) DO UPDATE SET expires_at = excluded.expires_at",
@@ -51,7 +56,7 @@ def alive(tx: Tx) -> list[dict[str, Any]]:
 
 def has_work(tx: Tx, worker: Claimant, until: int, paused: dict[str, int]) -> bool:
     """Whether a run of the worker's is due or leased, or has a timer that fires by `until`."""
-    condition, parameters = worker.condition()
+    condition, parameters = worker.condition(tx.now)
     later = [queue for queue, time in paused.items() if time > max(until, tx.now)]
     return any(
         tx.row(f"SELECT 1 FROM {source} AND {condition} LIMIT 1", *times, *parameters)

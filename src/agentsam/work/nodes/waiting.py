@@ -41,7 +41,7 @@ async def wait_for(scope: Scope, key: str, wait: Wait, inputs: dict[str, Any]) -
         variables = input_variables(inputs) | {"PATH": scope.job.gate_site.path}
         argv = ["env", *map("=".join, variables.items())]
         argv += shell(scope.job.task.commands[wait.command].run)
-        ended = await poll(pollers.command_exits, argv, 0, str(run.project.root))
+        ended = await poll(pollers.command_exits, argv, 0, run.project.root)
         return {"exitCode": ended.exit_code, "output": ended.output}
     await run.sleep(name, datetime.fromisoformat(wait.until) if wait.until else wait.duration or 0)
     return None

@@ -22,7 +22,7 @@ CREATE TABLE runs (
     lane TEXT,                   -- siblings that share a concurrency limit
     lane_limit INTEGER,
     dedupe_key TEXT,
-    needs TEXT,                  -- the runtime that a worker must offer
+    needs TEXT,                  -- the runtime that a worker must offer, or the place it must be in
     cargo TEXT,                  -- set for a task that may move between hosts, and its children
     budget TEXT,
     usage TEXT,                  -- its own and its descendants'
