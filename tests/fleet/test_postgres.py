@@ -2,6 +2,7 @@
 
 import contextlib
 import socket
+import subprocess
 import sys
 import threading
 import time
@@ -371,3 +372,20 @@ def test_a_poller_of_a_path_stays_on_its_host_until_that_has_long_been_absent(
         clock.advance("10m")
         other.work(until_idle=True)
     assert app.result(run_id, 0) == str(tmp_path / "there")
+
+
+def test_a_waiting_run_goes_on_in_a_database_restored_from_a_dump(new_app, postgres_url):
+    server, app = shared_server(), new_app(postgres_url, "", waiter, double)
+    run_id = app.start(waiter)
+    app.work(until_idle=True)
+    dump = [server.programs / "pg_dump", "--format=custom", "--schema=agentsam", postgres_url]
+    backup = subprocess.run(dump, check=True, capture_output=True).stdout
+    with server.lending() as lend:
+        restore = [server.programs / "pg_restore", "--no-owner", "--dbname", url := lend()]
+        subprocess.run(restore, check=True, input=backup)
+        restored = new_app(url, "", waiter, double)
+        restored.signal(run_id, "go", 42)
+        later = restored.start(double, 1)
+        restored.work(until_idle=True)
+        assert (restored.result(run_id, 0), restored.result(later, 0)) == (42, 2)
+        restored.close()

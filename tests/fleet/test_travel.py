@@ -1,6 +1,7 @@
 """Tasks on hosts that share nothing but the database."""
 
 import shutil
+import subprocess
 
 import pytest
 
@@ -11,7 +12,14 @@ from agentsam.engine.app import App, host_of
 from agentsam.runtimes.travel import cargo
 from agentsam.store import workers
 from tests.engine.helpers import database, refused, sql, working
-from tests.support import agentsam_json, eventually, git, make_repository, write_files
+from tests.support import (
+    agentsam_json,
+    eventually,
+    git,
+    make_repository,
+    require_program,
+    write_files,
+)
 from tests.support.tasks import BROKEN, CALCULATOR, FIXED, IS_FIXED
 
 FIX = "sed -i.old 's/a - b/a + b/' calc.py && rm calc.py.old"
@@ -211,3 +219,21 @@ def test_the_command_works_on_a_branch_of_a_url_with_the_projects_settings(remot
     receipt = agentsam_json("run", "start", "Make add add", *flags, cwd=tmp_path / "home")["work"]
     assert [item["status"] for item in receipt["criteria"] if item["id"] == "gate"] == ["pass"]
     assert git(remote, "diff", "--name-only", "next", receipt["result"]["branch"]) == "calc.py\n"
+
+
+@pytest.mark.parametrize("runtime", ["local", "sandbox"])
+def test_another_host_lacks_the_ignored_environment_and_builds_one_with_setup(
+    host, tmp_path, runtime
+):
+    if runtime == "sandbox":
+        require_program("bwrap")
+    setup = (
+        "mkdir -p .venv/bin; touch .venv/pyvenv.cfg;"
+        " cp is-fixed.sh .venv/bin/is-fixed; chmod +x .venv/bin/is-fixed"
+    )
+    files = {".gitignore": ".venv/\n", "is-fixed.sh": f"#!/bin/sh\n{IS_FIXED}\n"}
+    laptop = host("laptop", CALCULATOR | files | {"agentsam.toml": f'[task]\nsetup = "{setup}"'})
+    subprocess.run(setup, shell=True, cwd=tmp_path / "laptop", check=True)
+    run_id = start(laptop, gates=["is-fixed"], runtime=runtime)
+    lose(laptop)
+    assert work(host("elsewhere"), run_id) == "completed"
