@@ -178,7 +178,10 @@ class PostgresDatabase(Database):
 
     def ping(self) -> None:
         with self._explained():
-            self._address.connect().close()
+            try:
+                self._in_session(self._read, (lambda tx: None, ()))
+            except psycopg.OperationalError:  # that connection may be older than a restart
+                self._address.connect().close()
 
     def listen(self, topic: Topic) -> Listener:
         with self._listening:
