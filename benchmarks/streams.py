@@ -109,7 +109,7 @@ async def measure(app: App, server: subprocess.Popen, count: int, seconds: float
         return megabytes, per_second
 
     run_ids = app.start_many(listen, [()] * count)
-    app.work(until_idle=True)
+    await asyncio.to_thread(app.work, until_idle=True)
     print("streams memory MB idle reads/s  idle CPU  reads/event  delivery ms")
     streams = [await Stream().open(port, run_ids[0])]
     one = await row(streams)
