@@ -9,8 +9,9 @@ import pytest
 from agentsam import AgentsamError
 from agentsam.control import tokens
 from agentsam.server import application
-from tests.support import write_files
+from tests.support import git, make_repository, write_files
 from tests.support.server import TOKEN, checked
+from tests.support.tasks import CALCULATOR, FIXED
 
 APPROVING = re.compile("/(approve|reject|answer|decision|feedback|notes(/x)?)$")
 
@@ -104,9 +105,17 @@ def test_a_large_body_is_refused_without_being_read(server):
     assert checked(server.http.post("/v1/runs", content=unannounced), 413) == "payload_too_large"
 
 
-def test_only_a_configured_repository_can_be_named(server, tmp_path):
+def test_only_a_configured_repository_is_worked_on_and_a_successor_stays_in_it(serve, root):
+    other = make_repository(root.parent / "other", CALCULATOR)
+    server = serve(settings='[server.repositories]\nbilling = "../other"')
     for path in ("/v1/runs", "/v1/tasks", "/v1/tasks/preview"):
-        assert server.post(path, 403, objective="Mend", repository=str(tmp_path)) == "forbidden"
+        assert server.post(path, 403, objective="Mend", repository=str(other)) == "forbidden"
+    first = server.post("/v1/runs", 202, objective="Mend", repository="billing")["run_id"]
+    second = server.post(f"/v1/runs/{first}/handoff", 202)["run_id"]
+    server.work()
+    assert git(other, "show", f"agentsam/{second}:calc.py") == FIXED
+    assert git(root, "branch", "--list", "agentsam/*") == ""
+    assert [file["path"] for file in server.get(f"/v1/runs/{second}/files")["files"]] == ["calc.py"]
 
 
 def test_studios_files_are_served_and_nothing_beside_them(server, tmp_path, monkeypatch):

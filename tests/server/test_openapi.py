@@ -10,7 +10,9 @@ from agentsam.control.local import LocalControl
 from tests.support.server import TOKEN
 
 # For a deeper search: AGENTSAM_TESTS_SCHEMATHESIS="--max-examples 100".
-OPTIONS = os.environ.get("AGENTSAM_TESTS_SCHEMATHESIS", "--phases fuzzing --max-examples 3 --seed 1")
+OPTIONS = os.environ.get(
+    "AGENTSAM_TESTS_SCHEMATHESIS", "--phases fuzzing --max-examples 3 --seed 1"
+)
 # Most requests name a run that exists, or they would all end at a 404.
 SETTINGS = """
 [dictionaries.runs]

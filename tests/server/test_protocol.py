@@ -117,6 +117,7 @@ def test_a_parent_ends_only_after_the_children_that_were_spawned_into_it(server_
     server.post("/v1/runs/first/cancel", 202)
     server.work()
     assert server.get(f"/v1/runs/{parent}")["status"] == "waiting_child"
+    assert server.get(f"/v1/runs/{parent}")["waits"][0]["ownerRunId"] == second["child_run_id"]
     server.post(f"/v1/runs/{parent}/answer", value="red")
     server.work()
     assert server.app.result(parent, 0) == "hello you"

@@ -122,3 +122,13 @@ def test_an_id_that_the_stream_never_gave_is_refused(server):
     for query in ("after=x", "after=1.2", "after=1*999999.1*999999.1&tree=true"):
         assert server.get(f"{path}?{query}", 400) == "input_invalid"
     assert server.get("/v1/runs/nothing/activity", 404) == "run_not_found"
+
+
+def test_a_silent_stream_is_kept_alive_and_ends_when_the_server_stops(server, monkeypatch):
+    monkeypatch.setattr(hub, "_SILENCE_SECONDS", 0.05)
+    path = f"/v1/runs/{server.app.start('listen')}/activity?after=1"
+    with server.http.stream("GET", path) as response:
+        lines = response.iter_lines()
+        assert next(lines) == ": ping"
+        server._service.stop()
+        assert set(lines) <= {"", ": ping"}

@@ -30,6 +30,7 @@ COMMANDS = (
     "schema",
     "mcp",
 )
+_LOCAL_ONLY = ("token", "queue", "schedule", "feedback", "mcp")
 
 
 class _LazyCommands(TyperGroup):
@@ -63,11 +64,15 @@ def _show_version(wanted: bool) -> None:
 
 @cli.callback()
 def _root(
+    context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
 ) -> None:
     """A task goes in; a proven branch and its receipt come out."""
+    command = context.invoked_subcommand
+    if command in _LOCAL_ONLY and os.environ.get("AGENTSAM_CONTROL_PLANE_URL"):
+        warn(f"agentsam: {command} uses the store here; only run uses AGENTSAM_CONTROL_PLANE_URL.")
 
 
 def main() -> None:

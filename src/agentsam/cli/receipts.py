@@ -148,7 +148,7 @@ def next_steps(run: Wire, receipt: Wire | None = None) -> Iterator[str]:
         if kind == "approval":
             yield f"Waiting for approval{until}: {one_line(request['summary'], 500)}"
             if isinstance(action := request.get("action"), dict) and "protected" in action:
-                yield f"  agentsam run diff {name}"
+                yield f"  agentsam run diff {short(wait['ownerRunId'])}"
             elif action:
                 yield f"  It would allow: {one_line(str(action), 500)}"
             yield f"  agentsam run approve {name}{which}"

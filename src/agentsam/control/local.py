@@ -15,6 +15,7 @@ from agentsam.control.travel import cargo_of
 from agentsam.engine.app import App, host_of
 from agentsam.store import queries, runs
 from agentsam.store.database import Tx
+from agentsam.store.endings import ATTACHED
 from agentsam.work.built_in import TASK
 
 if TYPE_CHECKING:
@@ -269,8 +270,12 @@ class LocalControl:
 
 def _standing(tx: Tx, run_id: str) -> Wire:
     run, *_ = members = queries.tree(tx, run_id)
+    owners = {run.id: run.id}  # an attached child has a diff and a receipt of its own
+    for member in members[1:]:
+        is_own = member.relationship != ATTACHED
+        owners[member.id] = owners[str(member.parent_id)] if is_own else member.id
     waits = [
-        wait.to_wire() | {"runId": member.id}
+        wait.to_wire() | {"runId": member.id, "ownerRunId": owners[member.id]}
         for member in members
         for wait in member.waits
         if member.kind == "run" and wait.kind != "join"

@@ -16,6 +16,7 @@ from agentsam.contracts.task import Task
 from agentsam.contracts.values import check_run_id
 from agentsam.control.built_in import GROUP
 from agentsam.control.tasks import start_task
+from agentsam.control.travel import cargo_of
 from agentsam.control.wiring import built_ins
 from agentsam.engine.app import App, host_of
 from agentsam.runtimes.inventory import select_runtime
@@ -26,6 +27,7 @@ from agentsam.system.project import Project
 from agentsam.work.built_in import TASK
 
 Launch = Callable[[Tx, NewRun], str]
+REPOSITORY = "repositoryName"
 _DIGEST = "requestDigest"
 # What a caller says about itself is kept in the metadata, under its name in `agentsam.run.v1`.
 _CLIENT_KEYS = {
@@ -88,6 +90,18 @@ def hand_off(app: App, run_id: str, body: Handoff, by: str) -> str:
         return outside.succeed(tx, replace(new, metadata=metadata), run_id)
 
     return _begin(app, body, body.run_id, run_id, by, launch, inherited)
+
+
+def repository_of(app: App, run_id: str) -> str | None:
+    """Its name on the server, or None for the project. A run started elsewhere may have a URL."""
+    host = host_of(app)
+    if (run := host.database.read(runs.find, run_id)) is None:
+        return None
+    for named in (app.get(run.id), app.get(run.root_id)):
+        if isinstance(name := named.metadata.get(REPOSITORY), str):
+            return name
+    cargo = cargo_of(host, run.cargo)
+    return cargo.origin.url if cargo else None
 
 
 def workflows(app: App) -> list[str]:
@@ -174,14 +188,14 @@ def _task_request(project: Project, body: Work, inherited: Task | None) -> TaskR
     runtime = None
     if body.runtime_requirements:
         runtime = select_runtime(project, body.runtime_requirements).runtime_id
-    request = TaskRequest(
+    return TaskRequest(
         objective=body.objective,
         task=inherited,
         gates=body.gates,
         model=_model(project, body.model_key),
         runtime=runtime,
+        repository=body.repository,
     )
-    return request.model_copy(update={"repository": body.repository})
 
 
 def _model(project: Project, key: str | None) -> str | None:

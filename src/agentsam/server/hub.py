@@ -6,16 +6,17 @@ a slow reader costs no buffer, and an idle one costs the database nothing of its
 
 import asyncio
 import contextlib
+import logging
 from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from agentsam.contracts.errors import AgentsamError
 from agentsam.control.following import Batch, Cursor, read_on
 from agentsam.store import heads, tokens
 from agentsam.store.database import Database, Listener, Tx
 
 _LOOK_ANYWAY_SECONDS = 2.0  # in case a ring was lost
+_SILENCE_SECONDS = 15.0
 _REST_SECONDS = 0.05  # a busy store is looked at no more often than this
 
 
@@ -33,11 +34,20 @@ class Follower:
     stirred: asyncio.Event = field(default_factory=asyncio.Event)
     dismissed: bool = False
 
-    async def wait(self) -> bool:
-        """False once the stream has to end."""
-        await self.stirred.wait()
+    def __aiter__(self) -> "Follower":
+        return self
+
+    async def __anext__(self) -> bool:
+        """True when there may be news, and False after a silence that a proxy could mind."""
+        try:
+            async with asyncio.timeout(_SILENCE_SECONDS):
+                await self.stirred.wait()
+        except TimeoutError:
+            return False
+        if self.dismissed:
+            raise StopAsyncIteration
         self.stirred.clear()
-        return not self.dismissed
+        return True
 
     def dismiss(self) -> None:
         self.dismissed = True
@@ -99,8 +109,10 @@ class Hub:
             was_rung = self._rung.is_set()
             self._rung.clear()
             if self._followers:
-                with contextlib.suppress(AgentsamError):  # the streams ride out an outage
+                try:
                     await self._look(was_rung)
+                except Exception as error:  # the streams ride out an outage of the store
+                    logging.getLogger("agentsam.server").warning("Streams are held up: %s", error)
                 await asyncio.sleep(_REST_SECONDS)
 
     async def _look(self, was_rung: bool) -> None:

@@ -17,7 +17,7 @@ _STATUSES = {
     "payload_too_large": 413,
     "acp_request_failed": 500,
     "store_corrupt": 500,
-    "git_failed": 502,
+    **dict.fromkeys(("git_failed", "transport_unreachable"), 502),
     **dict.fromkeys(("conflict", "already_exists", "tree_changed", "wait_ambiguous"), 409),
     **dict.fromkeys(("budget_exhausted", "limit_exceeded"), 409),
 }

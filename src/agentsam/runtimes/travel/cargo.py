@@ -69,7 +69,7 @@ class Cargo:
         self._database = database
         self._home = home
         self._keep = keep
-        self._origin = origin
+        self.origin = origin
         self._parcels = database.read(cargo.parcels, keep)
 
     @staticmethod
@@ -103,7 +103,7 @@ class Cargo:
 
     def publish(self, project: Project, start: Start, tree: str, branch: str, message: str) -> str:
         """An attempt that was lost with its host may have published already."""
-        if url := self._origin.url:
+        if url := self.origin.url:
             with clones.opened(project):
                 clones.fetch_branch(project, url, branch)
                 tip = publish_branch(project, start, tree, branch, message)
@@ -124,23 +124,23 @@ class Cargo:
     def as_published(self, branch: str | None) -> Project:
         """The project in which the branch can be examined."""
         project = self.arrive()
-        if self._origin.url and branch:
+        if self.origin.url and branch:
             with clones.opened(project):
-                clones.fetch_branch(project, self._origin.url, branch)
+                clones.fetch_branch(project, self.origin.url, branch)
         self._bring_branches(project)
         return project
 
     def _is_at_home(self) -> bool:
         """Any checkout that has the starting commit will do."""
-        if self._origin.url:
+        if self.origin.url:
             return False
-        if self._origin.head is None:
-            return str(self._home.root) == self._origin.folder
-        return clones.has_commit(self._home, self._origin.head)
+        if self.origin.head is None:
+            return str(self._home.root) == self.origin.folder
+        return clones.has_commit(self._home, self.origin.head)
 
     def _clone(self) -> Project:
-        url, head = self._origin.url, self._origin.head
-        clone = clones.clone_of(self._home, url or self._origin.folder)
+        url, head = self.origin.url, self.origin.head
+        clone = clones.clone_of(self._home, url or self.origin.folder)
         with clones.opened(clone):
             # Marked apart from the commit, which a killed fetch may leave without its files.
             mark = clone.root / f".git/agentsam-{head}"

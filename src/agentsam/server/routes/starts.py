@@ -45,7 +45,7 @@ def spawn_child(
     caller: Operator, server: Parts, run_id: str, body: Spawn, key: Key = None
 ) -> Response:
     """Add a child. The parent works on, and completes only after the child has ended."""
-    body = _completed(server, body, key, "child_run_id")
+    body = _completed(server, body, key, run_id)
     child_id = starts.spawn(server.app, run_id, body, caller.name)
     started = _started(server, child_id, body)
     pending = [
@@ -70,7 +70,8 @@ def hand_off(
     caller: Operator, server: Parts, run_id: RunId, body: Handoff, key: Key = None
 ) -> Response:
     """Cancel the run and start its successor, which has to pass the same acceptance."""
-    successor = starts.hand_off(server.app, run_id, _completed(server, body, key), caller.name)
+    body = _completed(server, body, key, run_id)
+    successor = starts.hand_off(server.app, run_id, body, caller.name)
     return reply(_started(server, successor, body) | {"predecessor_run_id": run_id}, 202)
 
 
@@ -81,9 +82,16 @@ def retry_run(_: Operator, server: Parts, run_id: RunId, body: Retry) -> Respons
     return reply(_started(server, server.control.retry(run_id, budget), Start()), 202)
 
 
-def _completed(server: Server, body: B, key: str | None, id_field: str = "run_id") -> B:
-    """With the repository's location for its name, and the run id that the key stands for."""
-    update = {"repository": server.settings.locate(getattr(body, "repository", None))}
+def _completed(server: Server, body: B, key: str | None, relative: str | None = None) -> B:
+    """With the repository's location for its name, and the run id that the key stands for.
+
+    A child or successor that names no repository stays in that of its `relative`.
+    """
+    name = body.repository or (relative and starts.repository_of(server.app, relative))
+    update: dict[str, Any] = {"repository": server.settings.locate(name)}
+    if name:
+        update["metadata"] = body.metadata | {starts.REPOSITORY: name}
+    id_field = "child_run_id" if isinstance(body, Spawn) else "run_id"
     if key and getattr(body, id_field) is None:
         update[id_field] = f"arun_{uuid5(NAMESPACE_URL, f'agentsam:idempotency:{key}')}"
     return body.model_copy(update=update)  # type: ignore[return-value]

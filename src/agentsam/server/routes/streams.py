@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from typing import Annotated
 
 from fastapi import APIRouter, Header, Query, Response
-from sse_starlette import EventSourceResponse
+from starlette.responses import StreamingResponse
 
 from agentsam.contracts.activity import to_activity
 from agentsam.contracts.records import Event
@@ -15,9 +15,17 @@ from agentsam.server.context import Parts, Reader, RunId
 from agentsam.server.hub import Hub, Subject
 from agentsam.store import runs
 
-router = APIRouter(tags=["streams"], default_response_class=EventSourceResponse)
+
+class EventStream(StreamingResponse):
+    """sse-starlette would keep five tasks for each stream, and this keeps two."""
+
+    media_type = "text/event-stream"
+
+
+router = APIRouter(tags=["streams"], default_response_class=EventStream)
 _CHANGES_APART_SECONDS = 0.5
-_STALLED_SECONDS = 60
+_STILL_HERE = b": ping\n\n"
+_UNBUFFERED = {"X-Accel-Buffering": "no"}  # for nginx
 
 
 @router.get("/v1/runs/{run_id}/activity", status_code=200)
@@ -42,12 +50,15 @@ async def stream_changes(caller: Reader, server: Parts) -> Response:
 
 
 def _stream(chunks: AsyncIterator[bytes]) -> Response:
-    return EventSourceResponse(chunks, sep="\n", send_timeout=_STALLED_SECONDS)
+    return EventStream(chunks, headers=_UNBUFFERED)
 
 
 async def _activity(hub: Hub, subject: Subject, cursor: Cursor, token: str) -> AsyncIterator[bytes]:
     with hub.follow(subject, token) as follower:
-        while await follower.wait():
+        async for is_stirred in follower:
+            if not is_stirred:
+                yield _STILL_HERE
+                continue
             batch = await hub.read(subject, cursor)
             if batch.events:
                 yield b"".join(_frame(place, event) for place, event in batch.events)
@@ -66,6 +77,6 @@ def _frame(place: str, event: Event) -> bytes:
 
 async def _changes(hub: Hub, token: str) -> AsyncIterator[bytes]:
     with hub.follow(None, token) as follower:
-        while await follower.wait():
-            yield b"event: changed\ndata: {}\n\n"
+        async for is_stirred in follower:
+            yield b"event: changed\ndata: {}\n\n" if is_stirred else _STILL_HERE
             await asyncio.sleep(_CHANGES_APART_SECONDS)
