@@ -5,6 +5,8 @@ import sys
 
 import pytest
 
+from agentsam.runtimes import environment
+from agentsam.runtimes.sandbox import Sandbox
 from tests.runtimes.bench import only, output_of, workspace_on
 from tests.support import write_files
 
@@ -19,7 +21,6 @@ async def test_only_the_workspace_is_in_sight_and_writable(root, runtime, tmp_pa
     public = [root / "generated/version", root / "vendor/node_modules/left-pad.js"]
     write_files("/", {**dict.fromkeys(private, "private\n"), **dict.fromkeys(public, "public\n")})
     write_files(root, {".agentsam/.gitignore": "*\n"})
-    write_files(root, {"node_modules/a.js": "public\n", ".git/info/exclude": "node_modules\n"})
     write_files(home, {".cargo/bin/cargo": "", ".cargo/registry/index": ""})
     if runtime == "sandbox":
         monkeypatch.setenv("HOME", str(home))
@@ -27,13 +28,12 @@ async def test_only_the_workspace_is_in_sight_and_writable(root, runtime, tmp_pa
     read = " ".join(f"'{path}'" for path in (*private, *public))
     async with workspace_on(root, runtime) as workspace:
         assert await output_of(workspace, f"cat {read} 2>/dev/null; :") == "public\npublic"
-        attempts = "node_modules/a.js /bin/agentsam-test /agentsam-test a.txt /tmp/scratch"
+        attempts = "/bin/agentsam-test /agentsam-test a.txt /tmp/scratch"
         written = await output_of(
             workspace, f'for f in {attempts}; do (echo x >"$f") 2>/dev/null && echo "$f"; done; :'
         )
         assert written.split() == ["a.txt", "/tmp/scratch"]
         assert "CapEff:\t0000000000000000" in await output_of(workspace, "cat /proc/self/status")
-    assert (root / "node_modules/a.js").read_text() == "public\n"
     assert (root / "a.txt").read_text() == "one\n"
 
 
@@ -81,3 +81,29 @@ async def test_the_sandbox_limits_memory_and_processes(root, runtime):
         ran = await workspace.run(f'"{sys.executable}" -uS -c "{program}"')
     assert ran.output.startswith("500 500\n")
     assert "MemoryError" in ran.output
+
+
+@pytest.mark.parametrize(
+    ("runtime", "way"),
+    [("sandbox", "best"), ("sandbox", "copied"), ("sandbox", "large"), ("container", "copied")],
+    indirect=["runtime"],
+)
+async def test_tools_can_write_their_caches_and_never_the_users_dependencies(
+    root, runtime, way, monkeypatch
+):
+    write_files(root, {"node_modules/a.js": "a\n", "env/pyvenv.cfg": "a\n"})
+    if way != "best":
+        monkeypatch.setattr(Sandbox, "absorbs_writes", lambda *_: False)
+    if way == "large":
+        monkeypatch.setattr(environment, "is_large", lambda _: True)
+    async with workspace_on(root, runtime) as workspace:
+        seen = await output_of(
+            workspace,
+            "mkdir -p node_modules/.cache/nyc && cat node_modules/a.js >node_modules/.cache/nyc/b"
+            " && cat node_modules/.cache/nyc/b",
+        )
+        assert seen == "a"
+        await workspace.run("echo b | tee node_modules/a.js env/pyvenv.cfg")
+    assert [(root / f).read_text() for f in ("node_modules/a.js", "env/pyvenv.cfg")] == ["a\n"] * 2
+    made = [path.name for path in (root / "node_modules").rglob("*") if path.name != "a.js"]
+    assert made == ([".cache"] if way == "large" else [])

@@ -16,7 +16,7 @@ _NODE_CACHES = (".cache", ".vite", ".vite-temp")
 
 
 class Mounted(Runtime):
-    """Dependencies and large folders are mounted read-only. The rest is copied: builds write it."""
+    """Dependencies and large folders are mounted, and never written. The rest is copied."""
 
     @property
     def top(self) -> Path:
@@ -39,11 +39,28 @@ class Mounted(Runtime):
     def furnish(self, *, private: bool) -> None:
         root, top = self.project.root, self.checkout.path
         for path in list(self._shared):
-            if private and is_dependencies(root / path) and is_direct(top, path):
+            is_own = is_dependencies(root / path) if private else path in self._unwritable
+            if is_own and is_direct(top, path):
                 self._shared.remove(path)
                 remove(top / path)
-                if self.has_environment:
+                if self.has_environment or not private:
                     environment.copy(root / path, top / path, Moves({}))
+
+    def absorbs_writes(self, folder: Path) -> bool:
+        """Whether it can be mounted so that writes succeed and are thrown away."""
+        return False
+
+    @cached_property
+    def _unwritable(self) -> list[str]:
+        """Node's tools write inside node_modules, so a copy serves better than a read-only one."""
+        places = {path: self.top / path for path in self._shared}
+        return [
+            path
+            for path, place in places.items()
+            if place.name == "node_modules"
+            and not self.absorbs_writes(place)
+            and not environment.is_large(place)
+        ]
 
     def granted(self) -> list[Path]:
         places = (self.top / os.path.expanduser(path) for path in self.site.settings.readable)
@@ -69,8 +86,8 @@ class Mounted(Runtime):
         """Folders under the read-only ones that tools must be able to write."""
         for modules in (folder for folder in shared if folder.name == "node_modules"):
             for cache in (modules / name for name in _NODE_CACHES):
-                # A mount needs a folder to cover, and Vite would make these itself.
-                if cache.name.startswith(".vite") and any(modules.glob(".bin/vite*")):
+                # A mount needs a folder to cover, and the tools would make these themselves.
+                if cache.name == ".cache" or any(modules.glob(".bin/vite*")):
                     with contextlib.suppress(OSError):
                         cache.mkdir()
                 if cache.is_dir() and not cache.is_symlink():

@@ -4,6 +4,7 @@ import contextlib
 import os
 import resource
 import shutil
+import subprocess
 import sys
 from collections.abc import Iterator
 from functools import cached_property
@@ -31,14 +32,26 @@ class Sandbox(Mounted):
         arguments += ["--bind", self.checkout.path, root, "--bind", call.exchange, call.exchange]
         shared = list(self.read_only())
         for path in shared:
-            arguments += ["--ro-bind", path, path]
-        for path in self.scratch(shared):
+            is_layered = self.absorbs_writes(path)
+            arguments += _overlay(path) if is_layered else ["--ro-bind", path, path]
+        for path in self.scratch([path for path in shared if not self.absorbs_writes(path)]):
             arguments += ["--tmpfs", path]
         if call.network:
             arguments.append("--share-net")
         arguments += ["--remount-ro", "/", "--chdir", root, "--", *self._limits(), *call.argv]
         variables = self.activated(self.site.host_variables()) | {"TMPDIR": "/tmp"}
         return list(map(str, arguments)), variables | call.variables(call.exchange)
+
+    def absorbs_writes(self, folder: Path) -> bool:
+        """That needs bubblewrap 0.11, Linux 5.11 and a file system that can be overlaid."""
+        if folder not in self._layered:
+            probe = ["bwrap", "--unshare-all", "--ro-bind", "/", "/", *_overlay(folder), "true"]
+            self._layered[folder] = not subprocess.run(probe, capture_output=True).returncode
+        return self._layered[folder]
+
+    @cached_property
+    def _layered(self) -> dict[Path, bool]:
+        return {}
 
     @cached_property
     def _view(self) -> list[str | Path]:
@@ -98,6 +111,10 @@ class Sandbox(Mounted):
             if wanted and (ceiling == resource.RLIM_INFINITY or wanted < ceiling):
                 options.append(f"{option}={wanted}")
         return [shutil.which("prlimit") or "prlimit", *options, "--"] if options else []
+
+
+def _overlay(folder: Path) -> list[str]:
+    return ["--overlay-src", str(folder), "--tmp-overlay", str(folder)]
 
 
 def _is_private(name: str) -> bool:
