@@ -27,6 +27,7 @@ COMMANDS = (
     "runtime",
     "catalog",
     "feedback",
+    "brand",
     "schema",
     "mcp",
 )

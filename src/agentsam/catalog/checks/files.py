@@ -12,6 +12,11 @@ from agentsam.system.project import Project
 
 MAX_TEXT_BYTES = 2 * 1024 * 1024
 _BATCH = 500
+_CODE = re.compile(
+    r"(?sm)^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)|`+[^`\n]+`+|<!--.*?-->"
+    r"|<(script|style|code|pre)\b.*?</\2>"
+)
+_ADDRESS = re.compile(r"\b\w{2,10}://[^\s)>\"]+|(?<=\]\()[^)\s]+|</?\w[^<>\n]*>")
 _VENDORED = re.compile(r"(^|/)(node_modules|_?vendor(ed)?|third[-_]party|site-packages)/")
 
 
@@ -20,12 +25,17 @@ class Files:
         self.paths = sorted(paths)
         self._known = set(self.paths)
         self._read = read
+        self.links: set[str] = set()
+        """Symbolic links, which are never read."""
 
     @staticmethod
     def of_tree(project: Project, keep: str, tree: str) -> "Files":
         objects = Objects(project, keep)
-        blobs = {path: e.id for path, e in objects.entries(tree).items() if e.mode != LINK}
-        return Files(blobs, lambda paths: objects.contents(blobs[path] for path in paths))
+        entries = objects.entries(tree)
+        blobs = {path: entry.id for path, entry in entries.items() if entry.mode != LINK}
+        files = Files(blobs, lambda paths: objects.contents(blobs[path] for path in paths))
+        files.links = entries.keys() - blobs.keys()
+        return files
 
     @staticmethod
     def on_disk(root: Path) -> "Files":
@@ -63,6 +73,13 @@ def as_text(content: bytes) -> str:
     if len(content) > MAX_TEXT_BYTES or b"\0" in content[:8000]:
         return ""
     return content.decode("utf-8-sig", "replace").replace("\r\n", "\n")
+
+
+def prose(text: str, *, keep_links: bool = False) -> str:
+    """With code, and addresses, blanked out. Everything else keeps its place."""
+    for pattern in (_CODE,) if keep_links else (_CODE, _ADDRESS):
+        text = pattern.sub(lambda found: re.sub(r"[^\n]", " ", found[0]), text)
+    return text
 
 
 def folder_of(given: str) -> str:

@@ -14,6 +14,7 @@ from agentsam.catalog.checks.files import Files
 
 NAMES = ("pyproject.toml", "setup.py", "setup.cfg", "package.json")
 REQUIREMENTS = r"(requirements/[^/]+|[^/]*requirements[^/]*)\.(txt|in)"
+FOR_DEVELOPMENT = re.compile(r"dev(elop(ment)?)?|tests?|testing|docs?|lint|typing")
 _REQUIREMENT = re.compile(r"\s*([A-Za-z0-9][\w.-]*)\s*(?:$|[\[(<>=!~;@#\\])")
 
 
@@ -29,6 +30,7 @@ class Manifest:
     development: set[str] = field(default_factory=set)
     groups: dict[str, list[str]] = field(default_factory=dict)
     """Python's requirements for development, by the name of their group."""
+    extras: list[str] = field(default_factory=list)
     is_package: bool = True
     is_complete: bool = True
     """False where only a build can tell the dependencies."""
@@ -52,6 +54,12 @@ def normal(name: str) -> str:
 def names_of(requirements: Iterable[Any]) -> set[str]:
     matches = (_REQUIREMENT.match(text) for text in requirements if isinstance(text, str))
     return {normal(match[1]) for match in matches if match}
+
+
+def extras_of(requirements: Iterable[str]) -> set[str]:
+    """To ask for `agents[openai]` is to ask for openai."""
+    lists = (re.match(r"[\w.\s-]+\[(.*?)\]", text) for text in requirements)
+    return names_of(name for found in lists if found for name in found[1].split(","))
 
 
 def is_package(files: Files) -> bool:
@@ -120,7 +128,10 @@ def _python(files: Files, folder: str) -> Manifest | None:
         is_optional = isinstance(wanted, dict) and wanted.get("optional")
         (manifest.optional if is_optional else manifest.runtime).update({normal(name)} - {"python"})
     extras = project.get("optional-dependencies") or (setup or {}).get("extras_require") or {}
-    manifest.optional |= names_of(item for group in extras.values() for item in group)
+    manifest.extras = list(extras)
+    for_users = (group for name, group in extras.items() if not FOR_DEVELOPMENT.fullmatch(name))
+    manifest.optional |= names_of(item for group in for_users for item in group)
+    manifest.optional |= extras_of(project.get("dependencies", ()))
     manifest.groups = dict(_groups(data))
     is_dynamic = "dependencies" in project.get("dynamic", ()) or (
         not project and (setup or {}).get("install_requires", ()) is None
@@ -128,7 +139,7 @@ def _python(files: Files, folder: str) -> Manifest | None:
     if is_dynamic or path in lists:
         manifest.runtime |= names_of(lists.get(f"{folder}requirements.txt", ()))
         manifest.is_complete = f"{folder}requirements.txt" in lists
-    others = [*lists.values(), *manifest.groups.values()]
+    others = [*lists.values(), *manifest.groups.values(), *extras.values()]
     others.append(data.get("build-system", {}).get("requires", []))
     manifest.development = names_of(item for group in others for item in group)
     return manifest

@@ -1,0 +1,1 @@
+"""Brand compliance: a policy scanner. Its findings are informational, and not legal advice."""
