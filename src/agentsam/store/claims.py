@@ -31,7 +31,7 @@ class Claimant:
     """Its host and folder, for the pollers and cleanups that look at files there."""
 
     def condition(self, now: int) -> tuple[str, tuple[str | int, ...]]:
-        sql = f"runs.workflow IN ({placeholders(self.workflows)})"
+        sql = f"runs.workflow IN ({placeholders(self.workflows) or 'NULL'})"
         parameters: tuple[str | int, ...] = self.workflows
         if self.queues is not None:
             sql += f" AND runs.queue IN ({placeholders(self.queues)})"
