@@ -389,3 +389,22 @@ def test_a_waiting_run_goes_on_in_a_database_restored_from_a_dump(new_app, postg
         restored.work(until_idle=True)
         assert (restored.result(run_id, 0), restored.result(later, 0)) == (42, 2)
         restored.close()
+
+
+def test_a_lease_that_was_read_ahead_is_still_fenced(new_app, postgres_url, clock):
+    app = new_app(postgres_url, "", double, clock=clock)
+    run_ids = [app.start(double, number) for number in range(3)]
+    held, cancelled, stale = (taken.lease for taken in claim(app, slots=3))
+    stale = stale._replace(token=stale.token - 1)
+    _, _, *outcomes = database(app).write_each(
+        [
+            lambda tx: runs.fence_ahead(tx, run_ids),
+            lambda tx: endings.cancel(tx, cancelled.run_id),
+            *(
+                lambda tx, at=at: endings.finish(tx, at, "1")
+                for at in (held, cancelled, stale, held)
+            ),
+        ]
+    )
+    assert [error and error.code for error in outcomes] == [None, *["lease_lost"] * 3]
+    assert [app.get(run_id).status for run_id in run_ids] == ["completed", "cancelled", "running"]

@@ -5,9 +5,12 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from agentsam.engine.loop import NEUTRAL
+from agentsam.store import runs
 from agentsam.store.database import Database, Tx
 
 T = TypeVar("T")
+_WORTH_READING_AHEAD = 4
+_READ_AHEAD_AT_MOST = 1024
 
 
 class Committer:
@@ -19,6 +22,7 @@ class Committer:
         self._loop = asyncio.get_running_loop()
         self._transitions: list[Callable[[Tx], Any]] = []
         self._futures: list[asyncio.Future[Any]] = []
+        self._leased: dict[str, None] = {}
 
     def write(self, transition: Callable[..., T], *arguments: Any) -> asyncio.Future[T]:
         """The future is resolved only after the commit. Cancelling it does not stop the write."""
@@ -27,13 +31,18 @@ class Committer:
         future: asyncio.Future[T] = self._loop.create_future()
         self._transitions.append(lambda tx: transition(tx, *arguments))
         self._futures.append(future)
+        if arguments and isinstance(arguments[0], runs.Lease):
+            self._leased[arguments[0].run_id] = None
         return future
 
     def _commit(self) -> None:
         transitions, self._transitions = self._transitions, []
         futures, self._futures = self._futures, []
+        leased, self._leased = list(self._leased), {}
+        if self.database.spans_hosts and len(leased) >= _WORTH_READING_AHEAD:
+            transitions.insert(0, lambda tx: runs.fence_ahead(tx, leased[:_READ_AHEAD_AT_MOST]))
         try:
-            outcomes = self.database.write_each(transitions)
+            outcomes = self.database.write_each(transitions)[-len(futures) :]
         except Exception as error:
             # A failing store is the worker's problem. No workflow may catch it and carry on.
             self._on_failure(error)

@@ -115,14 +115,17 @@ def _claim_from(tx: Tx, worker: Claimant, queue: str, slots: int, result: Tick) 
             f" AND {condition}{skip} ORDER BY priority DESC, queued_at, serial LIMIT ?",
             *(queue, *parameters, *full, wanted),
         )
-        asked = wanted
-        for *columns, packed_input in rows:
-            run = RunRow._make(columns)
-            if limiter.admits(run):
-                result.claims.append(_lease(tx, worker, run, packed_input, policy))
-                wanted -= 1
-        if len(rows) < asked:
+        found = [(RunRow._make(columns), packed_input) for *columns, packed_input in rows]
+        if admitted := [pair for pair in found if limiter.admits(pair[0])]:
+            run_ids = [run.id for run, _ in admitted]
+            journal.look_ahead(tx, run_ids)
+            steps = step_rows.load_each(tx, run_ids)
+            for run, packed_input in admitted:
+                leased = _lease(tx, worker, run, policy)
+                result.claims.append(Claim(leased, blobs.unpack(tx, packed_input), steps[run.id]))
+        if len(rows) < wanted:
             return
+        wanted -= len(admitted)
 
 
 def _allowance(tx: Tx, queue: str, policy: QueuePolicy, result: Tick) -> int:
@@ -152,7 +155,7 @@ def _allowance(tx: Tx, queue: str, policy: QueuePolicy, result: Tick) -> int:
     return allowed
 
 
-def _lease(tx: Tx, worker: Claimant, run: RunRow, packed_input: str, policy: QueuePolicy) -> Claim:
+def _lease(tx: Tx, worker: Claimant, run: RunRow, policy: QueuePolicy) -> RunRow:
     tx.run(
         "UPDATE runs SET status = 'running', lease_owner = ?, lease_token = lease_token + 1,"
         " lease_expires_at = ?, queued_at = NULL, stirred = 0, updated_at = ?,"
@@ -162,8 +165,7 @@ def _lease(tx: Tx, worker: Claimant, run: RunRow, packed_input: str, policy: Que
     if policy.rate_limit is not None:
         throttles.take_slot(tx, f"queue:{run.queue}", tx.now + milliseconds(policy.rate_period))
     journal.append(tx, run.id, "run.started", worker.id, status=Status.RUNNING)
-    leased = run._replace(status=Status.RUNNING, lease_token=run.lease_token + 1)
-    return Claim(leased, blobs.unpack(tx, packed_input), step_rows.load_all(tx, run.id))
+    return run._replace(status=Status.RUNNING, lease_token=run.lease_token + 1)
 
 
 def settled_waits(tx: Tx, lease: Lease, names: list[str]) -> list[StepRow]:

@@ -30,6 +30,8 @@ class Tx(ABC):
         """The fields of each event that was journalled."""
         self.next_seqs: dict[str, int] = {}
         """Where the journals of locked runs go on, so that they need not be asked again."""
+        self.fenced: dict[str, Any] = {}
+        """Running runs that were locked and read ahead, until they move."""
 
     @abstractmethod
     def rows(self, sql: str, *parameters: Any) -> list[Row]: ...
@@ -121,6 +123,13 @@ class Database(ABC):
 
 def placeholders(values: Iterable[Any]) -> str:
     return ", ".join("?" for _ in values)
+
+
+def among(values: Sequence[str]) -> tuple[str, list[str]]:
+    """`(?, ...)` and its parameters, padded so that a few statements serve lists of any length."""
+    padding = (1 << (len(values) - 1).bit_length()) - len(values)
+    padded = [*values, *[values[-1]] * padding]
+    return f"({placeholders(padded)})", padded
 
 
 def migrations_after(version: int) -> list[str]:

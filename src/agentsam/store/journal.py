@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from agentsam.contracts.records import Artifact, Event
 from agentsam.contracts.values import to_json
 from agentsam.store import blobs
-from agentsam.store.database import Tx
+from agentsam.store.database import Tx, among
 
 NEXT_SEQ = "SELECT coalesce(max(seq) + 1, 0) FROM events WHERE run_id = ?"
 
@@ -52,6 +52,14 @@ def next_seq(tx: Tx, run_id: str) -> int:
         return tx.next_seqs[run_id]
     seq: int = tx.value(NEXT_SEQ, run_id)
     return seq
+
+
+def look_ahead(tx: Tx, run_ids: list[str]) -> None:
+    """Finds where the journals of several locked runs go on, in one query."""
+    ids, parameters = among(run_ids)
+    last = "SELECT max(seq) FROM events WHERE run_id = runs.id"
+    for run_id, seq in tx.rows(f"SELECT id, ({last}) FROM runs WHERE id IN {ids}", *parameters):
+        tx.next_seqs[run_id] = seq + 1
 
 
 def _storable(label: str) -> str:

@@ -14,7 +14,7 @@ from agentsam.contracts.policies import Budget
 from agentsam.contracts.states import TERMINAL, WAITING, Status, check_move
 from agentsam.contracts.values import milliseconds, to_json
 from agentsam.store import blobs, journal, outbox
-from agentsam.store.database import Tx
+from agentsam.store.database import Tx, among
 
 
 class RunRow(NamedTuple):
@@ -108,8 +108,20 @@ def locked(tx: Tx, run_id: str) -> RunRow:
     return get(tx, run_id)
 
 
+def fence_ahead(tx: Tx, run_ids: list[str]) -> None:
+    """Saves the transitions that follow a round trip each. It leaves out runs that are locked."""
+    ids, parameters = among(run_ids)
+    if rows := tx.unlocked_runs(COLUMNS, f"WHERE id IN {ids}", *parameters):
+        found = {run.id: run for run in map(RunRow._make, rows)}
+        journal.look_ahead(tx, list(found))
+        tx.fenced = {run.id: run for run in found.values() if run.status == Status.RUNNING}
+
+
 def fenced(tx: Tx, lease: Lease) -> RunRow:
     """The first thing that every write by a worker does."""
+    ahead: RunRow | None = tx.fenced.get(lease.run_id)
+    if ahead and ahead.lease_token == lease.token:
+        return ahead
     tx.lock_tree(lease.run_id)
     row = tx.row(_HELD, lease.run_id, *lease)
     if row is None:
@@ -180,6 +192,7 @@ def admit(tx: Tx, run_id: str) -> None:
 def move(tx: Tx, run: RunRow, status: Status) -> None:
     """To any state but running, which only a claim enters. Whatever lease there was is over."""
     check_move(run.id, run.status, status)
+    tx.fenced.pop(run.id, None)
     tx.run(
         "UPDATE runs SET status = ?, lease_owner = NULL, lease_expires_at = NULL, queued_at = ?,"
         " completed_at = ?, updated_at = ? WHERE id = ?",

@@ -7,7 +7,7 @@ from agentsam.contracts.errors import AgentsamError
 from agentsam.contracts.states import Reason
 from agentsam.contracts.values import to_json
 from agentsam.store import blobs, journal, outbox, runs
-from agentsam.store.database import Tx
+from agentsam.store.database import Tx, among
 from agentsam.store.journal import Entry
 
 
@@ -26,6 +26,16 @@ _SELECT = f"SELECT {', '.join(StepRow._fields)} FROM steps WHERE run_id = ?"
 
 def load_all(tx: Tx, run_id: str) -> list[StepRow]:
     return [StepRow._make(row) for row in tx.rows(_SELECT, run_id)]
+
+
+def load_each(tx: Tx, run_ids: list[str]) -> dict[str, list[StepRow]]:
+    found: dict[str, list[StepRow]] = {run_id: [] for run_id in run_ids}
+    ids, parameters = among(run_ids)
+    for run_id, *row in tx.rows(
+        f"SELECT run_id, {', '.join(StepRow._fields)} FROM steps WHERE run_id IN {ids}", *parameters
+    ):
+        found[run_id].append(StepRow._make(row))
+    return found
 
 
 def find(tx: Tx, run_id: str, name: str) -> StepRow | None:

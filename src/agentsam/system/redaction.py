@@ -7,6 +7,7 @@ from collections.abc import Iterable
 REDACTED = "[redacted]"
 _SHORTEST_SECRET = 8  # shorter values, such as "true", would blank out ordinary text
 _SECRET_NAME = re.compile(r"(^|_)((API)?KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)($|_)", re.I)
+_OUR_SECRETS = re.compile(r"AGENTSAM_DATABASE_URL|OTEL_EXPORTER_OTLP_\w*HEADERS")
 _SECRET_SHAPE = re.compile(
     r"\bsk-[A-Za-z0-9_-]{20,}|\bgh[pousr]_[A-Za-z0-9]{30,}|\bgithub_pat_\w{30,}"
     r"|\bAKIA[0-9A-Z]{16}\b|\bxox[abprs]-[A-Za-z0-9-]{20,}"
@@ -22,7 +23,7 @@ _TEMPLATES = (".example", ".sample", ".template", ".dist")
 
 
 def is_secret_name(variable: str) -> bool:
-    return bool(_SECRET_NAME.search(variable)) or variable == "AGENTSAM_DATABASE_URL"
+    return bool(_SECRET_NAME.search(variable) or _OUR_SECRETS.fullmatch(variable))
 
 
 def is_secret_file(path: str) -> bool:

@@ -223,7 +223,7 @@ class PostgresDatabase(Database):
             try:
                 return work(session, *arguments)
             finally:
-                if session.is_clean:
+                if session.is_reusable:
                     self._idle.append(session)
                 else:
                     session.close()

@@ -36,6 +36,7 @@ SET enable_seqscan = off;
 SET enable_bitmapscan = off;
 """
 _QUEUED_AT_MOST = 500
+_PREPARED_AT_MOST = 300
 _PLACEHOLDER = re.compile(r"'[^']*'|(\?)")
 _BINARY = 1
 
@@ -59,9 +60,10 @@ class Session:
         self._poll.register(self._pq.socket, select.POLLIN)
 
     @property
-    def is_clean(self) -> bool:
-        """Whether it can be used again: no error, no answer outstanding and no transaction."""
-        return not self._sent and self._pq.transaction_status == TransactionStatus.IDLE
+    def is_reusable(self) -> bool:
+        """No error, no answer outstanding, no transaction, and not too many plans in memory."""
+        is_idle = not self._sent and self._pq.transaction_status == TransactionStatus.IDLE
+        return is_idle and len(self._prepared) < _PREPARED_AT_MOST
 
     def send(self, sql: str, parameters: Sequence[Any] = ()) -> int:
         """Returns the place that the statement's answer will have."""
