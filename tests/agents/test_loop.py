@@ -199,14 +199,3 @@ def test_an_edit_with_the_wrong_margin_lands_aligned_and_a_syntax_error_is_told(
     assert bench.file(result, "a.py") == aligned.replace("\n", "\r\n")
     assert "parse" not in heard(model)[0] and "`old` is not in" in heard(model)[1]
     assert "does not parse now: '(' was never closed (line 2)" in heard(model)[2]
-
-
-def test_a_change_that_was_only_described_gets_a_reminder(bench, model):
-    prompt = Prompt(objective="Fix add.", output=OutputContract(type="change"))
-    missed = call("edit_file", path="calc.py", old="nowhere", new="x")
-    script = model.write(f"Use this:\n{FIXED}", missed, "Done.", FIX, "Now `add` adds.")
-    result = bench.run(script, prompt=prompt)
-    assert (result.text, bench.file(result)) == ("Now `add` adds.", FIXED)
-    assert sum("No file has changed" in told for told in heard(model)) == 2
-    script = model.write("`add` is right.", "`add` is right as it is.")
-    assert bench.run(script, prompt=prompt).text == "`add` is right as it is."

@@ -1,10 +1,10 @@
 """The built-in agent: ask the model, use the tools that it calls, and repeat until it answers."""
 
 import json
-import re
 from dataclasses import replace
 from itertools import count
 
+from agentsam.agents import described
 from agentsam.agents.compiler import CompiledPrompt
 from agentsam.agents.conversation import Reply, Request, Turn, Window
 from agentsam.agents.desk import AgentResult, Desk
@@ -13,12 +13,6 @@ from agentsam.agents.tools.toolbox import Toolbox, open_toolbox
 from agentsam.contracts.errors import AgentsamError
 
 _CUT_OFF = "Your reply was cut off at the length limit, so nothing was done. Send a shorter one."
-_NOTHING_CHANGED = (
-    "No file has changed: code in a reply does nothing. Make the change now, by calling edit_file"
-    " or write_file. If none is needed, say why."
-)
-_CODE = re.compile(r"`|^( {4}|\t)\S", re.MULTILINE)
-_MAX_REMINDERS = 2
 _MAX_SHRINKS = 4
 _MAX_REPEATS = 6
 
@@ -47,9 +41,12 @@ async def work(desk: Desk, prompt: CompiledPrompt) -> AgentResult:
             if error.code not in ("context_window_exceeded", "turn_skipped"):
                 raise
             return await _give_up(desk, toolbox, error.message)
+        talked = desk.tree == first_tree and described.only_talked(desk, request.turns, reply)
+        if talked and "edit_file" in toolbox.tools and not (reply.cut_off or desk.coworkers):
+            reply = await _with_its_edits(desk, name, request, reply)
         turn, ending = await _act(desk, name, reply, toolbox, window)
-        if ending and desk.tree == first_tree and _only_talked(desk, request.turns, reply):
-            turn = replace(turn, note=_NOTHING_CHANGED)
+        if ending and talked and described.may_remind(request.turns):
+            turn = replace(turn, note=described.REMINDER)
         elif ending:
             stop = await desk.hook(name, "agent_stop", final_message=ending.text, tree=desk.tree)
             if stop.decision != "block":
@@ -67,20 +64,17 @@ async def work(desk: Desk, prompt: CompiledPrompt) -> AgentResult:
     )
 
 
-def _only_talked(desk: Desk, turns: list[Turn], reply: Reply) -> bool:
-    """Small models write the change in their answer, or stop after an edit that did not apply."""
-    notes = [turn.note for turn in turns]
-    if (
-        reply.calls
-        or desk.read_only
-        or not desk.prompt.output
-        or desk.prompt.output.type != "change"
-    ):
-        return False
-    if notes[-1:] == [_NOTHING_CHANGED] or notes.count(_NOTHING_CHANGED) == _MAX_REMINDERS:
-        return False
-    tried = any(call.name == "edit_file" for turn in turns[-1:] for call in turn.reply.calls)
-    return tried or bool(_CODE.search(reply.text))
+async def _with_its_edits(desk: Desk, name: str, request: Request, reply: Reply) -> Reply:
+    """They become its own calls, so that hooks see them and the model sees what came of them."""
+    calls = await desk.run.step(
+        f"{name}/described",
+        described.edits_in,
+        *(desk, reply.text, request.number),
+        label="Look for edits in the answer",
+    )
+    made = [call.arguments for turn in request.turns for call in turn.reply.calls]
+    calls = [call for call in calls if call.arguments not in made]  # refused, or undone
+    return replace(reply, calls=calls, native=None) if calls else reply
 
 
 async def _give_up(desk: Desk, toolbox: Toolbox, why: str) -> AgentResult:

@@ -32,12 +32,14 @@ async def read_file(desk: Desk, path: str, start_line: int = 1, end_line: int = 
 
 
 async def list_files(desk: Desk, path: str = "") -> Result:
-    listing = await _git(desk, "ls-tree", "-r", "-z", "--name-only", desk.tree, "--", path or ".")
+    listing = await ask_snapshot(
+        desk, "ls-tree", "-r", "-z", "--name-only", desk.tree, "--", path or "."
+    )
     return Result(listing.replace("\0", "\n") or "No files.", searches=1)
 
 
 async def search(desk: Desk, pattern: str, path: str = "") -> Result:
-    found = await _git(desk, "grep", "-nIzE", "-e", pattern, desk.tree, "--", path or ".")
+    found = await ask_snapshot(desk, "grep", "-nIzE", "-e", pattern, desk.tree, "--", path or ".")
     hits = [hit.removeprefix(f"{desk.tree}:").split("\0", 2) for hit in found.split("\n")]
     lines = [
         f"{hit[0]}:{hit[1]}:{desk.redact(hit[2])[:_MAX_LINE_CHARACTERS]}"
@@ -133,8 +135,8 @@ def _uses_crlf(text: str) -> bool:
     return text.count("\r\n") * 2 > text.count("\n")
 
 
-async def _git(desk: Desk, *arguments: str) -> str:
-    """Asks the snapshot, which holds no ignored files and through which no link leads out."""
+async def ask_snapshot(desk: Desk, *arguments: str) -> str:
+    """Runs git on the snapshots, which hold no ignored files and through which no link leads."""
     done = await asyncio.to_thread(try_git, *arguments, cwd=desk.run.project.snapshots)
     if done.returncode > 1:
         raise refused(done.stderr.decode(errors="replace").strip())
