@@ -1,0 +1,40 @@
+import { useStudio, useTitle } from "../core/hooks.js";
+import { runLink } from "../core/routes.js";
+import { html } from "../core/view.js";
+import { PROMOTION, shortId } from "../core/words.js";
+import { Approval } from "../parts/asks.js";
+import { Badge, Card, Empty, Loaded, Table } from "../parts/basics.js";
+import { Patch } from "../review/diff.js";
+
+const result = ({ ok, detail }) => html`<${Badge} tone=${ok ? "good" : "bad"}>${ok ? "Passes" : "Fails"}<//><p class="about">${detail}</p>`;
+const CASE = {
+  Case: (each) => html`${each.name}<p class="about">${each.why}</p>`,
+  Current: (each) => result(each.current),
+  Candidate: (each) => result(each.candidate),
+};
+
+function Promotion({ wait }) {
+  const { entry, cases, diff } = wait.request.action;
+  const place = html`<a href=${runLink(wait.runId)}>Run ${shortId(wait.runId)}</a>`;
+  return html`<${Card} title=${entry}>
+    <div class="stack">
+      <ul><${Approval} wait=${wait} place=${place} bare /></ul>
+      <${Table} label="The cases of ${entry}" rows=${cases} columns=${CASE} />
+      <${Patch} text=${diff} />
+    </div>
+  <//>`;
+}
+
+export function Promotions() {
+  const { inbox } = useStudio();
+  useTitle("Promotions");
+  function list({ approvals }) {
+    const waits = approvals.filter((wait) => wait.workflow === PROMOTION && wait.runId === wait.rootRunId);
+    if (waits.length) return waits.map((wait) => html`<${Promotion} key=${wait.id} wait=${wait} />`);
+    return html`<div class="card"><${Empty} title="No promotion awaits approval.">
+      <code>agentsam feedback promote</code> tries a changed skill, cookbook or preset against fixtures and earlier
+      failures, and then asks here.
+    <//></div>`;
+  }
+  return html`<div class="heading"><h1>Promotions</h1></div><${Loaded} from=${inbox}>${list}<//>`;
+}

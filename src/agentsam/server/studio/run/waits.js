@@ -1,0 +1,56 @@
+// What a run tree waits for, and until when.
+import { path, post } from "../core/api.js";
+import { useAction } from "../core/hooks.js";
+import { runLink } from "../core/routes.js";
+import { html } from "../core/view.js";
+import { Ask, Until, askFor } from "../parts/asks.js";
+import { Button, Card, When, submitting, useSome } from "../parts/basics.js";
+import { nameOf } from "./team.js";
+
+const REASONS = { scheduled: "A timer", retry: "A retry", rate_limit: "A rate limit", external: "An outside system" };
+const isForPerson = (wait) => wait.kind === "approval" || wait.kind === "input";
+
+function payloadOf(text) {
+  try {
+    return JSON.parse(text || "null");
+  } catch {
+    return text;
+  }
+}
+
+function Machine({ wait, place }) {
+  const { act, busy, error } = useAction();
+  const key = wait.kind === "event" && wait.request.event;
+  const send = ({ payload }) =>
+    act(() => post(path`runs/${wait.runId}/signal`, { key, payload: payloadOf(payload), dedupeKey: wait.id }), "Sent.");
+  const title = key ? html`The event <code>${key}</code>` : `${REASONS[wait.reason] ?? wait.reason}: ${wait.name}`;
+  const about = html`${place}<span>Since <${When} at=${wait.createdAt} /></span>
+    <${Until} word="Wakes" at=${wait.wakeAt} /><${Until} word="Gives up" at=${wait.expiresAt} />
+    ${!wait.wakeAt && !wait.expiresAt && html`<span>No time limit</span>`}`;
+  return html`<${Ask} tone="asleep" title=${title} about=${about} error=${error}>
+    ${key &&
+    html`<form class="actions" onSubmit=${submitting(send)}>
+      <input name="payload" aria-label="Payload" placeholder="Payload (JSON or text)" autocomplete="off" />
+      <${Button} scope="operate" type="submit" disabled=${busy}>Send the event<//>
+    </form>`}
+  <//>`;
+}
+
+export function Waits({ run, members }) {
+  const [shown, more] = useSome(run.waits.toSorted((a, b) => isForPerson(b) - isForPerson(a)), 5);
+  const byId = new Map(members.map((member) => [member.id, member]));
+  function taskOf(id) {
+    const member = byId.get(id);
+    return member?.parentRunId && member.workflow !== "agentsam.task" ? taskOf(member.parentRunId) : id;
+  }
+  function row(wait) {
+    const asker = wait.runId !== run.id && byId.get(wait.runId);
+    const place = asker && html`<a href=${runLink(asker.id)}>${nameOf(asker)}</a>`;
+    return html`<${isForPerson(wait) ? askFor(wait) : Machine} key=${wait.id} wait=${wait} taskId=${taskOf(wait.runId)} place=${place} />`;
+  }
+  if (!shown.length) return null;
+  const needsYou = isForPerson(shown[0]);
+  return html`<${Card} title=${needsYou ? "Waiting for you" : "Waiting for"} class=${needsYou ? "calling" : ""}>
+    <ul class="rows">${shown.map(row)}</ul>${more}
+  <//>`;
+}
