@@ -4,7 +4,7 @@ import os
 from base64 import b64decode, b64encode
 from typing import Any
 
-from agentsam.contracts.errors import invalid
+from agentsam.contracts.errors import AgentsamError, invalid
 from agentsam.runtimes.delivery import apply
 from agentsam.runtimes.objects import EMPTY_TREE, Entry, Objects, write_blobs
 from agentsam.runtimes.snapshots import Snapshots, Start
@@ -12,6 +12,22 @@ from agentsam.system.project import Project
 
 Wire = dict[str, Any]
 _SIDES = ("before", "after")
+
+
+def compare(project: Project, base: str, tree: str) -> Wire:
+    """The change between any two trees that are still kept."""
+    snapshots = Snapshots(project, "")
+    asked = f"{base}\n{tree}\n".encode()
+    kinds = Objects(project, "").git("cat-file", "--batch-check=%(objecttype)", stdin=asked)
+    for name, kind in zip((base, tree), kinds.splitlines(), strict=True):
+        if kind != b"tree":
+            raise AgentsamError("tree_not_found", f"No run here keeps the tree {name}.")
+    return {
+        "startTree": base,
+        "tree": tree,
+        "changes": [vars(change) for change in snapshots.changes(base, tree)],
+        "patch": snapshots.diff(base, tree).decode(errors="surrogateescape"),
+    }
 
 
 def export_files(project: Project, old: str, new: str) -> list[Wire]:

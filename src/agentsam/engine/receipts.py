@@ -3,7 +3,7 @@
 from typing import Any
 
 from agentsam.engine import metrics
-from agentsam.store import journal, queries
+from agentsam.store import budgets, journal, queries
 from agentsam.store.database import Tx
 
 
@@ -21,6 +21,7 @@ def run_receipt(tx: Tx, run_id: str) -> dict[str, Any]:
         "todoId": None,
         "suspension": run.suspension(),
         "usage": run.usage.to_wire(),
+        "limits": {_camel(name): most for name, most in budgets.limits_of(tx, run.id).items()},
         "timing": {
             "createdAt": run.created_at,
             "startedAt": run.started_at,
@@ -37,3 +38,7 @@ def run_receipt(tx: Tx, run_id: str) -> dict[str, Any]:
         "timeouts": metrics.timeouts(journals),
         "metrics": metrics.metrics(journals, tx.policies, tx.now),
     }
+
+
+def _camel(name: str) -> str:
+    return name[0] + name.title().replace("_", "")[1:]

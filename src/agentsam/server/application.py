@@ -26,10 +26,11 @@ from agentsam.server.webhooks import Webhook
 
 _PARTS = (starts, runs, streams, decisions, knowledge, catalog, operations)
 STUDIO = Path(__file__).with_name("studio")
+_IMPORT_MAP = "sha256-6ME4eYpbtcQvvQL1qhExw5bB1R5b77Bd5v5lc62PGDw="  # in index.html
 STUDIO_POLICY = (
-    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob: data:;"
-    " font-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none';"
-    " frame-ancestors 'none'"
+    f"default-src 'none'; script-src 'self' '{_IMPORT_MAP}'; style-src 'self';"
+    " img-src 'self' blob:; connect-src 'self'; base-uri 'none'; form-action 'none';"
+    " frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
 )
 
 

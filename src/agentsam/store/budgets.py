@@ -21,6 +21,11 @@ def parse_usage(stored: str | None) -> Usage:
     return Usage(**json.loads(stored or "{}"))
 
 
+def limits_of(tx: Tx, run_id: str) -> dict[str, float]:
+    """The run's own, without those of its ancestors."""
+    return next(_lineage(tx, run_id))[1]
+
+
 def reserve(tx: Tx, run_id: str, amount: Usage) -> AgentsamError | None:
     """Charge the amount, or charge nothing and return the refusal."""
     for owner, limits, used in _lineage(tx, run_id):

@@ -5,12 +5,14 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 
 from agentsam.contracts.control import Verify
+from agentsam.control import changes
 from agentsam.control.starts import with_client_keys
 from agentsam.server.context import Parts, Reader, RunId, clamped
 from agentsam.server.replies import download, reply
 from agentsam.store import journal
 
 router = APIRouter(tags=["runs"])
+Tree = Annotated[str, Query(pattern="^([0-9a-f]{40}|[0-9a-f]{64})$")]
 
 
 @router.get("/v1/runs")
@@ -80,6 +82,12 @@ def get_receipt(server: Parts, run_id: RunId) -> Response:
 def get_diff(server: Parts, run_id: RunId, revision: int | None = None) -> Response:
     """A task's change: the one that awaits approval, the latest, or that of one revision."""
     return reply(server.control.diff(run_id, revision))
+
+
+@router.get("/v1/diff")
+def compare_trees(server: Parts, base: Tree, tree: Tree) -> Response:
+    """The change between two trees that runs name, such as those of two revisions."""
+    return reply(changes.compare(server.project, base, tree))
 
 
 @router.get("/v1/runs/{run_id}/files")

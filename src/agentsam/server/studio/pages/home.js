@@ -29,7 +29,7 @@ function Need({ item }) {
       <div class="actions"><a class="button primary" href="#/promotions">See the evaluation</a></div>
     <//>`;
   }
-  return html`<${askFor(item)} wait=${item} taskId=${item.rootRunId} place=${place} />`;
+  return html`<${askFor(item)} wait=${item} place=${place} />`;
 }
 
 function Needs({ inbox }) {

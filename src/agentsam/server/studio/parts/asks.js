@@ -13,6 +13,8 @@ export const isReview = (wait) =>
 /** The id of the conflict that a question is about, if it is about one. */
 export const conflictOf = (wait) => /^(.*\/(?:claim|change)\d+)\/ask\d+$/.exec(wait.name)?.[1];
 
+const reviewLink = (wait) => runLink(wait.runId, "review") + path`?wait=${wait.id}`;
+
 export const decide = (wait, verb, more) =>
   post(path`runs/${wait.runId}/${verb}`, { waitId: wait.id, ...more });
 
@@ -36,7 +38,7 @@ function about(wait, place, more) {
   return html`${place}${more}<span>Asked <${When} at=${wait.createdAt} /></span><${Until} at=${wait.expiresAt} />`;
 }
 
-export function Acceptance({ wait, taskId, place }) {
+export function Acceptance({ wait, place }) {
   const { act, busy, error } = useAction();
   const { tree, changes, protected: touched } = wait.request.action;
   const approve = () => act(() => decide(wait, "approve", { tree }), "Approved.");
@@ -45,7 +47,7 @@ export function Acceptance({ wait, taskId, place }) {
   return html`<${Ask} title=${wait.request.summary} about=${about(wait, place, change)} error=${error}>
     <div class="actions">
       ${!touched.length && html`<${Button} scope="approve" disabled=${busy} onClick=${approve}>Looks good<//>`}
-      <a class="button primary" href="${runLink(taskId, "review")}?wait=${encodeURIComponent(wait.id)}">Review</a>
+      <a class="button primary" href=${reviewLink(wait)}>Review</a>
     </div>
   <//>`;
 }
@@ -65,16 +67,18 @@ export function Approval({ wait, place, bare }) {
   <//>`;
 }
 
-export function Question({ wait, taskId, place }) {
+export function Question({ wait, place }) {
   const { act, busy, error } = useAction();
   const send = submitting(({ value }) => act(() => decide(wait, "answer", { value }), "Answered."));
   const controls = conflictOf(wait)
-    ? html`<div class="actions"><a class="button primary" href=${runLink(taskId, "review")}>Compare the sides</a></div>`
+    ? html`<div class="actions"><a class="button primary" href=${reviewLink(wait)}>Compare the sides</a></div>`
     : html`<form class="actions" onSubmit=${send}>
         <input name="value" aria-label="Answer" placeholder="Your answer" autocomplete="off" required />
         <${Button} scope="approve" type="submit" class="primary" disabled=${busy}>Answer<//>
       </form>`;
-  return html`<${Ask} title=${wait.request.summary} about=${about(wait, place)} error=${error}>${controls}<//>`;
+  const { summary } = wait.request;
+  const title = conflictOf(wait) ? summary.split(" Answer with ")[0] : summary;
+  return html`<${Ask} title=${title} about=${about(wait, place)} error=${error}>${controls}<//>`;
 }
 
 export function DeadLetter({ letter }) {

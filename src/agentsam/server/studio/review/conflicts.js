@@ -1,4 +1,4 @@
-import { path, query } from "../core/api.js";
+import { query } from "../core/api.js";
 import { useAction, useGet } from "../core/hooks.js";
 import { html } from "../core/view.js";
 import { asText } from "../core/words.js";
@@ -6,8 +6,8 @@ import { conflictOf, decide } from "../parts/asks.js";
 import { Badge, Button, Card, Loaded, Problem } from "../parts/basics.js";
 import { Patch } from "./diff.js";
 
-function Change({ runId, tree, subject }) {
-  const diff = useGet(path`runs/${runId}/diff` + query({ tree }));
+function Change({ base, tree, subject }) {
+  const diff = useGet(`diff${query({ base, tree })}`);
   const only = (file) => `, ${subject}, `.includes(`, ${file}, `);
   return html`<${Loaded} from=${diff}>${(d) => html`<${Patch} text=${d.patch} changes=${d.changes} only=${only} />`}<//>`;
 }
@@ -23,7 +23,7 @@ function Conflict({ conflict, wait, work }) {
       ${index === winner && html`<${Badge} tone="good">Stands, by ${resolvedBy === "person" ? "a person's choice" : "evidence"}<//>`}
     </div>
     ${kind === "change"
-      ? value.trees.map((tree) => html`<${Change} key=${tree} runId=${work.runId} tree=${tree} subject=${subject} />`)
+      ? value.trees.map((tree) => html`<${Change} key=${tree} base=${work.result.startTree} tree=${tree} subject=${subject} />`)
       : html`<p class="prose">${asText(value)}</p>`}
     <p class="about">${evidence.length ? `Evidence: ${evidence.map(summaryOf).join("; ")}` : "No evidence"}</p>
     ${wait && html`<div><${Button} scope="approve" disabled=${busy} onClick=${choose(index)}>Keep this side<//></div>`}

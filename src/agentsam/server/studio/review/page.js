@@ -1,5 +1,5 @@
 // One version of a task's work at a time: its diff, checks and findings, and the decision on it.
-import { path, query } from "../core/api.js";
+import { query } from "../core/api.js";
 import { useGet } from "../core/hooks.js";
 import { html, useEffect, useState } from "../core/view.js";
 import { count, shortHash } from "../core/words.js";
@@ -16,8 +16,7 @@ const RESULT = "result";
 
 /** Oldest first. Each has a `tree`, and a `wait` if a person is asked about it. */
 function versionsOf(work, attempts, waits) {
-  const own = [...attempts].filter(([, attempt]) => Object.hasOwn(work.nodes, attempt.node));
-  const versions = new Map(own);
+  const versions = new Map(attempts.map((attempt) => [attempt.key, attempt]));
   for (const wait of waits.filter(isReview)) {
     const { node, revision, tree, output } = wait.request.action;
     const key = attemptKey({ node, revision });
@@ -67,8 +66,14 @@ function Screenshots({ work, tree }) {
   <//>`;
 }
 
-export function Review({ run, receipt: { work }, journal, options }) {
-  const versions = versionsOf(work, journal.attempts, run.waits);
+/** Without the children that were attached from outside, which are reviewed on their own pages. */
+const ownIds = (run) => [run.id, ...run.children.filter((child) => child.relationship !== "attached").flatMap(ownIds)];
+
+export function Review({ run, receipt: { work }, members, journal, options }) {
+  const own = new Set(ownIds(members[0]));
+  const waits = run.waits.filter((wait) => own.has(wait.runId));
+  const attempts = [...journal.attempts.values()].filter((attempt) => own.has(attempt.runId));
+  const versions = versionsOf(work, attempts, waits);
   const asked = versions.find((each) => each.wait?.id === options.wait && each.wait) ?? versions.find((each) => each.wait);
   const [chosen, choose] = useState(null);
   const [baseKey, setBase] = useState("");
@@ -77,7 +82,7 @@ export function Review({ run, receipt: { work }, journal, options }) {
   const version = versions.find((each) => each.key === chosen) ?? asked ?? versions.at(-1);
   const wait = version.wait?.id === decided ? undefined : version.wait;
   const base = versions.find((each) => each.key === baseKey && each !== version);
-  const diff = useGet(path`runs/${run.id}/diff` + query({ tree: version.tree, base: base?.tree }));
+  const diff = useGet(`diff${query({ base: base?.tree ?? work.result.startTree, tree: version.tree })}`);
 
   // Work that asks for a decision stays on screen until the reader moves on, whatever the run does.
   useEffect(() => void (wait && choose(version.key)), [wait?.id]);
@@ -107,7 +112,7 @@ export function Review({ run, receipt: { work }, journal, options }) {
         <${Button} onClick=${() => choose(asked.key)}>Show it<//>
       </div>
     <//>`}
-    <${Conflicts} work=${work} waits=${run.waits} />
+    <${Conflicts} work=${work} waits=${waits} />
     <div class="with-side late review">
       <div class="stack">
         <${Card} title="The change" aside=${html`<small>Tree <code>${shortHash(version.tree)}</code></small>`}>

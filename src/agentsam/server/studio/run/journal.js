@@ -9,7 +9,8 @@ const STEP_ENDS = ["step.completed", "step.failed", "step.retry_scheduled"];
 // In these, the agent's words and tools tell the story, and bare steps are plumbing.
 const NARRATED = /^(agentsam\.(task|node|group)|agent\.)/;
 const TOLD = {
-  "agent.text": ({ detail }) => ({ said: detail }),
+  "agent.text": ({ detail }) =>
+    /^\{\s*"/.test(detail) ? { tone: "good", label: "Gave a structured answer", detail } : { said: detail },
   "knowledge.retrieved": ({ label }) => ({ tone: "good", label: `Retrieved ${label.replace(/ \(.*\)$/, "")}` }),
   "verification.completed": ({ label, evidence }) => ({ tone: evidence.passed === false ? "bad" : "good", label }),
   "approval.required": ({ label }) => ({ tone: "needs", label: `Asked for approval: ${label}` }),
@@ -102,7 +103,7 @@ class Journal {
     this.lanes.get(event.run_id).add(event, at);
     if (typeOf(event) === "acceptance.evaluated") {
       const key = attemptKey(event.evidence);
-      this.attempts.set(key, { ...event.evidence, key });
+      this.attempts.set(`${event.run_id} ${key}`, { ...event.evidence, key, runId: event.run_id });
     }
   }
 }

@@ -1,5 +1,5 @@
 import { html } from "../core/view.js";
-import { count, dollars, moment, number, span } from "../core/words.js";
+import { count, dollars, moment, number } from "../core/words.js";
 import { Card, Facts, Mark, Meter, useSome } from "../parts/basics.js";
 import { Delivery } from "./receipt.js";
 import { Team } from "./team.js";
@@ -49,8 +49,7 @@ function Points({ progress }) {
   <//>`;
 }
 
-function Budget({ run, receipt: { usage, work } }) {
-  const { limits } = run;
+function Budget({ run, receipt: { usage, limits, work } }) {
   function used(label, value, max, say = number) {
     if (max === undefined || value === null) return [label, say(value)];
     return [label, html`${say(value)} of ${say(max)}<${Meter} label=${label} value=${value} max=${max} />`];
@@ -69,15 +68,6 @@ function Budget({ run, receipt: { usage, work } }) {
   <//>`;
 }
 
-/** Only what was measured: no saving in money is inferred. */
-function Waiting({ metrics: { waiting } }) {
-  const rest = [count(waiting.wakeups, "wake-up"), count(waiting.pollerChecks, "check") + " by pollers, none by a model"];
-  if (!waiting.wakeups && !waiting.pollerChecks) return null;
-  return html`<p class="quiet">
-    Suspended for ${span(waiting.suspendedMs)} with no process held and no tokens spent; ${rest.slice(0, waiting.pollerChecks ? 2 : 1).join("; ")}.
-  </p>`;
-}
-
 export function Overview({ run, state, receipt, members, journal }) {
   return html`<${Waits} run=${run} members=${members} />
     ${receipt.work?.result.branch && html`<${Delivery} work=${receipt.work} />`}
@@ -89,7 +79,7 @@ export function Overview({ run, state, receipt, members, journal }) {
       <div class="stack">
         <${Team} members=${members} journal=${journal} />
         <${Card} title="Timeline">
-          <div class="stack"><${Timeline} members=${members} journal=${journal} /><${Waiting} metrics=${receipt.metrics} /></div>
+          <div class="stack"><${Timeline} members=${members} journal=${journal} waiting=${receipt.metrics.waiting} /></div>
         <//>
       </div>
     </div>`;

@@ -1,5 +1,5 @@
 // A run's heading and tabs. Its activity stream says when to load the rest again.
-import { get, path, post } from "../core/api.js";
+import { get, path, post, query } from "../core/api.js";
 import { useAction, useLoad, useTitle } from "../core/hooks.js";
 import { go, runLink } from "../core/routes.js";
 import { html } from "../core/view.js";
@@ -58,6 +58,11 @@ function Heading({ run }) {
 
 function Run({ tab, ...view }) {
   const { run, journal } = view;
+  // A branch of a task has no result of its own, so its review is its task's.
+  if (tab === "review" && !isTask(run) && run.parentRunId) {
+    location.replace(runLink(run.parentRunId, tab) + query(view.options));
+    return null;
+  }
   const tabs = Object.keys(TABS).filter((name) => name !== "review" || isTask(run));
   const link = (name) => html`<a href=${runLink(run.id, name)} aria-current=${name === tab ? "page" : undefined}>
     ${TABS[name][0]}${name === "events" && html`<small>${number(journal.events.length)}</small>`}

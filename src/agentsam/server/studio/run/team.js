@@ -30,6 +30,7 @@ function Panel({ run, lane, isLead }) {
   const story = lane?.story ?? [];
   const first = Math.max(0, story.length - MOST_LINES);
   const doing = lane && [...lane.doing.values()].at(-1);
+  const call = story.at(-1)?.tone === "idle" && story.at(-1).label === doing?.label && story.at(-1);
   const name = nameOf(run);
   return html`<section class="card panel" data-run-id=${run.id} aria-label="${name}, run ${run.id}">
     <header>
@@ -41,8 +42,8 @@ function Panel({ run, lane, isLead }) {
     <div class="story" tabindex="0" role="group" aria-label="What ${name} did">
       <ol>
         ${first > 0 && html`<li class="divider"><a href=${runLink(run.id, "events")}>${number(first)} earlier</a></li>`}
-        ${story.slice(first).map((line, index) => html`<${Line} key=${first + index} ...${line} />`)}
-        ${doing && html`<${Line} key="doing" tone="busy" label=${doing.label} />`}
+        ${story.slice(first).map((line, index) => html`<${Line} key=${first + index} ...${line} ...${line === call && { tone: "busy" }} />`)}
+        ${doing && !call && html`<${Line} key="doing" tone="busy" label=${doing.label} />`}
         ${!story.length && !doing && html`<li class="quiet">${ENDED.includes(run.status) ? "It used no agent." : "Nothing to tell yet."}</li>`}
       </ol>
     </div>

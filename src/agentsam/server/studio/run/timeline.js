@@ -1,7 +1,7 @@
 // Where the time went: one lane for each run, from the journal's own times.
 import { useNow } from "../core/hooks.js";
 import { html } from "../core/view.js";
-import { clock, span } from "../core/words.js";
+import { clock, count, span } from "../core/words.js";
 import { Loading } from "../parts/basics.js";
 import { nameOf, useMembers } from "./team.js";
 
@@ -58,7 +58,15 @@ function outline(segments, x) {
 const total = (segments, kind) => segments.reduce((sum, each) => sum + (each.kind === kind ? each.end - each.start : 0), 0);
 const totals = (segments) => Object.entries(KINDS).filter(([, name]) => name).reverse().map(([kind, name]) => [kind, name, span(total(segments, kind))]);
 
-export function Timeline({ members, journal }) {
+/** Only what was measured: no saving in money is inferred. */
+function Payoff({ ms, waiting: { wakeups, pollerChecks } }) {
+  if (!ms) return null;
+  const checks = pollerChecks ? ` Pollers made ${count(pollerChecks, "check")} in place of a model.` : "";
+  const woken = wakeups ? ` It was woken ${wakeups === 1 ? "once" : count(wakeups, "time")}.` : "";
+  return html`<small>${span(ms)} of waiting held no process and spent no tokens.${woken}${checks}</small>`;
+}
+
+export function Timeline({ members, journal, waiting }) {
   const heard = members.filter((run) => journal.lanes.has(run.id));
   const isOver = heard.every((run) => journal.lanes.get(run.id).ended);
   const now = Math.max(useNow(isOver ? 0 : 1000), journal.latest);
@@ -81,5 +89,7 @@ export function Timeline({ members, journal }) {
     ${more}
     <dl class="legend">
       ${totals(all).map(([kind, name, time]) => html`<div><dt><i class=${kind} />${name}</dt><dd>${time}</dd></div>`)}
-    </dl>`;
+      ${members.length > 1 && html`<div><dt>Summed over</dt><dd>${count(members.length, "run")}</dd></div>`}
+    </dl>
+    <${Payoff} ms=${total(all, "suspended")} waiting=${waiting} />`;
 }

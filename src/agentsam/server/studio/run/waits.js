@@ -39,14 +39,10 @@ function Machine({ wait, place }) {
 export function Waits({ run, members }) {
   const [shown, more] = useSome(run.waits.toSorted((a, b) => isForPerson(b) - isForPerson(a)), 5);
   const byId = new Map(members.map((member) => [member.id, member]));
-  function taskOf(id) {
-    const member = byId.get(id);
-    return member?.parentRunId && member.workflow !== "agentsam.task" ? taskOf(member.parentRunId) : id;
-  }
   function row(wait) {
     const asker = wait.runId !== run.id && byId.get(wait.runId);
     const place = asker && html`<a href=${runLink(asker.id)}>${nameOf(asker)}</a>`;
-    return html`<${isForPerson(wait) ? askFor(wait) : Machine} key=${wait.id} wait=${wait} taskId=${taskOf(wait.runId)} place=${place} />`;
+    return html`<${isForPerson(wait) ? askFor(wait) : Machine} key=${wait.id} wait=${wait} place=${place} />`;
   }
   if (!shown.length) return null;
   const needsYou = isForPerson(shown[0]);
