@@ -18,6 +18,7 @@ COMMANDS = (
     "doctor",
     "run",
     "worker",
+    "studio",
     "serve",
     "token",
     "index",
@@ -31,7 +32,7 @@ COMMANDS = (
     "schema",
     "mcp",
 )
-_LOCAL_ONLY = ("token", "queue", "schedule", "feedback", "mcp")
+_LOCAL_ONLY = ("studio", "token", "queue", "schedule", "feedback", "mcp")
 
 
 class _LazyCommands(TyperGroup):
