@@ -1,8 +1,9 @@
+import re
+
 """Tokens, scopes, Host, Origin and the limits on a body."""
 
 import http.client
 import json
-import re
 
 import pytest
 
@@ -124,5 +125,6 @@ def test_studios_files_are_served_and_nothing_beside_them(server, tmp_path, monk
     anyone = server.client(None)
     page = anyone.get("/")
     assert page.text == "<p>Hi"
-    assert "script-src 'self';" in page.headers["content-security-policy"]
+    policy = page.headers["content-security-policy"]
+    assert re.search(r"script-src 'self' 'sha256-[\w+/=]+';", policy)  # the import map's
     assert checked(anyone.get("/%2e%2e/secret.txt"), 404) == "route_not_found"
