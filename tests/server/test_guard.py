@@ -1,9 +1,8 @@
-import re
-
 """Tokens, scopes, Host, Origin and the limits on a body."""
 
 import http.client
 import json
+import re
 
 import pytest
 
