@@ -22,6 +22,8 @@ import engine_subject
 import fleet_subject
 from engine import medians, report, scratch, until
 
+from agentsam.store import claims
+from agentsam.store.claims import Claimant
 from agentsam.store.postgres.session import Session
 from tests.support.postgres import Postgres
 
@@ -137,6 +139,12 @@ def ceiling(server, size):
         app.close()
         Session.receive = receive
         spent = [b - a for a, b in zip(before, all_counted(database), strict=True)]
+        server.execute("VACUUM", database)
+        idle, before = Claimant("idle", 15_000, ("busy_steps",)), cpu_seconds(server)
+        for _ in range(size.backlog):
+            app._database.write(claims.tick, idle, 64)
+        look = (cpu_seconds(server) - before) / size.backlog
+        app.close()
     rows, wal, cpu, trips, commits = (
         total / size.backlog / TRANSITIONS for total in (*spent, len(trips), len(commits))
     )
@@ -145,6 +153,9 @@ def ceiling(server, size):
     report("  server CPU", f"{cpu * 1000:.2f} ms")
     figure = f"{1 / cpu:,.0f} transitions/s, writing {wal / cpu / 1e6:.1f} MB/s of WAL"
     report("  so one server core tops out at", figure)
+    report(
+        "an idle worker's look", f"{look * 1000:.2f} ms of server CPU, each time that it is woken"
+    )
 
 
 PARTS = {part.__name__: part for part in (throughput, scaling, ceiling)}

@@ -93,6 +93,17 @@ def test_a_wrong_token_is_an_error(broker, monkeypatch):
         transport.publish([Message("refused")])
 
 
+def test_a_broker_that_is_down_at_the_start_is_reported_and_keeps_its_messages(
+    broker, new_app, url, caplog
+):
+    broker.stop()
+    app = new_app(url, broker.settings, double)
+    app.start(double, 1)
+    eventually(lambda: "Cannot send to the broker" in caplog.text)
+    app.close()
+    assert sql(new_app(url), "SELECT count(*) FROM outbox") == [(1,)]
+
+
 def test_messages_alone_wake_a_worker_on_postgres(
     broker, transport, new_app, postgres_url, only_messages_wake
 ):

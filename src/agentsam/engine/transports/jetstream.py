@@ -60,7 +60,13 @@ class JetStream(Transport):
             return self._client.jetstream()
         self._client, self._subscription = Client(), None
         await self._client.connect(
-            self._url.split(","), token=self._token, allow_reconnect=False, error_cb=_ignore
+            [url.strip() for url in self._url.split(",")],
+            token=self._token,
+            error_cb=_ignore,
+            # The caller tries again. Left alone, even a first connection is tried for minutes.
+            allow_reconnect=False,
+            max_reconnect_attempts=1,
+            reconnect_time_wait=0,
         )
         context = self._client.jetstream()
         try:
