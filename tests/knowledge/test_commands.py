@@ -7,7 +7,7 @@ from tests.support.tasks import FIXED, IS_FIXED, Bench, write
 
 
 def test_index_status_and_freshness_follow_the_files(shop):
-    assert "Nothing is indexed yet" in agentsam("knowledge", "status", cwd=shop).stdout
+    assert "not indexed yet" in agentsam("knowledge", "status", cwd=shop).stdout
     write_files(shop, {"logo.png": b"\0"})
     assert "logo.png  binary" in agentsam("index", "--skipped", cwd=shop / "shop").stdout
     assert "7 files, fresh" in agentsam("knowledge", "status", cwd=shop).stdout

@@ -13,7 +13,7 @@ from agentsam.control import knowledge
 from agentsam.system.project import Project
 
 cli = commands("Search the repository's index, and see whether it helped.")
-_NOT_INDEXED = "Nothing is indexed yet. Run `agentsam index`."
+_NOT_INDEXED = "This folder is not indexed yet. Run `agentsam index`."
 _ANY_TEXT = {"ignore_unknown_options": True}  # a question may start with a dash
 
 

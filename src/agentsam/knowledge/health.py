@@ -107,7 +107,7 @@ def _checks(checkout: Checkout) -> Iterator[tuple[str, Callable[[], str]]]:
 def _probe_index(checkout: Checkout) -> str:
     with checkout.reading() as generation:
         if not generation:
-            return "Nothing is indexed yet; the first run or `agentsam index` does it."
+            return "This folder is not indexed yet. Runs index their own trees."
         generation.frequencies("probe")
         return f"{len(generation.paths):,} files are indexed."
 
