@@ -226,3 +226,16 @@ def test_the_catalog_is_listed_and_an_entry_is_shown(server):
     cookbook = server.get("/v1/catalog")["cookbooks"][0]
     assert server.get(f"/v1/catalog/cookbook/{cookbook['id']}")["document"]["id"] == cookbook["id"]
     assert server.get("/v1/inbox")["promotions"] == []
+
+
+def test_odd_paths_and_metadata_in_a_task_cause_no_server_error(server):
+    criteria = [{"id": "unit", "evaluator": {"type": "command", "commandRef": "unit"}}]
+    for task in (
+        {"context": [{"id": "long", "contentRef": "a" * 5000}]},
+        {"commands": {"unit": {"run": "true", "hidden": "a" * 5000}}},
+        {"commands": {"unit": {"run": "true", "hidden": "~no-such-user/tests"}}},
+    ):
+        task |= {"objective": "Mend", "acceptance": {"criteria": criteria * ("commands" in task)}}
+        assert server.post("/v1/tasks", 400, task=task) == "input_invalid"
+    run_id = server.post("/v1/tasks", 202, objective="Mend", metadata={"node": []})["run_id"]
+    assert server.get(f"/v1/runs/{run_id}/receipt")["status"] == "queued"

@@ -48,7 +48,7 @@ class History:
         self._artifacts: list[str] = []
         for member, entries in zip(self._members, self._journals, strict=True):
             touched = {key for entry in entries for key in self._apply(entry)}
-            self._close_lines(member, touched | {member.metadata.get("node", "")})
+            self._close_lines(member, touched | {str(member.metadata.get("node"))})
 
     def _apply(self, entry: Event) -> Iterator[str]:
         """Yields the lines that it moved."""

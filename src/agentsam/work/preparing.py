@@ -49,7 +49,7 @@ def prepare(
     snapshots = Snapshots(project, keep)
     start = start or snapshots.capture(wanted.expose)
     folders = {name: task.commands[name].hidden for name in gates}
-    places = {name: project.root / Path(f).expanduser() for name, f in folders.items() if f}
+    places = {name: project.root / os.path.expanduser(f) for name, f in folders.items() if f}
     for place in places.values():
         start = _without(project, snapshots, start, place.resolve())
 
@@ -113,7 +113,7 @@ def with_content(project: Project, ref: ContextRef) -> ContextRef:
     if ref.content is not None:
         return ref
     file = (project.root / ref.content_ref).resolve()
-    if ref.kind != "file" or not file.is_file() or not file.is_relative_to(project.root):
+    if ref.kind != "file" or not os.path.isfile(file) or not file.is_relative_to(project.root):
         raise invalid(
             f"The context {ref.id!r} needs content, or a contentRef that names a file in the"
             " repository."
@@ -125,7 +125,7 @@ def with_content(project: Project, ref: ContextRef) -> ContextRef:
 
 def _without(project: Project, snapshots: Snapshots, start: Start, hidden: Path) -> Start:
     """A hidden folder must reach the agent neither in the snapshot nor as ignored files."""
-    if not hidden.is_dir():
+    if not os.path.isdir(hidden):
         raise invalid(f"The hidden gate's folder {hidden} does not exist.")
     if not hidden.is_relative_to(project.root) or hidden.is_relative_to(project.state):
         return start
