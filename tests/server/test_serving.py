@@ -38,7 +38,7 @@ def test_a_first_token_is_shown_once_and_a_watcher_rides_out_a_restart(root, tmp
         agent = 'test -z "$AGENTSAM_CONTROL_PLANE_TOKEN" && sed -i s/-/+/ calc.py'
         flags = "Mend", "--agent-command", agent, "--url", url
         left = agentsam("run", "start", *flags, cwd=tmp_path, env=env, status=3)
-        assert "no worker is alive" in left.stdout
+        assert "no worker is alive" in left.stdout and f"--url {url}" in left.stdout
         assert "Cannot listen on" in agentsam("serve", "--port", port, cwd=root, status=2).stderr
         watcher = subprocess.Popen(
             [*AGENTSAM, "run", "watch", left.stderr.split()[1], "--url", url],

@@ -10,7 +10,7 @@ from agentsam.cli.checklist import showing
 from agentsam.cli.output import FAILED, OK, WAITING, print_json, say
 from agentsam.cli.receipts import as_text, next_steps
 from agentsam.contracts.errors import invalid
-from agentsam.control.local import LocalControl
+from agentsam.control.local import LocalControl, Wire
 from agentsam.control.wiring import open_app
 
 if TYPE_CHECKING:
@@ -18,12 +18,13 @@ if TYPE_CHECKING:
 
     Control = LocalControl | RemoteControl
 
+_URL_VARIABLE = "AGENTSAM_CONTROL_PLANE_URL"
 Url = Annotated[
     str | None,
     typer.Option(
         "--url",
         metavar="URL",
-        envvar="AGENTSAM_CONTROL_PLANE_URL",
+        envvar=_URL_VARIABLE,
         help="Use this server, with the token in AGENTSAM_CONTROL_PLANE_TOKEN.",
     ),
 ]
@@ -72,13 +73,21 @@ def carry_on(control: "Control", run_id: str, detach: bool, wait: bool, as_json:
     raise typer.Exit(OK if detach and status == WAITING else status)
 
 
+def hints(control: "Control", run: Wire, receipt: Wire | None = None) -> list[str]:
+    """The next steps, whose commands would go to the wrong store without the URL."""
+    lines = list(next_steps(run, receipt))
+    if lines and not isinstance(control, LocalControl) and not os.environ.get(_URL_VARIABLE):
+        lines.append(f"Give each run command --url {control.url}")
+    return lines
+
+
 def report(control: "Control", run_id: str, as_json: bool) -> int:
     receipt = control.receipt(run_id)
     if as_json:
         print_json(receipt)
     else:
         say(as_text(receipt))
-        for line in next_steps(control.get(run_id), receipt):
+        for line in hints(control, control.get(run_id), receipt):
             say(line)
     return (
         WAITING if not receipt["terminal"] else OK if receipt["status"] == "completed" else FAILED

@@ -9,8 +9,8 @@ import typer
 
 from agentsam.cli.checklist import checklist, showing
 from agentsam.cli.output import Json, commands, local_time, one_line, print_json, print_table, say
-from agentsam.cli.receipts import as_markdown, as_text, next_steps, short
-from agentsam.cli.run_common import RunId, Url, connect, report
+from agentsam.cli.receipts import as_markdown, as_text, short
+from agentsam.cli.run_common import RunId, Url, connect, hints, report
 
 cli = commands()
 
@@ -29,7 +29,7 @@ def get(run_id: RunId, url: Url = None, as_json: Json = False) -> None:
         return
     say(f"Run {run['id']}: {run['status'].replace('_', ' ')}\n{_title(run)}")
     state = control.state(run_id)
-    for line in (*(checklist(state).values() if state else ()), *next_steps(run)):
+    for line in (*(checklist(state).values() if state else ()), *hints(control, run)):
         say(line)
     if "errorMessage" in run:
         say(f"{run['errorCode']}: {run['errorMessage']}")
@@ -62,8 +62,8 @@ def watch(run_id: RunId, url: Url = None, as_json: Json = False) -> None:
     with showing(control, run_id) as display:
         for _ in control.follow(run_id):
             display.refresh()
-            if (hints := list(next_steps(control.get(run_id)))) != said:
-                display.note(said := hints)
+            if (now := hints(control, control.get(run_id))) != said:
+                display.note(said := now)
             time.sleep(0.1)
     raise typer.Exit(report(control, run_id, as_json))
 

@@ -29,10 +29,10 @@ class Connection:
             raise invalid("A server's URL looks like http://HOST:PORT, and holds no password.")
         if not (token or "").strip():
             raise AgentsamError("unauthorized", f"{base} needs a token; set {TOKEN_VARIABLE}.")
-        self._url = str(base).rstrip("/")
+        self.url = str(base).rstrip("/")
         self._has_answered = False
         self._client = httpx.Client(
-            base_url=self._url,
+            base_url=self.url,
             headers={"Authorization": f"Bearer {check_token(token or '')}"},
             timeout=httpx.Timeout(None, connect=10),  # a start may clone, and a verify run gates
             trust_env=base.host not in ("localhost", "127.0.0.1", "::1"),  # no proxy for those
@@ -97,7 +97,7 @@ class Connection:
             raise invalid("An argument is not UTF-8 text, or is too long for a URL.") from None
         except httpx.HTTPError as error:
             reason = str(error).rpartition("] ")[2].rstrip(".") or type(error).__name__
-            message = f"{self._url} cannot be reached: {reason}."
+            message = f"{self.url} cannot be reached: {reason}."
             raise AgentsamError("transport_unreachable", message) from None
         if response.is_success:
             self._has_answered = True
@@ -109,7 +109,7 @@ class Connection:
             status = response.status_code
             code = "transport_unreachable" if status in _GATEWAY_FAILURES else f"acp_http_{status}"
             refusal = AgentsamError(
-                code, f"{self._url} answered {status}; is it an agentsam server?"
+                code, f"{self.url} answered {status}; is it an agentsam server?"
             )
         raise refusal
 
@@ -117,5 +117,5 @@ class Connection:
         try:
             return json.loads(content)
         except ValueError:
-            message = f"{self._url} did not answer in JSON; is it an agentsam server?"
+            message = f"{self.url} did not answer in JSON; is it an agentsam server?"
             raise AgentsamError("upstream_invalid_response", message) from None

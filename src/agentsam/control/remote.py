@@ -30,6 +30,7 @@ class RemoteControl:
 
     def __init__(self, url: str, token: str | None) -> None:
         self._server = Connection(url, token)
+        self.url = self._server.url
         self._whole_ids: set[str] = set()
 
     def close(self) -> None:
