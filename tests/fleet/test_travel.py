@@ -11,6 +11,7 @@ from agentsam.control.wiring import with_built_ins
 from agentsam.engine.app import App, host_of
 from agentsam.runtimes.travel import cargo
 from agentsam.store import workers
+from agentsam.testing import ScriptedModel
 from tests.engine.helpers import database, refused, sql, working
 from tests.support import (
     agentsam_json,
@@ -20,7 +21,7 @@ from tests.support import (
     require_program,
     write_files,
 )
-from tests.support.tasks import BROKEN, CALCULATOR, FIXED, IS_FIXED
+from tests.support.tasks import BROKEN, CALCULATOR, FIXED, IS_FIXED, shell, write
 
 FIX = "sed -i.old 's/a - b/a + b/' calc.py && rm calc.py.old"
 
@@ -237,3 +238,30 @@ def test_another_host_lacks_the_ignored_environment_and_builds_one_with_setup(
     run_id = start(laptop, gates=["is-fixed"], runtime=runtime)
     lose(laptop)
     assert work(host("elsewhere"), run_id) == "completed"
+
+
+def test_the_built_in_agent_goes_on_mid_conversation_with_its_files_at_another_host(
+    host, remote, tmp_path, clock
+):
+    first, second = host("first"), host("second")
+    model = ScriptedModel(tmp_path / "script")
+    script = model.write(
+        write("calc.py", FIXED),
+        ScriptedModel.call("wait", seconds=60),
+        shell("cp calc.py twin.py"),
+        "Done.",
+    )
+    run_id = start(first, repository=str(remote), agent_command=None, model=script)
+    assert work(first, run_id) == "sleeping"
+    lose(first)
+    clock.advance(60)
+    assert work(second, run_id) == "completed"
+    assert git(remote, "show", f"agentsam/{run_id}:twin.py") == FIXED
+    assert len(model.requests()) == 4
+
+
+def test_work_on_a_folder_is_left_to_the_host_that_has_it(host):
+    laptop, elsewhere = host("laptop", CALCULATOR), host("elsewhere")
+    run_id = laptop.app.start("repository.embed")
+    assert work(elsewhere, run_id) == "queued"
+    assert work(laptop, run_id) != "queued"

@@ -23,7 +23,7 @@ CHECKS = {
     for name, source in _CHECKS.items()
 }
 ANALYSIS = Workflow("agentsam.feedback-analysis", "agentsam.catalog.analysis:scheduled")
-PROMOTION = Workflow("agentsam.promotion", "agentsam.catalog.promotion:promote")
+PROMOTION = Workflow("agentsam.promotion", "agentsam.catalog.promotion:promote", stays=True)
 WORKFLOWS = (*CHECKS.values(), ANALYSIS, PROMOTION)
 TOOLS_OF_CHECK = {
     "fails-before": ("terminal.exec",),

@@ -23,6 +23,7 @@ from agentsam.contracts.requests import TaskRequest
 from agentsam.control.catalog import validate
 from agentsam.control.local import LocalControl
 from agentsam.control.tasks import resolved
+from agentsam.control.travel import cargo_of
 from agentsam.engine.app import App, host_of
 from agentsam.runtimes.objects import EMPTY_TREE
 from agentsam.runtimes.snapshots import Snapshots, Start
@@ -178,6 +179,8 @@ def _earlier_runs(app: App, snapshots: Snapshots) -> Iterator[_Trial]:
         accepted = _writes(order["root"]) or bool(is_good)
         request = {key: frozen[key] for key in ("cookbook", "preset", "gates")}
         why = (word and word.get("note")) or f"It ended as {ending['stopReason']}."
+        if cargo := cargo_of(host_of(app), database.read(runs.get, run_id).cargo):
+            cargo.bring_trees(host_of(app).project)
         snapshots.with_files(start.tree, {})  # kept for as long as this run is
         expect = Expectation(accepted=accepted)
         yield _Trial(f"run {run_id}", why, request | {"inputs": frozen["given"]}, start, expect)

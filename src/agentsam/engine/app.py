@@ -102,6 +102,7 @@ class App:
             dedupe_key=_key(dedupe_key),
             budget=budget,
             metadata=metadata,
+            needs=self._host.place if target.stays and self._database.spans_hosts else None,
         )
         return self._database.write(children.start, new, milliseconds(delay))
 

@@ -18,6 +18,8 @@ class Workflow:
     source: WorkflowFunction | str | None
     """The function, or "module:name" to import at first use. None if only the name is known."""
     queue: str | None = None
+    stays: bool = False
+    """When it is started by itself it is about the project's folder, and so stays on that host."""
 
     @property
     def function(self) -> WorkflowFunction | None:

@@ -3,5 +3,7 @@
 from agentsam.engine.registry import Workflow
 
 INDEX = Workflow("repository.index", "agentsam.knowledge.workflows:index", "indexing")
-EMBED = Workflow("repository.embed", "agentsam.knowledge.semantic.workflow:embed", "embeddings")
+EMBED = Workflow(
+    "repository.embed", "agentsam.knowledge.semantic.workflow:embed", "embeddings", stays=True
+)
 WORKFLOWS: tuple[Workflow, ...] = (INDEX, EMBED)

@@ -42,21 +42,18 @@ def _has_work(lane: SemanticLane) -> bool:
 
 def _work(checkout: Checkout, lane: SemanticLane, progress: Progress | None) -> dict[str, Any]:
     from agentsam.engine.app import App, host_of
-    from agentsam.store import children
-    from agentsam.store.runs import NewRun, new_run_id
 
     root = checkout.project.root
     with contextlib.closing(App(project=root)) as app:
         host_of(app).registry.add(EMBED)
-        database, place = host_of(app).database, host_of(app).place
-        new = NewRun(
-            *(new_run_id(), EMBED.name, EMBED.encode_arguments([None, str(root)])),
-            queue=str(EMBED.queue),
-            dedupe_key=f"embed:{sha256(place.encode()).hexdigest()[:16]}:{lane.cache.space}",
+        place = sha256(host_of(app).place.encode()).hexdigest()[:16]
+        run_id = app.start(
+            EMBED.name,
+            None,
+            str(root),
+            dedupe_key=f"embed:{place}:{lane.cache.space}",
             budget=Budget(max_embedding_calls=lane.settings.max_calls),
-            needs=place if database.spans_hosts else None,  # the folder is on this host
         )
-        run_id = database.write(children.start, new)
         earlier_calls = app.get(run_id).usage.embedding_calls
         worker = host_of(app).worker(root_id=run_id)
         ended = threading.Event()
