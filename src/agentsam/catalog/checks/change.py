@@ -19,7 +19,7 @@ _DEBRIS = {
 }
 
 
-def _examine(check: Check) -> None:
+def examine(check: Check) -> None:
     report, diff = check.report, _diff(check)
     if not diff:
         message = "There is no change to review; give --input base=REVISION to compare with one."
@@ -73,4 +73,4 @@ def _added_lines(diff: str) -> dict[str, dict[int, str]]:
     return added
 
 
-check = workflow(_examine)
+check = workflow(examine)

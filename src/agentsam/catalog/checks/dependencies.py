@@ -38,7 +38,7 @@ _TOOLING = re.compile(
 _NAMES_TOOLS = re.compile(r"(^|/)(tox\.ini|[^/]*requirements[^/]*\.(txt|in)|requirements/[^/]+)$")
 
 
-def _examine(check: Check) -> None:
+def examine(check: Check) -> None:
     report, top = check.report, folder_of(check.inputs["package_path"])
     if top and not any(path.startswith(top) for path in check.files.paths):
         raise invalid(f"The repository has no folder {top}.")
@@ -292,4 +292,4 @@ def _from_its_root(files: Files, path: str) -> str:
     return path.removeprefix(f"{folder}/")
 
 
-check = workflow(_examine)
+check = workflow(examine)

@@ -7,7 +7,7 @@ _PROOF = ("test", "command", "http", "screenshot")
 _DOCUMENTS = (".md", ".rst", ".txt")
 
 
-def _examine(check: Check) -> None:
+def examine(check: Check) -> None:
     report, tree, start = check.report, check.call.tree, check.call.site.start.tree
     seen = [item for item in check.inputs["evidence"] if item["kind"] in _PROOF]
     at_start = [item for item in seen if item["id"].startswith("start/")]
@@ -48,4 +48,4 @@ def _examine(check: Check) -> None:
     }
 
 
-check = workflow(_examine)
+check = workflow(examine)

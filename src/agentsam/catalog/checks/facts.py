@@ -20,7 +20,7 @@ Stated = tuple[str, str, str]
 """A subject, its value, and the file that says so."""
 
 
-def _examine(check: Check) -> None:
+def examine(check: Check) -> None:
     source, folder = check.inputs["source"], folder_of(check.inputs["package_path"])
     if source not in _SOURCES:
         raise invalid(f"There is no source {source!r}.{suggestion(source, _SOURCES)}")
@@ -82,4 +82,4 @@ def _code(files: Files, folder: str, manifests: list[Manifest]) -> Iterator[Stat
 
 
 _SOURCES = {"manifest": _manifest, "documents": _documents, "code": _code}
-check = workflow(_examine)
+check = workflow(examine)

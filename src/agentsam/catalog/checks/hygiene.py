@@ -29,7 +29,7 @@ _DOCUMENT = re.compile(r"\.(md|rst|txt)$|(^|/)(docs?|examples?)/")
 _MADE_UP = re.compile(r"(?i)example|x{6}|0{6}|abcdef|123456")
 
 
-def _examine(check: Check) -> None:
+def examine(check: Check) -> None:
     files, report = check.files, check.report
     folders = {folder for path in files.paths for folder in _folders_of(path)}
     for path, content in files.contents(files.paths):
@@ -157,4 +157,4 @@ def _check_names(report: Report, files: Files) -> None:
         report.add("tidy", "info", "test.missing", "No file looks like a test.")
 
 
-check = workflow(_examine)
+check = workflow(examine)

@@ -19,7 +19,7 @@ _BEYOND = re.compile(
 )
 
 
-def _examine(check: Check) -> None:
+def examine(check: Check) -> None:
     report, server, since = check.report, check.inputs.get("server"), check.inputs.get("since")
     folder = _folder(check.files, check.inputs.get("migrations"))
     names = _in_order(report, check.files, folder)
@@ -145,4 +145,4 @@ def _weigh(
                 report.add("keeps-data", "warning", "migration.risky", f"This {what}.", *at)
 
 
-check = workflow(_examine)
+check = workflow(examine)

@@ -34,7 +34,7 @@ _PHASES = {
 }
 
 
-async def _examine(check: Check) -> None:
+async def examine(check: Check) -> None:
     report = check.report
     report.facts["package"] = None
     try:
@@ -213,4 +213,4 @@ def _check_documents(check: Check, manifest: Manifest) -> str:
     return readme
 
 
-check = workflow(_examine)
+check = workflow(examine)

@@ -18,7 +18,7 @@ _TESTS, _METRICS = "no-lost-tests", "no-worse-metrics"
 _METRIC = re.compile(r"(?m)^metric +(\S+) +([-+]?\d*\.?\d+(?:[eE][-+]?\d+)?)( +higher)?\b")
 
 
-async def _examine(check: Check) -> None:
+async def examine(check: Check) -> None:
     name, report = check.inputs["baseline"], check.report
     baseline = _promoted(check, name)
     command = baseline.command if baseline else check.inputs.get("command")
@@ -90,4 +90,4 @@ def compare(old: Baseline | None, new: Baseline, tolerance: float) -> list[Wire]
     return report.findings
 
 
-check = workflow(_examine)
+check = workflow(examine)

@@ -17,7 +17,7 @@ _REGISTRIES = {
 }
 
 
-def _examine(check: Check) -> None:
+def examine(check: Check) -> None:
     report, package = check.report, check.inputs["package"]
     if not package:  # it did not build, which is reported there
         return
@@ -59,4 +59,4 @@ async def published(run: Run, call: NodeCall) -> Wire:
     return {"published": url}
 
 
-check = workflow(_examine)
+check = workflow(examine)

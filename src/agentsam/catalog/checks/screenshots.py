@@ -45,7 +45,7 @@ done
 """
 
 
-async def _examine(check: Check) -> None:
+async def examine(check: Check) -> None:
     report, inputs, site = check.report, check.inputs, check.call.site
     page, serve, sizes, before = (
         inputs["page"],
@@ -94,4 +94,4 @@ async def _examine(check: Check) -> None:
     report.facts |= {"pictures": hashes, "errors": errors}
 
 
-check = workflow(_examine)
+check = workflow(examine)

@@ -1,0 +1,1 @@
+from tests.work.conftest import make_bench  # noqa: F401
