@@ -116,11 +116,11 @@ def test_modules_and_licences_are_read_from_the_environment(tmp_path):
         tmp_path,
         {
             ".venv/pyvenv.cfg": "",
-            f"{site}/odd-1.dist-info/METADATA": "Name: odd\nLicense-Expression: MIT OR GPL-3.0-only\n"
-            "Requires-Dist: deep\n",
+            f"{site}/odd-1.dist-info/METADATA": "Name: odd\n"
+            "License-Expression: MIT OR GPL-3.0-only\nRequires-Dist: deep\n",
             f"{site}/odd-1.dist-info/RECORD": "unlike/__init__.py,,\n",
-            f"{site}/deep-1.dist-info/METADATA": "Name: deep\nClassifier: License :: OSI Approved ::"
-            " GNU General Public License v3 (GPLv3)\n",
+            f"{site}/deep-1.dist-info/METADATA": "Name: deep\n"
+            "Classifier: License :: OSI Approved :: GNU General Public License v3 (GPLv3)\n",
         },
     )
     manifest = '[project]\nname = "a"\nlicense = "MIT"\ndependencies = ["odd"]\n'

@@ -48,7 +48,7 @@ FACTUAL = POLICY | {
 # Widget for AcmeCloud
 
 Set `ACMECLOUD_API_KEY`, and choose the adapter `Acmecloud`. It uses the official AcmeCloud SDK.
-See [the guide](https://Acmecloud.test/official-AcmeCloud) and AcmeCloud's official documentation.
+See [this](https://Acmecloud.test/official-AcmeCloud) and AcmeCloud's official docs.
 This project is not affiliated with AcmeCloud, nor
 endorsed by AcmeCloud.
 """,
@@ -155,7 +155,8 @@ def test_the_notice_is_marked_follows_the_policy_and_can_be_taken_over(tmp_path)
 
 
 def test_work_cannot_pass_by_editing_the_policy(make_bench):
-    book = "id: mine\nsteps: [{id: a, skill: implementation}, {id: b, skill: brand-compliance, dependsOn: [a]}]"
+    book = "id: mine\nsteps:\n- {id: a, skill: implementation}\n"
+    book += "- {id: b, skill: brand-compliance, dependsOn: [a]}"
     bench = make_bench(FACTUAL | {"agentsam-catalog/cookbooks/mine.yaml": book})
     bench.model.write([write("README.md", "# AcmeCloud Pro"), write("brand/marks.json", "{}")])
     receipt = cook(bench, "mine", "Rename it", agent=True, max_revisions=0)

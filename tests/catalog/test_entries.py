@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from agentsam import AgentsamError
@@ -30,7 +32,8 @@ def test_every_packaged_and_scaffolded_entry_compiles(tmp_path):
 
 
 def test_the_protocols_own_form_of_a_cookbook_compiles(tmp_path):
-    steps = "inspect repo-audit, design implementation-design, implement implementation, verify package-quality, review evidence-review"
+    steps = "inspect repo-audit, design implementation-design, implement implementation,"
+    steps += " verify package-quality, review evidence-review"
     text, before = (
         "schema: agentsam.cookbook.v1\nid: mine\ninputs: [request, workspace]\nsteps:\n",
         "",
@@ -58,13 +61,15 @@ def test_the_protocols_own_form_of_a_cookbook_compiles(tmp_path):
         ({BOOK: "id: mine\nsteps: [{id: a, skill: repo-audit, dependsOn: [a]}]"}, "cycle: a -> a"),
         (
             {
-                BOOK: "id: mine\nsteps: [{id: a, skill: repo-audit}]\nacceptance: {require: [secret]}"
+                BOOK: "id: mine\nsteps: [{id: a, skill: repo-audit}]\n"
+                "acceptance: {require: [secret]}"
             },
             "Did you mean 'secrets'?",
         ),
         (
             {
-                BOOK: "id: mine\nsteps: [{id: a, skill: repo-audit}]\nthen: [{id: b, skill: bug-fix}]"
+                BOOK: "id: mine\nsteps: [{id: a, skill: repo-audit}]\n"
+                "then: [{id: b, skill: bug-fix}]"
             },
             "may not change files",
         ),
@@ -118,7 +123,8 @@ def test_a_run_keeps_the_entries_that_it_started_with(make_bench):
 
 
 def test_a_projects_own_commands_are_gates_and_checks_and_inputs_stay_text(make_bench):
-    verdict = '{"verdict": "revise", "findings": [{"severity": "error", "category": "my.rule", "message": "%s"}]}'
+    finding = {"severity": "error", "category": "my.rule", "message": "%s"}
+    verdict = json.dumps({"verdict": "revise", "findings": [finding]})
     runs = "tools: {required: [terminal.exec]}\n"
     files = skill("lint", runs + "execution: {gate: 'true'}")
     rest = "inputs: {required: [word]}\noutputs: {schema: agentsam.feedback.v1}\n"

@@ -5,7 +5,6 @@ from agentsam import AgentsamError
 from agentsam.contracts.schemas import json_schema
 from agentsam.control import feedback
 from tests.catalog.helpers import cook
-from tests.store.fixtures import new_database_url  # noqa: F401
 from tests.support import agentsam, agentsam_json, write_files
 from tests.support.tasks import FIXED, IS_FIXED, write
 
@@ -14,7 +13,7 @@ MANIFEST = {"pyproject.toml": '[project]\nname = "a"\n', "a.py": "import request
 
 def test_the_ledger_keeps_every_kind_of_entry_after_its_run_is_pruned(
     make_bench, new_database_url, monkeypatch
-):  # noqa: F811
+):
     monkeypatch.setenv("AGENTSAM_DATABASE_URL", new_database_url())
     bench = make_bench()
     bench.model.write(write("calc.py", FIXED))

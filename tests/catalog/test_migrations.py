@@ -5,7 +5,8 @@ from tests.catalog.helpers import examined, found
 from tests.support.postgres import shared_server
 
 FIRST = {"migrations/001_users.sql": "CREATE TABLE users (id INTEGER PRIMARY KEY, email TEXT);"}
-REBUILD = "CREATE TABLE new ({0}); INSERT INTO new SELECT {0} FROM users; DROP TABLE users; ALTER TABLE new RENAME TO users;"
+REBUILD = """CREATE TABLE new ({0}); INSERT INTO new SELECT {0} FROM users;
+DROP TABLE users; ALTER TABLE new RENAME TO users;"""
 
 
 def reviewed(script, **inputs):
@@ -26,14 +27,16 @@ def reviewed(script, **inputs):
         ("ALTER TABLE users RENAME COLUMN email TO address;", ["risky"]),
         ("ALTER TABLE nobody ADD COLUMN a TEXT;", ["failed"]),
         (
-            "-- DROP TABLE users;\n/* DROP TABLE users; */ INSERT INTO users VALUES (1, '; DROP TABLE users');",
+            "-- DROP TABLE users;\n/* DROP TABLE users; */"
+            " INSERT INTO users VALUES (1, '; DROP TABLE users');",
             [],
         ),
         ("ALTER TABLE users ADD COLUMN age INTEGER; UPDATE users SET age = 0;", []),
         ("UPDATE users SET email = lower(email) WHERE id > 0;", []),
         ("CREATE TABLE work (a); DROP TABLE work; DROP TABLE IF EXISTS never;", []),
         (
-            "CREATE TRIGGER t AFTER DELETE ON users BEGIN SELECT CASE 1 WHEN 1 THEN 2 END; DELETE FROM users; END;",
+            "CREATE TRIGGER t AFTER DELETE ON users BEGIN SELECT CASE 1 WHEN 1 THEN 2 END;"
+            " DELETE FROM users; END;",
             [],
         ),
         ("\ufeff-- migrate:up\r\nCREATE TABLE a (b);\r\n-- migrate:down\r\nDROP TABLE users;", []),

@@ -17,7 +17,8 @@ LOCAL = TaskRequest(runtime="local")
 
 def preset(version, *assumed):
     inputs = json.dumps({"assume_declared": assumed})
-    return f"schema: agentsam.preset.v1\nid: ours\nversion: {version}\ncookbook: dependency-audit\ninputs: {inputs}\n"
+    head = f"schema: agentsam.preset.v1\nid: ours\nversion: {version}\n"
+    return f"{head}cookbook: dependency-audit\ninputs: {inputs}\n"
 
 
 @pytest.fixture

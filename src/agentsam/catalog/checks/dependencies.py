@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 from copy import deepcopy
+from dataclasses import replace
 from functools import cached_property
 from importlib.metadata import Distribution
 from pathlib import Path
@@ -116,7 +117,10 @@ class _Package:
             and not path.startswith(others)
             and not is_vendored(path)
         ]
-        self.has_src = any(path.startswith(f"{self.folder}src/") for path in self.paths)
+        src = f"{self.folder}src/"
+        inside = (path.removeprefix(src) for path in self.paths if path.startswith(src))
+        self.in_src = {re.split(r"[/.]", path)[0] for path in inside}
+        self.has_src = any(path.startswith(src) and path.endswith(PYTHON) for path in self.paths)
         code = [path for path in self.paths if path.endswith(PYTHON if self.is_python else SCRIPTS)]
         self.sources = dict(self.files.texts(code))
         self.imports = [i for path, text in self.sources.items() for i in imports_in(path, text)]
@@ -195,15 +199,12 @@ class _Package:
             if not self._is_own(found)
             and found.module.partition("/")[0] not in self._own_names[False]
         ]
-        samples = [i for i in audited if self._is_sample(i.path)]
         declared = self.manifest.runtime | self.manifest.optional | self.manifest.development
         packages = self._packages if self.is_python else {}
         modules = {
             name: installed.top_modules(packages[name]) for name in declared & packages.keys()
         }
-        held = [
-            Import(i.path, i.line, i.module, "optional") if i in samples else i for i in audited
-        ]
+        held = [replace(i, need="optional") if self._is_sample(i.path) else i for i in audited]
         used = check_declared(
             self.report, "declared", self.manifest, held, modules, self.is_shipped
         )
@@ -226,8 +227,8 @@ class _Package:
             for source, banned in rules:
                 names = (target, found.module, *(f"{target}/{name}" for name in found.names))
                 is_banned = any(re.match(rf"{re.escape(banned)}($|[/.])", name) for name in names)
-                if found.path.startswith(source) and is_banned:
-                    message = f"{found.module} is imported, and {source} may not use {banned}."
+                if f"{found.path}/".startswith(source) and is_banned:
+                    message = f"{found.module} is imported, and {source[:-1]} may not use {banned}."
                     self.report.add("boundaries", "error", "boundary.forbidden", message, *at)
             if not self.is_shipped(found.path) or self._is_sample(found.path) or not target:
                 continue
@@ -253,10 +254,7 @@ class _Package:
         top = module.partition(".")[0]
         if top not in self._own_names[False]:
             return ""
-        is_in_src = self.has_src and any(
-            p.startswith(f"{self.folder}src/{top}") for p in self.sources
-        )
-        return f"{self.folder}{'src/' * is_in_src}{inner}"
+        return f"{self.folder}{'src/' * (top in self.in_src)}{inner}"
 
     def check_licences(self) -> tuple[int, int]:
         manifest, inputs = self.manifest, self.check.inputs

@@ -66,11 +66,8 @@ class Report:
             for kind, count in counts.items()
             if (more := count - MAX_FINDINGS_OF_A_KIND) > 0
         ]
-        aspects = [
-            *self.examined,
-            *(f["criterion"] for f in self.findings if self.fails(f["criterion"])),
-        ]
-        scores = {name: float(not self.fails(name)) for name in dict.fromkeys(aspects) if name}
+        failed = (f["criterion"] for f in self.findings if f["severity"] in _ORDER[:2])
+        scores = dict.fromkeys(self.examined, 1.0) | dict.fromkeys(filter(None, failed), 0.0)
         verdict = "revise" if self.fails() else "pass_with_notes" if listed else "pass"
         return self.facts | {"verdict": verdict, "findings": listed, "scores": scores}
 

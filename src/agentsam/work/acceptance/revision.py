@@ -23,6 +23,7 @@ async def until_accepted(scope: Scope, node: Node, output: Output) -> Output:
         revisers = _revisers(scope, node, output)
         is_last = revision >= policy.max_revisions or not revisers
         work = await judge(scope, node, output, policy, earlier, is_last)
+        output = work.output
         if work.passes() and not work.grave(policy):
             return replace(output, proof=output.proof + work.proof, failure=None, left_behind=[])
         _stop_unless_revisable(work, earlier, policy, bool(revisers))

@@ -1,6 +1,7 @@
 """Criteria that read the verdict of a node, which runs again for every tree that is judged."""
 
 from collections import defaultdict
+from dataclasses import replace
 
 from agentsam.contracts.acceptance import Criterion
 from agentsam.contracts.errors import AgentsamError
@@ -62,6 +63,8 @@ async def _verdict(scope: Scope, work: Judgement, node: Node) -> Output:
     output = await execute(scope, node.model_copy(update={"id": f"{work.name}/{node.id}"}), tree)
     await record_verdict(scope, node, output)
     scope.outputs[node.id] = output
+    if earlier and earlier.value == work.output.value:  # the judged node passes this verdict on
+        work.output = replace(work.output, value=output.value)
     await scope.mark(scope.key(node), "completed")
     return output
 
