@@ -53,7 +53,7 @@ This project is not affiliated with AcmeCloud, nor
 endorsed by AcmeCloud.
 """,
     "docs/acmecloud-settings-screenshot.png": b"\0",
-    "lib/acmecloud.js": "// SPDX-License-Identifier: MIT\n// Copyright 2026 Sample\nid = 'acmecloud';",
+    "lib/acmecloud.js": "// SPDX-License-Identifier: MIT\n// Copyright 2026 Sample\n'acmecloud'",
     "vendor/pad/README.md": "The official Acmecloud pad, bank-grade.",
     "LICENSE": MIT,
     "NOTICE.md": f"By hand. {CREDIT}",

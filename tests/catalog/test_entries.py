@@ -141,6 +141,8 @@ def test_a_projects_own_commands_are_gates_and_checks_and_inputs_stay_text(make_
     [
         ({"cookbook": "repo-audi"}, "Did you mean 'repo-audit'?"),
         ({"cookbook": "package-release"}, "needs --input publish=VALUE"),
+        ({"cookbook": "await-release", "inputs": {"address": "a", "timeout": "soon"}}, "duration"),
+        ({"cookbook": "repo-audit", "metadata": {"catalog": 1}}, "agentsam's own"),
         ({"cookbook": "build-feature"}, "needs an objective"),
         ({"cookbook": "repo-audit", "inputs": {"strct": "1"}}, "Did you mean 'strict'?"),
         ({"cookbook": "repo-audit", "inputs": {"strict": "maybe"}}, "true or false"),

@@ -98,6 +98,19 @@ def test_a_persons_edit_is_lost_neither_to_a_promotion_nor_to_a_rollback(bench):
         promotions.roll_back(bench.app, "preset/ours")
 
 
+def test_a_rejected_candidate_changes_nothing_but_the_ledger(bench):
+    propose(bench, preset(2, "x"))
+    bench.control.reject(bench.id, note="Not needed")
+    bench.app.work(until_idle=True)
+    (entry,) = feedback.entries(bench.app)
+    assert (entry["kind"], entry["entry"], entry["note"]) == (
+        "decision",
+        "preset/ours",
+        "Not needed",
+    )
+    assert git(bench.root, "status", "--porcelain") == ""
+
+
 def test_a_candidate_that_nothing_evaluates_is_refused(bench):
     with pytest.raises(AgentsamError, match="cannot be evaluated"):
         propose(bench, preset(1).replace("ours", "unused"))

@@ -85,7 +85,13 @@ async def promote(run: Run, proposal: Proposal) -> Wire:
         f"Promote {proposal.name} to version {proposal.candidate['version']}? It passes {good} of"
         f" {len(results)} cases, {len(report['improved'])} of them newly, and none regressed."
     )
-    yes = await run.approval("promote", " ".join([summary, *proposal.cautions]), action=report)
+    try:
+        yes = await run.approval("promote", " ".join([summary, *proposal.cautions]), action=report)
+    except AgentsamError as error:
+        if error.code == "approval_denied":
+            said = {"by": error.details["by"], "note": error.details["note"]}
+            await run.step("ledger", _note_refusal, run.origin_id, proposal.name, said)
+        raise
     receipt = report | {"schema": "agentsam.promotion.v1", "runId": run.id}
     receipt |= {"approvedBy": yes.by, "note": yes.note}
     await run.step("install", _install, run.origin_id, proposal, receipt, label="Install it")
@@ -140,6 +146,11 @@ def _judge(expect: Expectation, outcome: Outcome) -> Wire:
     }
 
 
+def _note_refusal(run_id: str, name: str, said: Wire) -> None:
+    facts = {"runId": run_id, "entry": name, "note": said["note"]}
+    _enter(current_host().database, "decision", f"{run_id}/refusal", said["by"], facts)
+
+
 def _attach(name: str, document: Wire) -> None:
     current_step().attach(name, json.dumps(document, indent=1), "application/json")
 
@@ -154,19 +165,10 @@ def _install(origin_id: str, proposal: Proposal, receipt: Wire) -> None:
             "conflict", f"{proposal.name} has changed since it was evaluated; promote it again."
         )
     _replace(host.project, proposal.previous, proposal.files)
-    facts = {"receipt": receipt, "files": proposal.files, "previous": proposal.previous}
+    facts: Wire = {"receipt": receipt, "files": proposal.files, "previous": proposal.previous}
     note = f"Version {wanted['version']} of {proposal.name} was promoted."
-    key = f"{origin_id}/promotion"
-    _enter(
-        host.database,
-        "promotion",
-        key,
-        receipt["runId"],
-        proposal.name,
-        note,
-        receipt["approvedBy"],
-        facts,
-    )
+    facts |= {"runId": receipt["runId"], "entry": proposal.name, "note": note}
+    _enter(host.database, "promotion", f"{origin_id}/promotion", receipt["approvedBy"], facts)
     _attach("promotion.json", receipt)
 
 
@@ -190,16 +192,8 @@ def roll_back(project: Project, database: Database, name: str, by: str | None) -
     _replace(project, last["files"], last["previous"])
     before = last["receipt"]["current"]
     note = f"{name} is back at version {before['version']}." if before else f"{name} is removed."
-    return _enter(
-        database,
-        "rollback",
-        f"{last['id']}/rollback",
-        last["runId"],
-        name,
-        note,
-        by,
-        {"undoes": last["id"]},
-    )
+    facts = {"runId": last["runId"], "entry": name, "note": note, "undoes": last["id"]}
+    return _enter(database, "rollback", f"{last['id']}/rollback", by, facts)
 
 
 def _replace(project: Project, old: dict[str, str], new: dict[str, str]) -> None:
@@ -215,23 +209,13 @@ def _replace(project: Project, old: dict[str, str], new: dict[str, str]) -> None
             (top / name).parent.rmdir()
 
 
-def _enter(
-    database: Database,
-    kind: str,
-    key: str,
-    run_id: str,
-    name: str,
-    note: str,
-    by: str | None,
-    facts: Wire,
-) -> Wire:
+def _enter(database: Database, kind: str, key: str, by: str | None, facts: Wire) -> Wire:
     verdict = Feedback(
         id=key,
-        subject=Subject(type="decision", id=name),
+        subject=Subject(type="decision", id=facts["entry"]),
         source="human",
         verdict="pass" if kind == "promotion" else "fail",
         author=by,
     )
-    entry = {"id": key, "kind": kind, "runId": run_id, "entry": name, "note": note}
-    empty: Wire = {"attachments": [], "observations": [], "feedback": verdict.to_wire()}
-    return database.write(ledger.append, entry | empty | facts)
+    entry = {"id": key, "kind": kind, "feedback": verdict.to_wire()}
+    return database.write(ledger.append, entry | {"attachments": [], "observations": []} | facts)

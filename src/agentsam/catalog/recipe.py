@@ -12,6 +12,7 @@ from agentsam.catalog.skills import check_skill
 from agentsam.contracts.acceptance import Rubric
 from agentsam.contracts.catalog import Cookbook, CookbookStep, Input, Preset, Skill
 from agentsam.contracts.errors import invalid, suggestion
+from agentsam.contracts.values import milliseconds
 
 REQUEST = "request"
 _FLAGS = {"true": True, "yes": True, "on": True, "1": True} | dict.fromkeys(
@@ -152,6 +153,9 @@ def typed(item: Input, value: Any) -> Any:
         return _FLAGS[str(value).lower()]
     if item.type == "text" and not isinstance(value, list | dict):
         return str(value)
+    if item.type == "duration":
+        milliseconds(value)
+        return value
     if item.type == "number":
         try:
             if math.isfinite(number := float(value)):

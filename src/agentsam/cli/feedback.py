@@ -1,6 +1,8 @@
 """`agentsam feedback`."""
 
 import getpass
+import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,13 +10,23 @@ import typer
 
 from agentsam.cli.output import Json, commands, local_time, print_json, print_table, say, warn
 from agentsam.cli.receipts import short
-from agentsam.cli.run_common import Detach, RunId, carry_on
+from agentsam.cli.run_common import Detach, RunId, Url, carry_on
 from agentsam.contracts.errors import invalid
 from agentsam.control import feedback
 from agentsam.control.local import LocalControl
 from agentsam.control.wiring import open_app
 
 cli = commands("Record what you think of runs, analyse it, and promote changes to the catalog.")
+_REPORT = "evaluation.json"
+
+
+def _call(url: str | None, function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    """On this project's store, or by the same name on a server."""
+    if not url:
+        return function(open_app(), *arguments, **options)
+    from agentsam.control.remote_ledger import RemoteLedger
+
+    return getattr(RemoteLedger(url), function.__name__)(*arguments, **options)
 
 
 def _option(metavar: str, help: str) -> Any:
@@ -33,6 +45,7 @@ def record(
     ] = None,
     note: Annotated[str | None, _option("TEXT", "What you saw.")] = None,
     attach: Annotated[list[Path] | None, _option("FILE", "Such as a screenshot.")] = None,
+    url: Url = None,
     as_json: Json = False,
 ) -> None:
     """Add a verdict, an outcome after delivery or a preference. It changes no run or prompt."""
@@ -40,7 +53,7 @@ def record(
     if len(files) < len(set(attach or ())):
         raise invalid("Two attachments have the same name; rename one.")
     given: dict[str, Any] = {"verdict": verdict, "outcome": outcome, "preference": preference}
-    entry = feedback.record(open_app(), run_id, **given, note=note, attachments=files, by=_user())
+    entry = _call(url, feedback.record, run_id, **given, note=note, attachments=files, by=_user())
     return print_json(entry) if as_json else say(f"Recorded as entry {entry['serial']}.")
 
 
@@ -65,10 +78,11 @@ def list_entries(
     kind: Annotated[list[str] | None, _option("WORD", f"{', '.join(feedback.KINDS)}.")] = None,
     before: Annotated[int | None, _option("N", "Only entries with a lower number.")] = None,
     limit: int = 50,
+    url: Url = None,
     as_json: Json = False,
 ) -> None:
     """Show the ledger, newest first."""
-    found = feedback.entries(open_app(), run_id, kind or (), before, limit)
+    found = _call(url, feedback.entries, run_id, kind or (), before, limit)
     if as_json:
         return print_json({"entries": found})
     if not found:
@@ -91,9 +105,10 @@ def _line(entry: dict[str, Any]) -> tuple[Any, ...]:
 def attachment(
     digest: Annotated[str, typer.Argument(help="Its SHA-256, or the start of it.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The file to write.")],
+    url: Url = None,
 ) -> None:
     """Save an attachment."""
-    content = feedback.attachment(open_app(), digest)
+    content = _call(url, feedback.attachment, digest)
     try:
         output.write_bytes(content)
     except OSError as error:
@@ -105,14 +120,17 @@ def analyse(
     by: Annotated[str | None, _option("WORD", "skill, cookbook, model or criterion.")] = None,
     since: Annotated[str | None, _option("SPAN", "How far back, such as 30d.")] = None,
     schedule: Annotated[str | None, _option("CRON", "Do it by the calendar, as a run.")] = None,
+    url: Url = None,
     as_json: Json = False,
 ) -> None:
     """Count passes and failures by skill, cookbook, model and criterion."""
     if schedule is not None:
+        if url:
+            raise invalid("A schedule is added on the server itself; leave out --url.")
         saved = feedback.schedule_analysis(open_app(), schedule, since)
         told = f"Scheduled as {saved.name}. Each analysis is the result of a run."
         return print_json(saved.to_wire()) if as_json else say(told)
-    report = feedback.analyse(open_app(), since, by)
+    report = _call(url, feedback.analyse, since, by)
     if as_json:
         return print_json(report)
     say(f"{report['entries']} entries.")
@@ -166,7 +184,18 @@ def promote(
     else:
         run_id = promotions.start_baseline(app, baseline or "")
     warn(f"Run {run_id}")
-    carry_on(LocalControl(app), run_id, detach, False, as_json)
+    control = LocalControl(app)
+    try:
+        carry_on(control, run_id, detach, False, as_json)
+    finally:
+        if not as_json and any(item.name == _REPORT for item in app.artifacts(run_id)):
+            _show_evaluation(json.loads(app.artifact(run_id, _REPORT)))
+
+
+def _show_evaluation(report: dict[str, Any]) -> None:
+    say(f"\n{report['diff'][:4000]}\n")
+    rows = ([c["name"], c["current"]["detail"], c["candidate"]["detail"]] for c in report["cases"])
+    print_table(("CASE", "CURRENT", "CANDIDATE"), rows)
 
 
 @cli.command()

@@ -20,7 +20,7 @@ class Input(Document):
 
     name: Id
     description: str = ""
-    type: Literal["text", "list", "number", "flag"] = "text"
+    type: Literal["text", "list", "number", "flag", "duration"] = "text"
     default: JsonValue = None
 
     @model_validator(mode="before")

@@ -15,7 +15,7 @@ from agentsam.system.project import Project
 from agentsam.work.compiler import needs_agent
 
 Wire = dict[str, Any]
-_SAMPLES = {"text": "sample", "list": ["sample"], "number": 1, "flag": False}
+_SAMPLES = {"text": "sample", "list": ["sample"], "number": 1, "flag": False, "duration": 1}
 
 
 def listing(project: Project) -> dict[str, list[Wire]]:

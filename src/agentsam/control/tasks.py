@@ -121,6 +121,8 @@ def resolved(
     project: Project, request: TaskRequest, file: AuthoredFile | None, trial: Recipe | None = None
 ) -> tuple[Task, Node, AgentSpec | None]:
     """`trial` takes the place of the request's cookbook, for a run that only evaluates it."""
+    if "catalog" in request.metadata or (request.task and "catalog" in request.task.metadata):
+        raise invalid("The metadata key 'catalog' is agentsam's own; choose another.")
     recipe = trial or _recipe(project, request)
     task, root = _checked(project, request, file, recipe, trial is not None)
     agent = _agent(project, request, task, root)

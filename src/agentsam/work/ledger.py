@@ -64,8 +64,7 @@ def enter_ending(tx: Tx, receipt: dict[str, Any]) -> None:
 
 
 def _catalog(run: RunInfo) -> dict[str, Any]:
-    catalog = run.metadata.get("catalog")
-    return catalog if isinstance(catalog, dict) else {}
+    return dict(run.metadata.get("catalog", {})) if run.workflow == TASK.name else {}
 
 
 def _append(

@@ -186,6 +186,7 @@ def _weigh_phase(check: Check, manifest: Manifest, number: int, phase: Wire, xml
 def _reason(output: str) -> str:
     """The lines that name an error, since tools end on advice and paths of logs."""
     lines = [line.strip() for line in output.splitlines() if line.strip()]
+    lines = [line for line in lines if not re.match(r"npm (error|ERR!|warn|notice)", line)] or lines
     named = [
         line for line in lines if re.search(r"\w*Error\b.*:|^(not ok|FAIL|ERROR|error\b)", line)
     ]

@@ -10,6 +10,7 @@ inputs:
   optional:
     - name: timeout
       description: How long to wait for the registry.
+      type: duration
       default: 1h
 tools:
   required: [network]
