@@ -2,10 +2,10 @@ import itertools
 
 import pytest
 
-from agentsam import Budget, Retry
+from agentsam import AgentsamError, Budget, Retry
 from agentsam.contracts.limits import MAX_CRASHES
 from agentsam.engine.app import host_of
-from agentsam.store import children, claims, endings, steps, waits
+from agentsam.store import children, claims, endings, queries, steps, waits
 from agentsam.store.claims import Claimant
 from agentsam.store.journal import Attachment, Entry
 from agentsam.store.runs import NewRun
@@ -150,3 +150,23 @@ def test_a_worker_claims_only_the_workflows_that_it_has_loaded(app):
     assert work(app, run_id) == "queued"
     with refused("timeout", "No worker is alive"):
         app.result(run_id, 0)
+
+
+def test_a_workflow_cannot_catch_a_failing_read_of_the_store(app, clock, monkeypatch):
+    def unavailable(*_):
+        raise AgentsamError("store_unavailable", "The store cannot be read.")
+
+    @app.workflow
+    async def parent(run):
+        try:
+            return await run.handoff("child", job)
+        except AgentsamError:
+            return "the child failed"
+
+    run_id = app.start(parent)
+    with monkeypatch.context() as patch, refused("store_unavailable"):
+        patch.setattr(queries, "outcomes", unavailable)
+        work(app)
+    clock.advance(30)
+    work(app)
+    assert app.result(run_id, 0) == "done"

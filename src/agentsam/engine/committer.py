@@ -16,9 +16,9 @@ _READ_AHEAD_AT_MOST = 1024
 class Committer:
     """Commits on the loop's own thread, because a second one would only fight it for the GIL."""
 
-    def __init__(self, database: Database, on_failure: Callable[[Exception], None]) -> None:
+    def __init__(self, database: Database, on_failure: Callable[[BaseException], None]) -> None:
         self.database = database
-        self._on_failure = on_failure
+        self.on_failure = on_failure
         self._loop = asyncio.get_running_loop()
         self._transitions: list[Callable[[Tx], Any]] = []
         self._futures: list[asyncio.Future[Any]] = []
@@ -45,7 +45,7 @@ class Committer:
             outcomes = self.database.write_each(transitions)[-len(futures) :]
         except Exception as error:
             # A failing store is the worker's problem. No workflow may catch it and carry on.
-            self._on_failure(error)
+            self.on_failure(error)
             for future in futures:
                 future.cancel()
             return

@@ -145,6 +145,17 @@ class Execution:
         self.abandon()
         return await self._refuse()
 
+    async def read(self, query: Callable[..., T], *arguments: Any) -> T:
+        """Like a write, it raises no failure of the store into the workflow."""
+        try:
+            return self.database.read(query, *arguments)
+        except AgentsamError as error:
+            # What is missing was pruned after this lease was lost, or else is gone for good.
+            if error.code in ("run_not_found", "store_corrupt"):
+                await self._abort(error)
+            self.committer.on_failure(error)
+        return await self._refuse()
+
     def send(self, step: str, entry: Entry) -> None:
         """Journal from any thread, without waiting for the commit."""
 
@@ -187,7 +198,7 @@ class Execution:
             branch = branch.outer
         text = row.value or "null"
         if blobs.is_reference(text):
-            text = self.database.read(blobs.unpack, text)
+            text = await self.read(blobs.unpack, text)
         if row.state == "failed":
             raise AgentsamError.from_wire(json.loads(text))
         return await self.decode(row.name, text, kind)
@@ -255,8 +266,10 @@ class Execution:
     ) -> None:
         def written(future: asyncio.Future[T]) -> None:
             self.activity.busy -= 1
-            if future.cancelled() or future.exception():
+            if future.cancelled() or getattr(future.exception(), "code", None) == "lease_lost":
                 self.abandon()
+            elif error := future.exception():  # heartbeats would keep an abandoned lease for ever
+                self.committer.on_failure(error)
             else:
                 then(future.result())
                 self.activity.stir()

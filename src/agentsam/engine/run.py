@@ -295,7 +295,7 @@ class Run:
             self._unjoined.pop(child_id, None)
         await execution.result(row)
         await self._arrive()  # the children may have made snapshots on other hosts
-        outcomes = self._execution.database.read(queries.outcomes, child_ids)
+        outcomes = await execution.read(queries.outcomes, child_ids)
         return [await self._typed(name, *pair) for pair in zip(outcomes, functions, strict=True)]
 
     async def _arrive(self) -> None:
