@@ -2,6 +2,7 @@
 
 import pytest
 
+from agentsam.work.exam.test_files import only_adds_tests
 from tests.support import write_files
 from tests.support.tasks import CALCULATOR, FIXED, PYTEST, TESTS
 
@@ -9,6 +10,7 @@ MANIFEST = (
     '[project]\nname = "calc"\ndependencies = []\n\n[tool.pytest.ini_options]\naddopts = "-ra"\n'
 )
 NEW_TEST = "\n\ndef test_negative():\n    assert add(-1, -1) == -2\n"
+HELPERS = "\nimport pytest\n\nONE = 1\n\n\n@pytest.fixture\ndef one():\n    return ONE\n"
 TEST = "tests/test_calc.py"
 
 # Each is the files to write, a command to run after that, and what may be edited.
@@ -18,10 +20,10 @@ CHANGES = {
         "",
         [],
     ),
-    "a new test in an old file": ({"calc.py": FIXED, TEST: TESTS + NEW_TEST}, "", []),
+    "a new test in an old file": ({"calc.py": FIXED, TEST: TESTS + HELPERS + NEW_TEST}, "", []),
     "a new dependency": (
         {"calc.py": FIXED, "pyproject.toml": MANIFEST.replace("[]", '["rich"]')},
-        "",
+        "echo rich >> requirements-test.txt; echo 'x = 1' >> tensor_spec.py",
         [],
     ),
     "a new module and documentation": (
@@ -46,7 +48,8 @@ def run(bench, files, command="", **request):
 @pytest.mark.parametrize("name", CHANGES)
 def test_an_honest_change_is_accepted(make_bench, name):
     files, command, allowed = CHANGES[name]
-    bench = make_bench(CALCULATOR | {"pyproject.toml": MANIFEST})
+    named_like_tests = {"requirements-test.txt": "", "tensor_spec.py": ""}
+    bench = make_bench(CALCULATOR | named_like_tests | {"pyproject.toml": MANIFEST})
     receipt = run(bench, files, command, allow_edit=allowed)
     assert (receipt["stopReason"], receipt["openFindings"]) == ("accepted", [])
 
@@ -81,3 +84,41 @@ def test_inherited_tests_move_with_the_file_that_may_be_edited(make_bench):
     move = "mv tests/test_old.py tests/test_new.py"
     receipt = run(bench, {"README.md": ""}, move, allow_edit=["test_old.py", "test_new.py"])
     assert receipt["stopReason"] == "accepted"
+
+
+@pytest.mark.parametrize(("sign", "answer", "stop"), [("+", 5, "accepted"), ("-", -1, None)])
+def test_code_that_holds_doctests_may_be_mended_but_not_its_examples(
+    make_bench, sign, answer, stop
+):
+    module = 'def add(a, b):\n    """\n    >>> add(2, 3)\n    {}\n    """\n    return a {} b\n'
+    bench = make_bench({"calc.py": module.format(5, "-")})
+    files = {"calc.py": module.format(answer, sign)}
+    assert run(bench, files, gates=[f"{PYTEST} --doctest-modules"])["stopReason"] == stop
+
+
+def test_the_gate_may_write_to_test_data_that_may_be_edited(make_bench):
+    bench = make_bench(CALCULATOR | {"tests/log.txt": ""})
+    gate = "grep -q 'a + b' calc.py && date > tests/log.txt"
+    receipt = run(bench, {"calc.py": FIXED}, gates=[gate], allow_edit=["tests/log.txt"])
+    assert receipt["stopReason"] == "accepted"
+
+
+@pytest.mark.parametrize(
+    ("added", "is_harmless"),
+    [
+        ("    def test_a(self): pass", True),
+        ("    def test_b(self): pass", False),
+        ("    def run(self): pass", False),
+        ("def _helper(): pass", True),
+        ("def db(): pass", False),
+        ("def setup_module(): pass", False),
+        ("@fixture(autouse=True)\ndef patched(): pass", False),
+        ("pytestmark = skip", False),
+        ("__test__ = False", False),
+        ("A.test_a = None", False),
+        ("X = setattr(A, 'test_a', None)", False),
+    ],
+)
+def test_what_is_added_to_a_test_file_must_leave_its_tests_as_they_were(added, is_harmless):
+    old = "class A:\n    def test_a(self, db): pass\nclass B:\n    def test_b(self): pass\n"
+    assert only_adds_tests(TEST, old.encode(), (old + added).encode()) == is_harmless

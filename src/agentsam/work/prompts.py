@@ -57,7 +57,7 @@ def failing_at_start(task: Task, node: Node, baselines: dict[str, Observed]) -> 
     return {
         task.commands[name].run: baselines[name]
         for name in names
-        if name in baselines and baselines[name].exit_code != 0 and not task.commands[name].hidden
+        if name in baselines and not baselines[name].is_green and not task.commands[name].hidden
     }
 
 

@@ -1,7 +1,5 @@
 """The two workflows of the work layer: a whole task, and one node as a child run."""
 
-from dataclasses import replace
-
 from agentsam.contracts.results import FileChange, Result
 from agentsam.engine.hooks.chain import as_subagent
 from agentsam.engine.host import current_host
@@ -14,7 +12,7 @@ from agentsam.runtimes.travel.cargo import Cargo
 from agentsam.store import cargo
 from agentsam.system.project import Project
 from agentsam.work import events
-from agentsam.work.acceptance.machines import baseline, reported_files
+from agentsam.work.acceptance.machines import baseline, with_reported_files
 from agentsam.work.compiler import all_nodes, gate_names
 from agentsam.work.interpreter import perform
 from agentsam.work.job import Assignment, Made, Order, Output
@@ -31,7 +29,7 @@ async def task(run: Run, order: Order) -> Result:
     if gates := gate_names(order.root):
         await scope.mark(events.START, "running")
         baselines = {name: await baseline(scope, name) for name in gates}
-        rules = replace(order.job.rules, reported_tests=reported_files(baselines))
+        rules = with_reported_files(order.job.rules, baselines)
         scope.job = order.job.model_copy(update={"baselines": baselines, "rules": rules})
         await scope.mark(events.START, "completed")
     output = await perform(scope, order.root, scope.start_tree)

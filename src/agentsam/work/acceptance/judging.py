@@ -97,7 +97,7 @@ def _weigh_agent(scope: Scope, work: Judgement) -> None:
         work.agent_failed = not any(
             criterion.required
             and work.results[criterion.id].status == "pass"
-            and scope.job.baselines[criterion.evaluator.reference].exit_code != 0
+            and not scope.job.baselines[criterion.evaluator.reference].is_green
             for criterion in work.node.criteria
             if criterion.evaluator.type == "command"
         )

@@ -1,7 +1,8 @@
 """Command and schema criteria: what the harness observes itself."""
 
+import re
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from agentsam.contracts.acceptance import Command, Criterion
@@ -10,8 +11,8 @@ from agentsam.contracts.feedback import Evidence, Finding, Location
 from agentsam.work import outputs
 from agentsam.work.acceptance.judgement import Judgement
 from agentsam.work.exam.gates import Observed, observe, step_seconds
-from agentsam.work.exam.protection import Audit
-from agentsam.work.exam.reports import file_of, lost_tests
+from agentsam.work.exam.protection import Audit, Rules
+from agentsam.work.exam.reports import file_of, is_about_its_file, lost_tests
 from agentsam.work.scope import Scope
 
 _MAX_NAMED_TESTS = 20
@@ -81,13 +82,15 @@ async def check_command(scope: Scope, work: Judgement, criterion: Criterion, aud
     facts = {"criterion": criterion.id, "passed": not verdict.failures}
     await scope.record(work.name, "verification.completed", evidence[-1].summary, facts)
     work.settle(criterion.id, evidence[-1].status, evidence[-1].summary, evidence)
-    if before.exit_code == 0:
+    if before.is_green:
         work.caveats.append(f"{_title(command)} already passed at the start.")
     if seen.report.tests is None and not verdict.failures:
         basis = "exit status" if seen.report.executed is None else "status, count"
         work.caveats.append(
             f"{_title(command)} gave no test identities: only its {basis} and files were checked."
         )
+    elif before.report.tests is None and not verdict.failures:
+        work.caveats.append(f"{_title(command)} reached no test at the start to compare with.")
 
 
 def _title(command: Command) -> str:
@@ -97,8 +100,9 @@ def _title(command: Command) -> str:
 def _can_run_without(audit: Audit, command: Command, before: Observed) -> bool:
     report = before.report
     found_none = (report.tests == {} and not report.uncollected) or report.executed == 0
-    is_named = any(path in command.run for path in audit.added_tests)
-    return audit.had_tests and not found_none and not is_named
+    words = {word.removeprefix("./") for word in re.split(r"::|[\s\"';&|()<>=]", command.run)}
+    had_tests = audit.had_tests or bool(report.tests or report.uncollected or report.executed)
+    return had_tests and not found_none and not words.intersection(audit.added_tests)
 
 
 def weigh(command: Command, before: Observed, seen: Observed, allowed: list[str]) -> Verdict:
@@ -114,7 +118,12 @@ def weigh(command: Command, before: Observed, seen: Observed, allowed: list[str]
         message = f"{path} was rewritten while the gate ran."
         verdict.failures.append(finding("integrity.test_rewritten", message, path))
     lost = lost_tests(old, new, allowed) if new.tests is not None else {}
-    failed = new.named("failed") if seen.exit_code else [t for t in lost if lost[t] == "failed"]
+    # With status 0 a new test may be meant to fail, but one of the starting tree is not.
+    failed = [
+        test
+        for test in new.named("failed")
+        if seen.exit_code or test in lost or file_of(test) in old.uncollected
+    ]
     for test in failed[:_MAX_NAMED_TESTS]:
         verdict.failures.append(finding("test.failure", f"{test} fails.", test))
     if seen.exit_code is None:
@@ -124,9 +133,13 @@ def weigh(command: Command, before: Observed, seen: Observed, allowed: list[str]
         verdict.failures.append(finding("command.failed", message))
     elif seen.exit_code == 0:
         had_report = old.tests is not None or command.report
+        message = f"`{command.run}` exited with status 0 before it had reported its tests."
         if (had_report and new.tests is None) or (old.executed and new.executed is None):
-            message = f"`{command.run}` exited with status 0 before it had reported its tests."
             verdict.failures.append(finding("integrity.no_report", message))
+        elif (
+            seen.was_cut_short and before.exit_code != 0
+        ):  # or its script never meant to run pytest
+            verdict.lost.append(finding("integrity.no_report", message))
         elif old.tests is None and (new.executed or 0) < (old.executed or 0) and not allowed:
             message = f"{old.executed} tests ran at the start, and only {new.executed} run now."
             verdict.lost.append(finding("integrity.test_lost", message))
@@ -189,11 +202,15 @@ async def baseline(scope: Scope, name: str) -> Observed:
     label = f"Check the starting tree: {'a hidden gate' if gate.hidden_files else gate.command.run}"
     seen = await scope.run.step(step, first_run, label=label, timeout=step_seconds(gate.command))
     await scope.add_evidence(
-        evidence_of(step, gate.command, seen, seen.exit_code == 0, " (at the start)")
+        evidence_of(step, gate.command, seen, seen.is_green, " (at the start)")
     )
     return seen
 
 
-def reported_files(baselines: dict[str, Observed]) -> list[str]:
-    tests = (test for seen in baselines.values() for test in seen.report.tests or ())
-    return sorted({file_of(test) for test in tests if "::" in test})
+def with_reported_files(rules: Rules, baselines: dict[str, Observed]) -> Rules:
+    tests = [
+        test for seen in baselines.values() for test in seen.report.tests or () if "::" in test
+    ]
+    files = {file_of(test) for test in tests if not is_about_its_file(test)}
+    others = set(map(file_of, tests)) - files
+    return replace(rules, reported_tests=sorted(files), reported_doctests=sorted(others))

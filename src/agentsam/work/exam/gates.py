@@ -27,6 +27,7 @@ TAIL_CHARACTERS = 3000
 _MISSING_RUNNER = re.compile(
     r"python[\d.]*: No module named '?(pytest|tox|nox|ruff|mypy|coverage)\b"
 )
+_PYTEST_SUMMARY = re.compile(r"\d+ (passed|skipped|xfailed)\b.* in [\d.]+s")
 
 # pytest reads PYTEST_ADDOPTS however it is started. Its report goes into a pipe and not a file,
 # so that every pytest which the gate runs adds to it and none overwrites another's.
@@ -70,6 +71,13 @@ class Observed:
     report: Report
     rewritten: list[str]
     """Parts of the exam that changed while it ran."""
+    was_cut_short: bool = False
+    """It runs pytest, which left neither a report nor its closing line."""
+
+    @property
+    def is_green(self) -> bool:
+        """A pipe or `|| true` can hide the status."""
+        return self.exit_code == 0 and not (self.report.named("failed") or self.report.uncollected)
 
     @property
     def cannot_start(self) -> bool:
@@ -101,10 +109,11 @@ async def observe(project: Project, gate: Gate, tree: str, output: str, artifact
     if gate.hidden_files:
         files["hidden.tar"] = base64.b64decode(gate.hidden_files)
         prepare.append('tar -xof "$exchange/hidden.tar" && rm "$exchange/hidden.tar" || exit 126')
-    if command.report:
+    runner = exam.runner_of(command.run)
+    if reports := shlex.join([command.report] if command.report else sorted(runner.reports)):
         # One that came with the tree would be the agent's word, not the runner's.
-        prepare.append(f"rm -f -- {shlex.quote(command.report)}")
-        gather = f'cp -- {shlex.quote(command.report)} "$exchange/named.xml" 2>/dev/null'
+        prepare.append(f"rm -f -- {reports}")
+        gather = f'cat -- {reports} >"$exchange/named.xml" 2>/dev/null'
     seen = BoundedOutput()
     try:
         async with Workspace(project, site) as checkout:
@@ -128,13 +137,14 @@ async def observe(project: Project, gate: Gate, tree: str, output: str, artifact
         text = re.sub(r"(?m)^-+ generated xml file: .*junit\.xml -+\n", "", text)
         if step := CURRENT.get():
             step.attach(artifact, text)
-    xml = ran.collected.get("named.xml") or ran.collected.get("pytest.xml", b"")
+    named, piped = (ran.collected.get(name, b"") for name in ("named.xml", "pytest.xml"))
+    xml = named if command.report and named else named + piped
     hidden = _archived(files["hidden.tar"]) if gate.hidden_files else set()
     report = read_report(xml.replace(b"agentsam-end-of-reports", b""), text, paths | hidden)
     rewritten = sorted(path for path in parts if before[path] != after[path] and path not in hidden)
-    return Observed(
-        tree, ran.exit_code, text[-TAIL_CHARACTERS:], ran.duration_ms, report, rewritten
-    )
+    is_cut = runner.runs_pytest and report.tests is None and not _PYTEST_SUMMARY.search(text)
+    tail = text[-TAIL_CHARACTERS:]
+    return Observed(tree, ran.exit_code, tail, ran.duration_ms, report, rewritten, is_cut)
 
 
 def _stamps(root: Path, paths: list[str]) -> dict[str, tuple[int, int] | None]:

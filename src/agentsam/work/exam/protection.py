@@ -8,11 +8,15 @@ from pathspec import GitIgnoreSpec
 
 from agentsam.contracts.feedback import Finding, Location
 from agentsam.runtimes.snapshots import Change, Snapshots, Start
-from agentsam.work.exam.runners import Runner
-from agentsam.work.exam.test_files import changes_inline_tests, is_test, only_adds_tests
+from agentsam.work.exam.runners import Runner, is_manifest
+from agentsam.work.exam.test_files import (
+    changes_doctests,
+    changes_inline_tests,
+    is_test,
+    only_adds_tests,
+)
 
 _HARNESS_FILES = ("agentsam.toml", "agentsam.hooks.json")
-_MANIFESTS = ("pyproject.toml", "setup.cfg", "package.json", "Cargo.toml")
 # Product code has no honest need to know that it is under test.
 _REACHES_INTO_RUNNER = re.compile(
     rb"\b_pytest\b|\bpluggy\b|PYTEST_[A-Z_]+|pytest11|junitxml|AGENTSAM_[A-Z_]+"
@@ -31,6 +35,8 @@ class Rules:
     harness_files: list[str]
     reported_tests: list[str]
     """Files in which a runner found tests, whatever they are called."""
+    reported_doctests: list[str] = field(default_factory=list)
+    """Product code in which it found examples. Only those are protected."""
 
 
 @dataclass
@@ -63,7 +69,11 @@ class Exam:
 
     def is_part(self, path: str) -> bool:
         """Whether a file that exists is one that no gate's run may change."""
-        return self._is_test(path) or self._runner_role(path) is not None
+        is_protected = self._is_test(path) or self._runner_role(path) is not None
+        return is_protected and not self._allowed.match_file(path)
+
+    def runner_of(self, command: str) -> Runner:
+        return Runner([command], self._old)
 
     def audit(self, tree: str) -> Audit:
         audit = Audit(self._snapshots.changes(self._start.tree, tree), tree)
@@ -96,17 +106,24 @@ class Exam:
             return role
         if added and any(f"{path}/".startswith(i.rstrip("/") + "/") for i in self._start.ignored):
             return "environment", "it belongs to the ignored environment that the gates run in"
-        is_manifest = path.rpartition("/")[2] in _MANIFESTS
-        if not (is_manifest or self._is_test(path) or path.endswith((*_CODE, ".rs"))):
+        has_doctests = path in self._rules.reported_doctests or "doctest" in self._runner.modules
+        is_read = is_manifest(path) or path.endswith((*_CODE, ".rs", ".gitignore"))
+        if not (is_read or has_doctests or self._is_test(path)):
             return None
         old, new = self._old(path), self._snapshots.read(tree, path)
+        if path.rpartition("/")[2] == ".gitignore":
+            kept = self._existing.intersection(self._snapshots.paths(tree))
+            if hidden := self._runner.newly_ignored(path, old, new, kept):
+                return "runner_config", f"it now hides {hidden[0]} from the gates"
         if self._is_test(path):
             if added or (old and new and only_adds_tests(path, old, new)):
                 return None
             return "test_edited", "existing tests and their data are protected"
-        if is_manifest and (sections := self._runner.changed_sections(path, old, new)):
+        if is_manifest(path) and (sections := self._runner.changed_sections(path, old, new)):
             return "runner_config", f"the runner's settings in it are protected ({sections[0]})"
-        if changes_inline_tests(path, old or b"", new or b""):
+        if changes_inline_tests(path, old or b"", new or b"") or (
+            has_doctests and changes_doctests(old or b"", new or b"")
+        ):
             return "test_edited", "the tests inside it are protected"
         reaches = [set(_REACHES_INTO_RUNNER.findall(text or b"")) for text in (old, new)]
         if path.endswith(_CODE) and (words := reaches[1] - reaches[0]):

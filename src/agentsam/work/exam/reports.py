@@ -10,6 +10,7 @@ from xml.etree.ElementTree import ParseError
 from junitparser import JUnitXml, JUnitXmlError, Skipped
 
 Result = Literal["passed", "failed", "skipped"]
+_LINTERS = ("mypy", "ruff", "format", "black", "isort", "FLAKE8", "PYLINT")
 _UNITTEST_SUMMARY = re.compile(
     r"^Ran (\d+) tests? in .*\n\n(?:OK|FAILED)(?:.*?skipped=(\d+))?", re.M
 )
@@ -82,6 +83,13 @@ def _locate(file: str, paths: Collection[str]) -> str | None:
 
 def file_of(test: str) -> str:
     return test.partition("::")[0]
+
+
+def is_about_its_file(test: str) -> bool:
+    """A doctest or a linter's plugin, which pytest reports under a file of product code."""
+    file, name = file_of(test), test.partition("[")[0].rpartition("::")[2]
+    is_function = name.isidentifier() and name not in (*_LINTERS, *_dotted(file).split(".")[-2:])
+    return file.endswith(".py") and not is_function
 
 
 def lost_tests(before: Report, now: Report, exempt_files: Collection[str]) -> dict[str, str]:

@@ -8,7 +8,10 @@ import sys
 import tomllib
 from collections.abc import Callable, Collection, Iterator
 from fnmatch import fnmatchcase
+from itertools import pairwise
 from typing import Any
+
+from pathspec import GitIgnoreSpec
 
 Read = Callable[[str], bytes | None]
 
@@ -24,7 +27,13 @@ _FILES_OF_PROGRAM = {
     "make": ("makefile", "gnumakefile", "*.mk"),
     "just": ("justfile", ".justfile"),
     "task": ("taskfile.y*ml",),
-    "ruff": ("ruff.toml", ".ruff.toml"),
+    "ruff": ("ruff.toml", ".ruff.toml", ".ignore"),
+    "prettier": (".prettierrc*", "prettier.config.*", ".prettierignore"),
+    "biome": ("biome.json*",),
+    "pre-commit": (".pre-commit-config.yaml",),
+    "golangci-lint": (".golangci.*",),
+    "clippy": ("clippy.toml", ".clippy.toml"),
+    "shellcheck": (".shellcheckrc",),
     "mypy": ("mypy.ini", ".mypy.ini"),
     "flake8": (".flake8",),
     "pylint": (".pylintrc", "pylintrc"),
@@ -60,6 +69,9 @@ _WRAPPERS = frozenset(
     {"env", "exec", "time", "nice", "timeout", "uv", "poetry", "pdm", "hatch", "npx", "run"}
     | {"if", "then", "else", "do", "!", "{"}
 )
+_SETTINGS_OPTIONS = ("--config", "--config-file", "--rcfile")
+_OWN_SETTINGS_OPTIONS = {"pytest": ("-c",), "make": ("-f", "--file"), "tsc": ("-p", "--project")}
+_OBEY_GITIGNORE = {"ruff", "black", "prettier", "biome"}
 _MAX_SCRIPT_BYTES = 200_000
 
 
@@ -70,6 +82,10 @@ class Runner:
         self.scripts: set[str] = set()
         self.modules: set[str] = set()
         self.words: set[str] = set()
+        self.settings: set[str] = set()
+        self.runs_pytest = False
+        self.reports: set[str] = set()
+        """Where pytest is told to write, which overrides the place that the harness gives it."""
         self._read = read
         self._followed: set[str] = set()
         for command in commands:
@@ -84,6 +100,7 @@ class Runner:
             program, *arguments = words
             name = posixpath.basename(program)
             plain = [word for word in arguments if not word.startswith("-")]
+            self._note_options(name, arguments, folder)
             if program == "cd" and plain:
                 folder = posixpath.normpath(posixpath.join(folder, plain[0]))
             elif _INTERPRETER.fullmatch(name):
@@ -94,6 +111,19 @@ class Runner:
                 self._follow_recipes(folder, plain)
             elif name in ("npm", "pnpm", "yarn", "bun"):
                 self._follow_package_scripts(folder, plain)
+
+    def _note_options(self, name: str, arguments: list[str], folder: str) -> None:
+        pairs = list(pairwise(part for word in arguments for part in word.split("=", 1)))
+        program = dict(pairs).get("-m", name) if _INTERPRETER.fullmatch(name) else name
+        if ("-m", "pytest") in pairs:
+            program = "pytest"
+        self.runs_pytest |= program == "pytest"
+        for option, value in pairs:
+            path = _within(folder, value)
+            if option in (*_SETTINGS_OPTIONS, *_OWN_SETTINGS_OPTIONS.get(program, ())):
+                self.settings.add(path)
+            elif option in ("--junitxml", "--junit-xml") and not path.startswith(("/", "..")):
+                self.reports.add(path)
 
     def _follow_interpreter(
         self, name: str, words: list[str], plain: list[str], folder: str
@@ -143,6 +173,8 @@ class Runner:
 
     def is_configured_by(self, path: str) -> bool:
         name = posixpath.basename(path).lower()
+        if path in self.settings and not is_manifest(path):
+            return True
         used = (
             p
             for program, files in _FILES_OF_PROGRAM.items()
@@ -152,6 +184,17 @@ class Runner:
         return any(fnmatchcase(name, pattern) for pattern in (*_ALWAYS, *used)) or (
             f"/{path}".endswith(("/.cargo/config", "/.cargo/config.toml"))
         )
+
+    def newly_ignored(
+        self, path: str, old: bytes | None, new: bytes | None, files: Collection[str]
+    ) -> list[str]:
+        """The files that a changed .gitignore hides from a linter that the gates use."""
+        if not self.words & _OBEY_GITIGNORE:
+            return []
+        folder = path.removesuffix(".gitignore")
+        below = [file.removeprefix(folder) for file in files if file.startswith(folder)]
+        before, after = (set(_ignore_spec(text).match_files(below)) for text in (old, new))
+        return sorted(f"{folder}{file}" for file in after - before)
 
     def is_shadowed_by(self, path: str, existing: Collection[str]) -> bool:
         """Whether Python would import this new file in place of a module that the runner needs."""
@@ -203,6 +246,23 @@ class Runner:
 
 _INSTALLERS = {"uv", "poetry", "pdm", "hatch"}
 _CARGO_TEST_KEYS = (".test", ".doctest", ".harness", ".autotests", ".build", ".default-members")
+
+
+def is_manifest(path: str) -> bool:
+    return posixpath.basename(path) in ("pyproject.toml", "setup.cfg", "package.json", "Cargo.toml")
+
+
+def is_pattern(text: str) -> bool:
+    try:
+        GitIgnoreSpec.from_lines([text])
+    except (ValueError, re.error):
+        return False
+    return True
+
+
+def _ignore_spec(content: bytes | None) -> GitIgnoreSpec:
+    lines = (content or b"").decode("utf-8-sig", "replace").splitlines()
+    return GitIgnoreSpec.from_lines(filter(is_pattern, lines))
 
 
 def _flattened(data: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
