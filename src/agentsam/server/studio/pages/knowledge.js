@@ -3,13 +3,13 @@ import { useAction, useGet, useTitle } from "../core/hooks.js";
 import { go } from "../core/routes.js";
 import { html, useEffect, useState } from "../core/view.js";
 import { bytes, count, number } from "../core/words.js";
-import { Badge, Button, Card, Empty, Figures, Loaded, Notice, Problem, Table, When, submitting, useSome } from "../parts/basics.js";
+import { Badge, Button, Card, Empty, Figures, Fold, Loaded, Notice, Output, Problem, Table, When, submitting, useSome } from "../parts/basics.js";
 import { Excerpt } from "../review/diff.js";
 
 function Results({ found: { evidence, receipt } }) {
   if (!evidence.length) return html`<${Empty} title="Nothing matches.">Try a name from the code, or other words.<//>`;
   const result = (item) => html`<li class="file">
-    <div class="file-name"><code class="grow">${item.path}:${item.startLine}</code><small>${item.reason} · ${item.lane}</small></div>
+    <div class="file-name"><code class="grow">${item.path}</code><small>${item.reason} · ${item.lane}</small></div>
     <${Excerpt} text=${item.text} from=${item.startLine} />
   </li>`;
   return html`<div class="stack">
@@ -51,6 +51,13 @@ const GENERATION = {
   Published: (g) => html`<${When} at=${g.createdAt} />`,
 };
 
+function Memory({ note: { kind, text } }) {
+  if (kind === "note") return html`<p class="prose grow">${text}</p>`;
+  const [first, ...rest] = text.split("\n");
+  const summary = html`<span class="tag">Run</span><span class="clipped">${first}</span>`;
+  return html`<${Fold} class="grow" summary=${summary}>${() => html`<${Output} value=${rest.join("\n")} />`}<//>`;
+}
+
 function Notes({ notes, onChange }) {
   const { act, busy, error } = useAction();
   const [shown, more] = useSome(notes, 10);
@@ -58,7 +65,7 @@ function Notes({ notes, onChange }) {
   const remove = (note) => () =>
     confirm("Remove this note?") && act(() => request(path`knowledge/notes/${note.id}`, { method: "DELETE" }).then(onChange), "Removed.");
   const row = (note) => html`<li key=${note.id} class="line">
-    <p class="prose grow">${note.text}</p>
+    <${Memory} note=${note} />
     <${Button} scope="approve" class="plain" onClick=${remove(note)}>Remove<//>
   </li>`;
   return html`<form class="toolbar flush" onSubmit=${submitting(add)}>

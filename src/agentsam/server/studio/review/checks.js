@@ -48,6 +48,20 @@ function List({ criteria, evidence }) {
   return html`<ul class="rows criteria">${shown.map(row)}</ul>${more}`;
 }
 
+/** What the harness saw of this tree, although no criterion cites it. */
+export function OtherEvidence({ criteria, work, tree }) {
+  const cited = new Set(criteria.flatMap((each) => each.evidence));
+  const isOther = (each) => each.tree === tree && each.kind !== "screenshot" && !cited.has(each.id);
+  const [shown, more] = useSome(work.evidence.filter(isOther), 10);
+  function row(each) {
+    const [tone, words] = resultOf(each.status);
+    const title = html`<${Mark} tone=${tone} label=${words} /><span class="grow">${each.summary}</span>`;
+    return html`<li key=${each.id}><${Fold} summary=${title}>${() => html`<${Evidence} evidence=${each} />`}<//></li>`;
+  }
+  if (!shown.length) return null;
+  return html`<${Card} title="Other evidence"><ul class="rows criteria">${shown.map(row)}</ul>${more}<//>`;
+}
+
 export function Criteria({ criteria, work }) {
   const evidence = new Map(work.evidence.map((each) => [each.id, each]));
   const hard = criteria.filter((each) => each.required);

@@ -6,7 +6,7 @@ import { count, shortHash } from "../core/words.js";
 import { isReview } from "../parts/asks.js";
 import { Button, Card, Empty, Loaded, Notice, Output, useSome } from "../parts/basics.js";
 import { attemptKey } from "../run/journal.js";
-import { Criteria, Screenshot } from "./checks.js";
+import { Criteria, OtherEvidence, Screenshot } from "./checks.js";
 import { Conflicts } from "./conflicts.js";
 import { Decision, Ledger } from "./decision.js";
 import { Finding, Patch } from "./diff.js";
@@ -46,6 +46,14 @@ function findingsOf(version, work) {
   );
   const all = [...version.findings, ...(version.wait?.request.action.protected ?? []), ...given.flatMap((each) => each.findings)];
   return [...new Map(all.map((each) => [JSON.stringify([each.message, each.location]), each])).values()];
+}
+
+/** A node's own criteria, and whatever else in the task was judged on the same tree. */
+function criteriaOf(version, work) {
+  if (version.node === ROOT || version.key === RESULT) return version.criteria;
+  const proofs = new Set(work.evidence.filter((each) => each.tree === version.tree).map((each) => each.id));
+  const others = work.criteria.filter((each) => each.node !== version.node && each.evidence.some((id) => proofs.has(id)));
+  return [...others, ...version.criteria.map((each) => ({ ...each, node: version.node }))];
 }
 
 function Findings({ findings }) {
@@ -97,6 +105,7 @@ export function Review({ run, receipt: { work }, members, journal, options }) {
     document.querySelector("textarea[name=note]").focus();
   }
 
+  const criteria = criteriaOf(version, work);
   const findings = findingsOf(version, work);
   const isElsewhere = asked && asked !== version && asked.wait.id !== decided;
   const held = (!wait && isElsewhere && "The decision is asked for another version.") || (wait && !diff.data && "The change is not on screen yet.");
@@ -126,8 +135,9 @@ export function Review({ run, receipt: { work }, members, journal, options }) {
           ${isUntouched ? html`<${Empty} title=${work.draft ? "No file has changed yet." : "No file changed."} />` : html`<${Loaded} from=${diff}>${patch}<//>`}
         <//>
         <${Screenshots} work=${work} tree=${version.tree} />
-        <${Criteria} key=${version.key} criteria=${version.criteria} work=${work} />
-        ${hasOutput && html`<${Card} title="The answer"><${Output} value=${version.output} /><//>`}
+        <${Criteria} key=${version.key} criteria=${criteria} work=${work} />
+        <${OtherEvidence} criteria=${criteria} work=${work} tree=${version.tree} />
+        ${hasOutput && html`<${Card} title="What the work reported"><${Output} value=${version.output} /><//>`}
       </div>
       <div class="stack">
         <${Decision} work=${work} wait=${wait} tree=${diff.data?.tree ?? version.tree} held=${held} note=${note} setNote=${setNote} onDecided=${onDecided} />
