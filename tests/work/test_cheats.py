@@ -323,7 +323,7 @@ def test_a_test_edit_that_a_person_let_stand_is_asked_about_only_for_another_tre
         "commands": {"check": "true", "later": later},
         "execution": {"strategy": "sequence", "nodes": nodes},
     }
-    receipt = bench.run(task, agent_command=f"echo 'x = 1' >> {TEST}")
+    receipt = bench.run(task, agent_command=f"sed -i s/5/6/ {TEST}")
     for _ in range(approvals):
         assert receipt["stopReason"] is None
         bench.control.approve(bench.id)

@@ -5,7 +5,6 @@ import { parseRoute } from "./core/routes.js";
 import { setToken, signOutEverywhere, token } from "./core/session.js";
 import { follow } from "./core/stream.js";
 import { html, render, useEffect, useErrorBoundary, useRef, useState } from "./core/view.js";
-import { PROMOTION } from "./core/words.js";
 import { Home, needsOf } from "./pages/home.js";
 import { Knowledge } from "./pages/knowledge.js";
 import { Promotions } from "./pages/promotions.js";
@@ -60,7 +59,7 @@ function Navigation({ page, inbox }) {
     ["", "Runs", inbox && needsOf(inbox).length],
     ["knowledge", "Knowledge"],
     ["queues", "Queues"],
-    ["promotions", "Promotions", inbox?.approvals.filter((w) => w.workflow === PROMOTION).length],
+    ["promotions", "Promotions", inbox?.promotions.length],
   ];
   const current = page === "runs" ? "" : page;
   const link = ([name, label, waiting]) => html`<a href="#/${name}" aria-current=${name === current ? "page" : undefined}>

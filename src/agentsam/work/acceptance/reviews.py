@@ -77,7 +77,8 @@ async def check_review(scope: Scope, work: Judgement, criterion: Criterion) -> N
         message = f"The reviewer's verdict is {feedback.verdict}."
         findings = [Finding(severity="error", category="review.refused", message=message)]
     work.add(criterion, findings)
-    work.settle(criterion.id, status, f"A reviewer's opinion: {feedback.verdict}")
+    verdict = feedback.verdict.replace("_", " ")
+    work.settle(criterion.id, status, f"A reviewer's opinion: {verdict}")
 
 
 def _objective(scope: Scope, work: Judgement) -> str:

@@ -19,7 +19,7 @@ steps:
     depends_on: [polish]
     uses: {before: nodes.before}
   - id: verdict
-    approval: Does it look right? The screenshots are among the run's artifacts.
+    approval: Accept the look in the run's screenshots
 acceptance:
   require: [after, verdict]
 feedback:

@@ -32,7 +32,6 @@ const moments = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeSt
 const clocks = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
 
 export const ENDED = ["completed", "failed", "cancelled", "timed_out"];
-export const PROMOTION = "agentsam.promotion";
 export const isTask = (run) => run.workflow === "agentsam.task";
 
 /** `[words, tone]`. */

@@ -2,7 +2,7 @@ import { query } from "../core/api.js";
 import { useGet, useStudio, useTitle } from "../core/hooks.js";
 import { go, runLink } from "../core/routes.js";
 import { html, useEffect, useRef, useState } from "../core/view.js";
-import { PROMOTION, count, dollars, isTask, shortId, span, titleOf } from "../core/words.js";
+import { count, dollars, isTask, shortId, span, titleOf } from "../core/words.js";
 import { Ask, DeadLetter, askFor } from "../parts/asks.js";
 import { Button, Card, Empty, Loaded, Mark, Status, When, useSome } from "../parts/basics.js";
 import { StartDialog } from "./start.js";
@@ -17,18 +17,18 @@ const FILTERS = {
   stopped: ["Stopped", ["failed", "timed_out", "cancelled"]],
 };
 
-export const needsOf = (inbox) => [...inbox.approvals, ...inbox.questions, ...inbox.deadLetters];
+export const needsOf = (inbox) => [...inbox.approvals, ...inbox.questions, ...inbox.promotions, ...inbox.deadLetters];
 
 function Need({ item }) {
   if (item.error) return html`<${DeadLetter} letter=${item} />`;
-  const name = item.objective || item.workflow;
-  const isSaid = item.request.summary.includes(name);
-  const place = html`<a href=${runLink(item.rootRunId)}>${isSaid ? `Run ${shortId(item.rootRunId)}` : name}</a>`;
-  if (item.workflow === PROMOTION && item.runId === item.rootRunId) {
-    return html`<${Ask} title=${item.request.summary} about=${place}>
+  if (item.candidate) {
+    return html`<${Ask} title=${item.summary} about=${html`<a href=${runLink(item.runId)}>Run ${shortId(item.runId)}</a>`}>
       <div class="actions"><a class="button primary" href="#/promotions">See the evaluation</a></div>
     <//>`;
   }
+  const name = item.objective || item.workflow;
+  const isSaid = item.request.summary.includes(name);
+  const place = html`<a href=${runLink(item.rootRunId)}>${isSaid ? `Run ${shortId(item.rootRunId)}` : name}</a>`;
   return html`<${askFor(item)} wait=${item} place=${place} />`;
 }
 

@@ -38,7 +38,7 @@ function Search({ q, onSearched }) {
 function Freshness({ freshness }) {
   const stale = ["added", "changed", "removed"].flatMap((how) => freshness[how].map((name) => [name, how]));
   const [shown, more] = useSome(stale, 10);
-  if (!freshness.generationId) return html`<${Empty} title="Nothing is indexed yet.">The first run or search does it.<//>`;
+  if (!freshness.generationId) return html`<${Empty} title="The working tree is not indexed yet.">A run indexes its own snapshot. A search indexes this.<//>`;
   if (freshness.fresh) return html`<p><${Badge} tone="good">The index matches the working tree<//></p>`;
   return html`<p><${Badge} tone="needs">${count(stale.length, "file")} changed since it was indexed<//></p>
     <ul class="rows tight">${shown.map(([name, how]) => html`<li class="line"><code class="grow">${name}</code><small>${how}</small></li>`)}</ul>

@@ -1,7 +1,7 @@
 import { useStudio, useTitle } from "../core/hooks.js";
 import { runLink } from "../core/routes.js";
 import { html } from "../core/view.js";
-import { PROMOTION, shortId } from "../core/words.js";
+import { shortId } from "../core/words.js";
 import { Approval } from "../parts/asks.js";
 import { Badge, Card, Empty, Loaded, Table } from "../parts/basics.js";
 import { Patch } from "../review/diff.js";
@@ -13,12 +13,12 @@ const CASE = {
   Candidate: (each) => result(each.candidate),
 };
 
-function Promotion({ wait }) {
-  const { entry, cases, diff } = wait.request.action;
-  const place = html`<a href=${runLink(wait.runId)}>Run ${shortId(wait.runId)}</a>`;
+function Promotion({ waitId, runId, createdAt, summary, entry, cases, diff }) {
+  const wait = { id: waitId, runId, createdAt, request: { summary } };
+  const place = html`<a href=${runLink(runId)}>Run ${shortId(runId)}</a>`;
   return html`<${Card} title=${entry}>
     <div class="stack">
-      <ul><${Approval} wait=${wait} place=${place} bare /></ul>
+      <ul><${Approval} wait=${wait} place=${place} /></ul>
       <${Table} label="The cases of ${entry}" rows=${cases} columns=${CASE} />
       <${Patch} text=${diff} />
     </div>
@@ -28,9 +28,8 @@ function Promotion({ wait }) {
 export function Promotions() {
   const { inbox } = useStudio();
   useTitle("Promotions");
-  function list({ approvals }) {
-    const waits = approvals.filter((wait) => wait.workflow === PROMOTION && wait.runId === wait.rootRunId);
-    if (waits.length) return waits.map((wait) => html`<${Promotion} key=${wait.id} wait=${wait} />`);
+  function list({ promotions }) {
+    if (promotions.length) return promotions.map((each) => html`<${Promotion} key=${each.waitId} ...${each} />`);
     return html`<div class="card"><${Empty} title="No promotion awaits approval.">
       <code>agentsam feedback promote</code> tries a changed skill, cookbook or preset against fixtures and earlier
       failures, and then asks here.

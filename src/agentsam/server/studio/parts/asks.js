@@ -52,7 +52,7 @@ export function Acceptance({ wait, place }) {
   <//>`;
 }
 
-export function Approval({ wait, place, bare }) {
+export function Approval({ wait, place }) {
   const { act, busy, error } = useAction();
   const [note, setNote] = useState("");
   const { action, summary } = wait.request;
@@ -63,7 +63,7 @@ export function Approval({ wait, place, bare }) {
       <${Button} scope="approve" disabled=${busy} onClick=${send("reject", "Rejected.")}>Reject<//>
       <${Button} scope="approve" class="primary" disabled=${busy} onClick=${send("approve", "Approved.")}>Approve<//>
     </div>
-    ${action && !bare && html`<${Fold} class="below" summary="What it would allow">${() => html`<${Output} value=${action} />`}<//>`}
+    ${action && html`<${Fold} class="below" summary="What it would allow">${() => html`<${Output} value=${action} />`}<//>`}
   <//>`;
 }
 

@@ -29,11 +29,11 @@ function Evidence({ evidence }) {
 
 function Criterion({ criterion, evidence }) {
   const { id, node, description, status, summary, type, weight } = criterion;
-  const [tone, words] = resultOf(status);
+  const [tone, words] = type === "human" && status === "unevaluated" ? ["needs", "No person has decided"] : resultOf(status);
   const cited = criterion.evidence.map((name) => evidence.get(name)).filter(Boolean);
   const atStart = !node && type === "command" && evidence.get(`start/${id}`);
   const title = html`<${Mark} tone=${tone} label=${words} />
-    <span class="grow">${node && `${node}: `}${description}<small>${summary || words}</small></span>
+    <span class="grow">${node && `${node}: `}${description}<small>${(summary !== description && summary) || words}</small></span>
     ${type === "review" && html`<span class="tag">Opinion</span>`}${weight > 0 && html`<span class="tag">Weight ${weight}</span>`}`;
   if (!cited.length) return html`<li class="line">${title}</li>`;
   const inside = () => html`${cited.map((each) => html`<${Evidence} evidence=${each} />`)}

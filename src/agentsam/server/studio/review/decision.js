@@ -39,7 +39,7 @@ export function Decision({ work, wait, tree, held, note, setNote, onDecided }) {
   async function judge(verdict) {
     if (wait && verdict === "revise" && !said) throw new Error("Say in the note what should change.");
     if (!wait || files.length) await record({ verdict });
-    if (wait) await decide(wait, verdict === "pass" ? "approve" : "reject", { tree, note: said, final: verdict === "fail" });
+    if (wait) await decide(wait, verdict === "pass" ? "approve" : "reject", { tree, note: said, ...(verdict === "fail" && { final: true }) });
     setNote("");
     onDecided();
   }

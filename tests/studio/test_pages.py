@@ -1,0 +1,54 @@
+"""Every page, on a project in which much has happened."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.studio import world
+from tests.support import eventually
+from tests.support.tasks import PYTEST
+
+
+@pytest.fixture(scope="module")
+def studio(browser, tmp_path_factory):
+    with world.populated(browser, tmp_path_factory.mktemp("world"), PYTEST) as (studio, pages):
+        studio.pages = pages
+        yield studio
+
+
+def test_every_page_fits_its_window_and_passes_axe_in_each_look(studio):
+    overflow = "document.documentElement.scrollWidth - innerWidth"
+    for look in world.LOOKS:
+        for name in world.tour(studio, studio.pages, look):
+            assert studio.violations() == [], (name, look)
+            assert studio.page.evaluate(overflow) <= 0, (name, look)
+
+
+def test_a_review_puts_findings_at_their_lines_and_the_score_apart(studio):
+    studio.open(studio.pages["review"][0])
+    expect(studio.page.locator("[data-line='13'] + .finding")).to_contain_text("IndexError")
+    expect(studio.card("Advisory")).to_contain_text("Score 1.00")
+    expect(studio.card("Hard gates")).not_to_contain_text("A reviewer finds it clear")
+    studio.page.get_by_label("Show").select_option(label="First attempt")
+    expect(studio.card("Hard gates")).to_contain_text(
+        "FAILED tests/test_stats.py::test_an_odd_count"
+    )
+
+    studio.tab("Knowledge")
+    offered = studio.card("What was retrieved").get_by_role("listitem").filter(has_text="Changed")
+    expect(offered.last).to_contain_text("stats.py")
+    studio.open(studio.pages["screenshots"][0])
+    pictures = studio.card("Screenshots").locator("img")
+    expect(pictures).to_have_count(2)
+    expect(pictures.last).to_have_js_property("naturalWidth", 600)
+
+
+def test_a_conflict_and_a_promotion_are_decided_where_they_are_shown(studio):
+    studio.open(studio.pages["conflict"][0])
+    exact = studio.page.locator(".side", has_text="* 1.0 /")
+    exact.get_by_role("button", name="Keep this side").click()
+    expect(exact).to_contain_text("Stands, by a person's choice")
+
+    studio.open("promotions")
+    studio.press("Approve")
+    preset = studio.root / "agentsam-catalog/presets/ours.yaml"
+    eventually(lambda: preset.read_text() == world.PRESET.format(2))
