@@ -35,7 +35,10 @@ def fetch(name: str, folder: Path) -> Path:
         run(pip, "download", "--no-deps", "--no-binary", name.partition("=")[0], name, cwd=folder)
     with tarfile.open(next(folder.iterdir())) as archive:
         archive.extractall(folder / "source", filter="data")
-    return next((folder / "source").iterdir())
+    root = next((folder / "source").iterdir())
+    if name in NPM:  # npm never publishes this file, and the package's prepack script reads it
+        (root / ".gitignore").write_text("node_modules\n")
+    return root
 
 
 def findings(root: Path, cookbook: str) -> tuple[str, list[dict]]:
@@ -78,7 +81,7 @@ def audit_faults(root: Path, name: str) -> Iterator[Fault]:
         edit(root, manifest, r'"main"', '"dependencies": {"chalk": "5"}, "main"')
         edit(root, manifest, r'"version": "', '"version": "9')
     else:
-        add(root, main, "import requests\nimport tests.helpers")
+        add(root, main, "import numpy\nimport tests.helpers")
         edit(root, manifest, r"(?m)^requires-python", 'dependencies = ["rich"]\nrequires-python')
         yield "file.syntax", add(root, main.replace("__init__", "broken"), "def broken(:")
         add(root, "CHANGELOG.md", "## 99.0.0")
@@ -103,7 +106,7 @@ def quality_faults(root: Path, name: str) -> Iterator[Fault]:
         edit(root, "package.json", r'"test": "[^"]*"', '"test": "tape test/*.js"')
         yield "test.failure", "package.json"
     else:
-        add(root, main, "def later():\n    import requests")
+        add(root, main, "def later():\n    import numpy")
         yield "test.failure", add(root, "tests/test_planted.py", "def test_it(): assert False")
         edit(root, "pyproject.toml", r"(?m)^requires-python.*", "")
         yield "package.metadata", "pyproject.toml"
@@ -127,7 +130,7 @@ def build_fault(root: Path, name: str) -> Iterator[Fault]:
             edit(root, "package.json", r'"scripts": \{', r'\g<0>"build": "false",'),
         )
     else:
-        yield "package.build", edit(root, "pyproject.toml", r'readme = "', 'readme = "gone/')
+        yield "package.build", edit(root, "pyproject.toml", r'build-backend = "', r"\g<0>gone.")
 
 
 def main() -> None:

@@ -113,6 +113,8 @@ def test_bad_input_gets_one_sentence_and_makes_no_run(root, arguments, said):
 def test_outside_a_repository_nothing_is_created(tmp_path):
     refused = agentsam("run", "start", "Mend", "--agent-command", "true", cwd=tmp_path, status=2)
     assert "git init" in refused.stderr
+    for reading in (["run", "list"], ["queue"]):
+        assert "not in a project" in agentsam(*reading, cwd=tmp_path, status=2).stderr
     assert list(tmp_path.iterdir()) == []
 
 

@@ -134,7 +134,7 @@ def test_every_journal_entry_projects_to_activity(app):
         await run.record("note", "my.own", "Mine", {"phase": "verify", "size": 3})
         await run.approval("ship", "Ship?")
 
-    run_id = app.start(flow)
+    run_id = app.start(flow, metadata={"progress": "mine"})
     work(app)
     app.approve(run_id)
     work(app)
@@ -149,3 +149,4 @@ def test_every_journal_entry_projects_to_activity(app):
         "run.completed": ("run.completed", "complete"),
     }.items()
     assert found["my.own"]["evidence"]["size"] == 3
+    assert found["run.created"]["progress"] is None

@@ -72,7 +72,8 @@ def test_a_program_runs(tmp_path, monkeypatch, text):
 def test_every_command_and_flag_that_is_shown_exists():
     known = dict(commands())
     text = "\n".join(page.read_text().replace("\\\n", "") for page in PAGES)
-    lines = re.findall(rf"(?m)(?:^|[`$|] ?)(agentsam (?:{'|'.join(COMMANDS)})\b[^`#\n&>]*)", text)
+    arguments = r'(?:"[^"\n]*"|[^`#\n&>])*'
+    lines = re.findall(rf"(?m)(?:^|[`$|] ?)(agentsam (?:{'|'.join(COMMANDS)})\b{arguments})", text)
     assert len(lines) > 50
     for line in lines:
         words = [word.strip("[].") for word in shlex.split(line)]

@@ -49,7 +49,8 @@ def plane(request, root, tmp_path, monkeypatch, capfdbinary):
     app = with_flows(with_built_ins(App(f"sqlite:///{tmp_path}/runs.db", project=root)))
     monkeypatch.chdir(root)
     if request.param == "local":
-        monkeypatch.setattr(run_common, "open_app", lambda _: app)
+        for opener in ("open_app", "open_existing_app"):
+            monkeypatch.setattr(run_common, opener, lambda _: app)
         yield Plane(app, monkeypatch, capfdbinary)
     else:
         with Served(app) as server:

@@ -14,7 +14,7 @@ from agentsam.cli.run_common import Detach, RunId, Url, carry_on
 from agentsam.contracts.errors import invalid
 from agentsam.control import feedback
 from agentsam.control.local import LocalControl
-from agentsam.control.wiring import open_app
+from agentsam.control.wiring import open_existing_app
 
 cli = commands("Record what you think of runs, analyse it, and promote changes to the catalog.")
 _REPORT = "evaluation.json"
@@ -23,7 +23,7 @@ _REPORT = "evaluation.json"
 def _call(url: str | None, function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
     """On this project's store, or by the same name on a server."""
     if not url:
-        return function(open_app(), *arguments, **options)
+        return function(open_existing_app(), *arguments, **options)
     from agentsam.control.remote_ledger import RemoteLedger
 
     return getattr(RemoteLedger(url), function.__name__)(*arguments, **options)
@@ -127,7 +127,7 @@ def analyse(
     if schedule is not None:
         if url:
             raise invalid("A schedule is added on the server itself; leave out --url.")
-        saved = feedback.schedule_analysis(open_app(), schedule, since)
+        saved = feedback.schedule_analysis(open_existing_app(), schedule, since)
         told = f"Scheduled as {saved.name}. Each analysis is the result of a run."
         return print_json(saved.to_wire()) if as_json else say(told)
     report = _call(url, feedback.analyse, since, by)
@@ -171,7 +171,7 @@ def promote(
 
     if (candidate is None) == (baseline is None):
         raise invalid("Give a candidate's path, or --baseline with a run's id.")
-    app = open_app()
+    app = open_existing_app()
     if candidate:
         who = TaskRequest(
             model=model,
@@ -206,5 +206,5 @@ def rollback(
     """Undo an entry's latest promotion."""
     from agentsam.control import promotions
 
-    done = promotions.roll_back(open_app(), entry, _user())
+    done = promotions.roll_back(open_existing_app(), entry, _user())
     return print_json(done) if as_json else say(done["note"])

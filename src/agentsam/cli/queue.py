@@ -9,7 +9,7 @@ from agentsam.cli.output import Json, commands, local_time, print_json, print_ta
 from agentsam.cli.worker import AppOption
 from agentsam.contracts.errors import invalid
 from agentsam.control import queues
-from agentsam.control.wiring import open_app
+from agentsam.control.wiring import open_existing_app
 
 cli = commands("Show the backlog, and deal with dead letters and old runs.")
 cli.info.no_args_is_help = False
@@ -25,7 +25,7 @@ def _show(
     header: Sequence[str],
     cells: Callable[[dict[str, Any]], Sequence[Any]],
 ) -> None:
-    rows = queues.status(open_app(app))[part]
+    rows = queues.status(open_existing_app(app))[part]
     if json:
         print_json({part: rows})
     else:
@@ -100,7 +100,7 @@ def workers(app: AppOption = None, json: Json = False) -> None:
 @cli.command()
 def redrive(ids: Ids = None, all: All = False, app: AppOption = None, json: Json = False) -> None:
     """Retry dead letters from their failed steps, as new runs."""
-    redriven = queues.redrive(open_app(app), _chosen(ids, all))
+    redriven = queues.redrive(open_existing_app(app), _chosen(ids, all))
     lines = [f"{old} goes on as {new}." for old, new in redriven.items()]
     _report(json, {"redriven": redriven}, "\n".join(lines) or "There is nothing to redrive.")
 
@@ -108,7 +108,7 @@ def redrive(ids: Ids = None, all: All = False, app: AppOption = None, json: Json
 @cli.command()
 def discard(ids: Ids = None, all: All = False, app: AppOption = None, json: Json = False) -> None:
     """Give up on dead letters. Their runs stay until they are pruned."""
-    discarded = queues.discard(open_app(app), _chosen(ids, all))
+    discarded = queues.discard(open_existing_app(app), _chosen(ids, all))
     _report(json, {"discarded": discarded}, f"Dead letters discarded: {len(discarded)}.")
 
 
@@ -121,7 +121,7 @@ def prune(
     json: Json = False,
 ) -> None:
     """Delete runs that ended long enough ago, with all that they kept."""
-    pruned = queues.prune(open_app(app), older_than)
+    pruned = queues.prune(open_existing_app(app), older_than)
     _report(json, {"pruned": pruned}, f"Runs pruned: {len(pruned)}.")
 
 

@@ -11,7 +11,7 @@ from agentsam.cli.output import FAILED, OK, WAITING, print_json, say
 from agentsam.cli.receipts import as_text, next_steps
 from agentsam.contracts.errors import invalid
 from agentsam.control.local import LocalControl, Wire
-from agentsam.control.wiring import open_app
+from agentsam.control.wiring import open_app, open_existing_app
 
 if TYPE_CHECKING:
     from agentsam.control.remote import RemoteControl
@@ -40,10 +40,10 @@ AppReference = Annotated[
 ]
 
 
-def connect(url: str | None, app: str | None = None) -> "Control":
+def connect(url: str | None, app: str | None = None, *, starting: bool = False) -> "Control":
     """A server has its own application, so `app` counts only without a URL."""
     if not url:
-        return LocalControl(open_app(app))
+        return LocalControl(open_app(app) if starting else open_existing_app(app))
     from agentsam.control.remote import RemoteControl
     from agentsam.control.tokens import TOKEN_VARIABLE
 

@@ -89,7 +89,7 @@ def start(
         "repository": repository,
     }
     request = parse_authored(TaskRequest, flags, lambda at: _flag(str(at[0])))
-    control = connect(url, app)
+    control = connect(url, app, starting=True)
     if dry_run:
         shown = control.preview(request, file)
         return print_json(shown) if as_json else _show(shown)

@@ -7,7 +7,7 @@ import typer
 from agentsam.cli.output import Json, commands, local_time, print_json, print_table, say
 from agentsam.cli.worker import AppOption
 from agentsam.control import schedules
-from agentsam.control.wiring import open_app
+from agentsam.control.wiring import open_app, open_existing_app
 
 cli = commands("Start workflows by the calendar. Ticks fire while some worker runs.")
 
@@ -41,7 +41,7 @@ def add(
 @cli.command("list")
 def list_schedules(app: AppOption = None, json: Json = False) -> None:
     """Show each schedule with its next tick."""
-    found = open_app(app).schedules()
+    found = open_existing_app(app).schedules()
     if json:
         print_json({"schedules": [schedule.to_wire() for schedule in found]})
     elif found:
@@ -60,7 +60,7 @@ def list_schedules(app: AppOption = None, json: Json = False) -> None:
 @cli.command()
 def remove(name: str, app: AppOption = None, json: Json = False) -> None:
     """Remove a schedule. Runs that it has started go on."""
-    open_app(app).unschedule(name)
+    open_existing_app(app).unschedule(name)
     if json:
         print_json({"removed": name})
     else:

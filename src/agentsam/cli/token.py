@@ -7,7 +7,7 @@ import typer
 from agentsam.cli.output import Json, commands, local_time, print_json, print_table, say, warn
 from agentsam.cli.worker import AppOption
 from agentsam.control import tokens
-from agentsam.control.wiring import open_app
+from agentsam.control.wiring import open_app, open_existing_app
 
 cli = commands("Make, list and revoke the tokens that `agentsam serve` accepts.")
 
@@ -34,7 +34,7 @@ def create(
 @cli.command("list")
 def list_tokens(app: AppOption = None, as_json: Json = False) -> None:
     """Show each token's name and scopes."""
-    found = tokens.listed(open_app(app))
+    found = tokens.listed(open_existing_app(app))
     if as_json:
         print_json(found)
     elif found:
@@ -50,7 +50,7 @@ def list_tokens(app: AppOption = None, as_json: Json = False) -> None:
 @cli.command()
 def revoke(name: str, app: AppOption = None, as_json: Json = False) -> None:
     """Refuse a token from now on, and end its open streams."""
-    tokens.revoke(open_app(app), name)
+    tokens.revoke(open_existing_app(app), name)
     if as_json:
         print_json({"revoked": name})
     else:

@@ -30,6 +30,17 @@ def open_app(reference: str | None = None, project: Path | str = ".") -> App:
     return with_built_ins(_load(reference) if reference else App(project=project))
 
 
+def open_existing_app(reference: str | None = None) -> App:
+    """For a command that needs earlier runs. A store left in a plain folder makes it a project."""
+    app = open_app(reference)
+    project = host_of(app).project
+    if not (reference or project.exists or os.environ.get("AGENTSAM_DATABASE_URL")):
+        raise invalid(
+            f"{project.root} is not in a project, so it has no runs; go to your repository."
+        )
+    return app
+
+
 def _load(reference: str) -> App:
     module, _, attribute = reference.partition(":")
     sys.path.insert(0, os.getcwd())

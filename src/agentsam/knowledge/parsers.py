@@ -4,6 +4,7 @@ Not `multiprocessing`, which either forks a threaded worker or runs the caller's
 """
 
 import contextlib
+import gc
 import marshal
 import os
 import signal
@@ -98,6 +99,7 @@ def _receive(pipe: IO[bytes]) -> Any:
 
 def _serve() -> None:
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    gc.disable()  # analysis makes no cycles, and each collection would walk the word cache
     while batch := _receive(sys.stdin.buffer):
         reply = []
         for key, content, language in batch:

@@ -178,7 +178,8 @@ def insert(tx: Tx, new: NewRun, parent: RunRow | None = None, *, held: bool = Fa
     tx.next_seqs[new.id] = 0
     if not held:
         outbox.post(tx, new.id, tx.now)
-    journal.append(tx, new.id, "run.created", new.workflow, new.metadata)
+    told = {"metadata": new.metadata} if new.metadata else None  # its keys may be an event's own
+    journal.append(tx, new.id, "run.created", new.workflow, told)
     journal.append(tx, new.id, "run.queued", new.queue, status=Status.QUEUED)
     tx.topics.add("work")
 

@@ -13,6 +13,7 @@ from agentsam.contracts.errors import invalid, suggestion
 T = TypeVar("T")
 SETTINGS_FILE = "agentsam.toml"
 STATE_FOLDER = ".agentsam"
+_MARKERS = ((".git",), (SETTINGS_FILE, STATE_FOLDER))
 
 # Each layer validates its own section when it first needs it.
 SECTIONS = (
@@ -41,11 +42,16 @@ class Project:
     def find(start: Path | str = ".") -> Project:
         """The enclosing git working tree; without one, the nearest folder with our files."""
         here = Path(start).resolve()
-        for markers in ((".git",), (SETTINGS_FILE, STATE_FOLDER)):
+        for markers in _MARKERS:
             for folder in (here, *here.parents):
                 if any((folder / marker).exists() for marker in markers):
                     return Project(folder)
         return Project(here)
+
+    @property
+    def exists(self) -> bool:
+        """False for a plain folder, which `find` falls back on."""
+        return any((self.root / marker).exists() for markers in _MARKERS for marker in markers)
 
     @property
     def state(self) -> Path:

@@ -8,9 +8,11 @@ REDACTED = "[redacted]"
 _SHORTEST_SECRET = 8  # shorter values, such as "true", would blank out ordinary text
 _SECRET_NAME = re.compile(r"(^|_)((API)?KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)($|_)", re.I)
 _OUR_SECRETS = re.compile(r"AGENTSAM_DATABASE_URL|OTEL_EXPORTER_OTLP_\w*HEADERS")
+# Each looks behind only after its first letters: a leading \b would stop `re` from skipping ahead.
 _SECRET_SHAPE = re.compile(
-    r"\bsk-[A-Za-z0-9_-]{20,}|\bgh[pousr]_[A-Za-z0-9]{30,}|\bgithub_pat_\w{30,}"
-    r"|\bAKIA[0-9A-Z]{16}\b|\bxox[abprs]-[A-Za-z0-9-]{20,}"
+    r"sk-(?<!\w...)[A-Za-z0-9_-]{20,}|gh(?<!\w..)[pousr]_[A-Za-z0-9]{30,}"
+    r"|git(?<!\w...)hub_pat_\w{30,}|AKIA(?<!\w....)[0-9A-Z]{16}\b"
+    r"|xox(?<!\w...)[abprs]-[A-Za-z0-9-]{20,}"
     r"|-----BEGIN [A-Z ]*PRIVATE KEY-----[A-Za-z0-9+/=\s]*(?:-----END [A-Z ]*PRIVATE KEY-----)?"
 )
 _SECRET_FILE = re.compile(

@@ -13,6 +13,7 @@ from agentsam.contracts.errors import AgentsamError, invalid
 from agentsam.knowledge.semantic.cache import VectorCache, floats, signs_of
 from agentsam.knowledge.semantic.service import cloudflare
 from agentsam.knowledge.settings import Cloudflare, Settings
+from agentsam.system.extras import require_extra
 from agentsam.system.redaction import redact
 
 _SHORTLIST = 1000
@@ -80,12 +81,9 @@ class Pgvector:
 
     @contextlib.contextmanager
     def _connected(self) -> Iterator[Any]:
-        try:
-            import psycopg
-        except ImportError:
-            raise invalid(
-                "The backend pgvector needs an extra: pip install 'agentsam[postgres]'."
-            ) from None
+        require_extra("postgres", "psycopg", "The backend pgvector")
+        import psycopg
+
         if not (url := os.environ.get(self._variable)):
             raise invalid(f"The backend pgvector needs a database URL in ${self._variable}.")
         try:

@@ -11,6 +11,7 @@ from agentsam.contracts.errors import AgentsamError, invalid
 from agentsam.contracts.usage import Usage
 from agentsam.knowledge.semantic.service import Service
 from agentsam.knowledge.settings import Semantic
+from agentsam.system.extras import require_extra
 
 _BYTES_PER_TOKEN = 3  # low, so that a reservation errs on the high side
 
@@ -62,13 +63,9 @@ def _pack(settings: Semantic, numbers: Iterable[float]) -> bytes:
 @cache
 def _local_model(name: str, dimensions: int) -> Any:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    try:
-        from fastembed import TextEmbedding
-        from fastembed.common.model_description import ModelSource, PoolingType
-    except ImportError:
-        raise invalid(
-            "The provider fastembed needs an extra: pip install 'agentsam[embeddings]'."
-        ) from None
+    require_extra("embeddings", "fastembed", "The provider fastembed")
+    from fastembed import TextEmbedding
+    from fastembed.common.model_description import ModelSource, PoolingType
     from platformdirs import user_cache_path
 
     if name.lower() not in {m["model"].lower() for m in TextEmbedding.list_supported_models()}:
