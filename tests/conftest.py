@@ -4,22 +4,30 @@ import pytest
 
 from agentsam import App
 from agentsam.testing import FakeClock
-from tests.support import ALL_ON_POSTGRES
+from tests.support import ALL_TESTS
 
 _ALWAYS_ON_POSTGRES = ("scenario", "test_crash_sweep", "test_simulation", "test_workflows")
 
 
 def pytest_collection_modifyitems(config, items):
-    """A database for each test is slow, so the rest of the shared suite is left to .ci/run."""
+    """What is slow is left to .ci/run. That includes making a PostgreSQL database for each test."""
 
     def is_left(item):
+        if item.get_closest_marker("slow"):
+            return True
         parameters = item.callspec.params if hasattr(item, "callspec") else {}
         is_shared = parameters.get("new_database_url") == "postgres"
         return is_shared and not any(part in item.nodeid for part in _ALWAYS_ON_POSTGRES)
 
-    if not ALL_ON_POSTGRES:
+    if not ALL_TESTS:
         config.hook.pytest_deselected(items=[item for item in items if is_left(item)])
         items[:] = [item for item in items if not is_left(item)]
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, since a test often waits for another process."""
+    return (os.cpu_count() or 1) + 1
 
 
 @pytest.fixture(autouse=True)

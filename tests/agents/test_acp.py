@@ -29,12 +29,14 @@ def test_its_work_activity_and_usage_are_recorded(bench):
     assert (usage["inputTokens"], usage["toolCalls"], usage["costUsd"]) == (100, 1, 0.25)
 
 
+@pytest.mark.slow
 def test_a_hook_can_refuse_a_permission(bench):
     bench.configure(behaving() + answering("pre_tool_use", permission_decision="deny"))
     result = bench.run(name="mine")
     assert (result.text, bench.file(result)) == ("reject_once", BUGGY)
 
 
+@pytest.mark.slow
 def test_a_hooks_ask_is_a_durable_approval_between_two_sessions(bench):
     bench.configure(behaving() + answering("pre_tool_use", permission_decision="ask"))
     bench.start(name="mine")
@@ -47,6 +49,7 @@ def test_a_hooks_ask_is_a_durable_approval_between_two_sessions(bench):
     assert first == "Fix add." and "approved" in second
 
 
+@pytest.mark.slow
 def test_a_crash_or_a_timeout_is_a_failure_that_keeps_the_files(bench):
     bench.configure(behaving("crash"))
     result = bench.run(name="mine")

@@ -22,6 +22,7 @@ def npm():
     require_program("npm")
 
 
+@pytest.mark.slow
 def test_build_feature_verifies_the_package_again_after_its_one_revision(make_bench, npm):
     bench = make_bench(npm_package())
     add = "exports.add = (a, b) => a + b;\n"
@@ -148,6 +149,7 @@ def registry(tmp_path):
         server.shutdown()
 
 
+@pytest.mark.slow
 def test_package_release_publishes_the_approved_tree_and_waits_for_it(
     make_bench, npm, registry, tmp_path
 ):
@@ -181,6 +183,7 @@ def page(colour):
     return f"<body style='background: {colour}'><h1>Hello</h1></body>"
 
 
+@pytest.mark.slow
 def test_ui_polish_shows_real_screenshots_and_revises_on_a_persons_note(make_bench):
     require_program("chromium")
     bench = make_bench({"index.html": page("white")})
@@ -205,6 +208,7 @@ def test_ui_polish_shows_real_screenshots_and_revises_on_a_persons_note(make_ben
     assert {(p[1:4], struct.unpack(">II", p[16:24])) for p in pictures} == {(b"PNG", (600, 400))}
 
 
+@pytest.mark.slow
 def test_ui_polish_serves_the_page_and_refuses_a_change_that_does_not_show(make_bench):
     require_program("chromium")
     bench, port = make_bench({"index.html": page("white")}), free_port()

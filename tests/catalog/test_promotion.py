@@ -87,6 +87,7 @@ def test_a_candidate_that_breaks_has_not_refused_anything(bench):
     assert propose(bench, broken).error.code == "regressed"
 
 
+@pytest.mark.slow
 def test_a_persons_edit_is_lost_neither_to_a_promotion_nor_to_a_rollback(bench):
     propose(bench, preset(2, "x"))
     write_files(bench.root, {PRESET: preset(1, "mine")})
@@ -116,6 +117,7 @@ def test_a_candidate_that_nothing_evaluates_is_refused(bench):
         propose(bench, preset(1).replace("ours", "unused"))
 
 
+@pytest.mark.slow
 def test_a_skills_new_guide_is_tried_on_an_earlier_failure_and_delivers_nothing(make_bench):
     bench = make_bench()
     cook(bench, "implementation", "Fix add", agent=True, gates=[IS_FIXED], max_revisions=0)

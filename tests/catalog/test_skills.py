@@ -111,6 +111,7 @@ def test_package_quality_finds_each_fault_of_an_npm_package(make_bench):
     }
 
 
+@pytest.mark.slow
 def test_package_quality_judges_the_wheel_of_a_python_package(make_bench):
     manifest = """\
 [build-system]

@@ -10,7 +10,7 @@ import pytest
 from agentsam import AgentsamError, Budget, Usage, current_step
 from tests.engine.faults import Fuse
 from tests.engine.helpers import sql
-from tests.support import ALL_ON_POSTGRES
+from tests.support import ALL_TESTS
 
 executions = defaultdict(list)
 checks = Counter()
@@ -109,7 +109,7 @@ def test_a_crash_at_any_commit_changes_nothing(open_app, database_url, clock, co
     expected = summary(user, drive(user, open_worker, clock)[0])
     assert expected[0] == [20_000, "green", [1, None, 9], ["soak", None], "live"]
     stride = (
-        1 if ALL_ON_POSTGRES or database_url.startswith("sqlite") else 10
+        1 if ALL_TESTS or database_url.startswith("sqlite") else 10
     )  # connecting costs more there
     for commit in itertools.count(0, stride):
         executions.clear()

@@ -1,10 +1,13 @@
 import pytest
 
 from tests.engine.simulation.world import World
-from tests.support import ALL_ON_POSTGRES
+from tests.support import ALL_TESTS
 
 # More are played with `python -m tests.engine.simulation`. Add any seed that fails there.
-SEEDS = {"sqlite": [*range(20), 1091], "postgresql": range(10 if ALL_ON_POSTGRES else 2)}
+SEEDS = {
+    "sqlite": [*range(20 if ALL_TESTS else 6), 1091],
+    "postgresql": range(10 if ALL_TESTS else 2),
+}
 
 
 def test_invariants_hold_after_every_commit_and_all_work_ends(new_database_url, tmp_path):

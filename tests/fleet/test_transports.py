@@ -151,6 +151,7 @@ def test_lost_repeated_late_and_foreign_messages_change_no_result(
     assert all(types(client, run_id).count("run.started") == 1 for run_id in run_ids)
 
 
+@pytest.mark.slow
 def test_runs_go_on_through_an_outage_and_the_outbox_empties_after_it(
     broker, new_app, url, monkeypatch, caplog
 ):

@@ -23,6 +23,8 @@ from tests.support import (
 )
 from tests.support.tasks import BROKEN, CALCULATOR, FIXED, IS_FIXED, shell, write
 
+pytestmark = pytest.mark.slow
+
 FIX = "sed -i.old 's/a - b/a + b/' calc.py && rm calc.py.old"
 
 

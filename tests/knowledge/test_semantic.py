@@ -237,6 +237,7 @@ def test_the_probe_tries_each_lane_and_sends_no_code(shop, services):
     assert services.texts == ["probe"]
 
 
+@pytest.mark.slow
 def test_a_real_local_model_finds_by_meaning(shop):
     """The model comes from the Hugging Face hub, so outside CI it is used only if it loads."""
     settings = 'provider = "fastembed"\nmodel = "Xenova/all-MiniLM-L6-v2"\ndimensions = 384\n'

@@ -29,7 +29,10 @@ def box(sshd):
     return sshd
 
 
-@pytest.fixture(params=["local", "sandbox", "container", "box"])
+ELSEWHERE = [pytest.param(name, marks=pytest.mark.slow) for name in ("container", "box")]
+
+
+@pytest.fixture(params=["local", "sandbox", *ELSEWHERE])
 def runtime(request):
     if request.param == "sandbox":
         require_program("bwrap")

@@ -14,6 +14,8 @@ from agentsam.system.project import Project
 from tests.runtimes.bench import output_of, workspace_on
 from tests.support import agentsam, agentsam_json, eventually, make_repository, write_files
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_machine_is_enrolled_listed_chosen_and_removed(sshd, tmp_path):
     options = ("--ssh-config", sshd.config, "--capability", "cad", "--substrate", "vm")

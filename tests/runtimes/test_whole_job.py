@@ -2,12 +2,16 @@
 
 import contextlib
 
+import pytest
+
 from agentsam.contracts.requests import TaskRequest
 from agentsam.control.local import LocalControl
 from agentsam.control.wiring import open_app
 from agentsam.testing import ScriptedModel
 from tests.runtimes.bench import only
 from tests.support import git, write_files
+
+pytestmark = pytest.mark.slow
 
 
 @only("container", "box")

@@ -5,6 +5,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 from agentsam.contracts.requests import TaskRequest
 from agentsam.control.local import LocalControl
 from tests.support.server import TOKEN
@@ -23,6 +25,7 @@ values = {runs}
 """
 
 
+@pytest.mark.slow
 def test_no_request_ends_in_a_server_error(serve, tmp_path):
     """The server has no worker from here on, so nothing that is generated is ever executed."""
     server = serve()

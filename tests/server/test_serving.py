@@ -6,6 +6,7 @@ import re
 import subprocess
 
 import httpx
+import pytest
 
 from tests.support import AGENTSAM, agentsam, agentsam_json, free_port
 
@@ -28,6 +29,7 @@ def serving(root, *flags, **env):
     assert process.returncode == 0
 
 
+@pytest.mark.slow
 def test_a_first_token_is_shown_once_and_a_watcher_rides_out_a_restart(root, tmp_path):
     port = free_port()
     with serving(root, "--port", port, "--no-worker") as printed:

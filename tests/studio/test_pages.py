@@ -7,6 +7,8 @@ from tests.studio import world
 from tests.support import eventually
 from tests.support.tasks import PYTEST
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def studio(browser, tmp_path_factory):

@@ -6,6 +6,8 @@ from playwright.sync_api import Error, expect
 from tests.support.server import TOKEN
 from tests.support.tasks import shell, write
 
+pytestmark = pytest.mark.slow
+
 
 def markup(name):
     return f"<img id={name} src=x onerror=window.ran=1>"

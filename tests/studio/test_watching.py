@@ -4,9 +4,12 @@ import contextlib
 import re
 import subprocess
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support import AGENTSAM, make_repository
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_restarted_server_loses_and_repeats_no_event(studio):

@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 
 AGENTSAM = [sys.executable, "-m", "agentsam"]
-ALL_ON_POSTGRES = bool(os.environ.get("AGENTSAM_TESTS_ALL_ON_POSTGRES"))
-"""Otherwise only a part of the suite that both dialects share is run on PostgreSQL."""
+ALL_TESTS = bool(os.environ.get("AGENTSAM_TESTS_ALL"))
+"""Otherwise tests marked `slow` are left out, and so is most of the shared suite on PostgreSQL."""
 
 
 def agentsam(*arguments, cwd, status=0, env=None, stdin=""):
