@@ -37,7 +37,7 @@ def fetch(name: str, folder: Path) -> Path:
         archive.extractall(folder / "source", filter="data")
     root = next((folder / "source").iterdir())
     if name in NPM:  # npm never publishes this file, and the package's prepack script reads it
-        (root / ".gitignore").write_text("node_modules\n")
+        (root / ".gitignore").write_text("node_modules\n.npmignore\n")
     return root
 
 
@@ -136,14 +136,16 @@ def build_fault(root: Path, name: str) -> Iterator[Fault]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="one package, and the audit alone")
-    quick = parser.parse_args().quick
+    parser.add_argument("--package", choices=[*PYTHON, *NPM], action="append", help="only this")
+    options = parser.parse_args()
+    quick, names = options.quick, options.package or [*PYTHON, *NPM]
     plantings = [("repo-audit", audit_faults)]
     plantings += [
         ("package-quality", p) for p in (quality_faults, load_fault, build_fault) if not quick
     ]
     planted = caught = 0
     with tempfile.TemporaryDirectory() as folder:
-        for number, name in enumerate([*PYTHON, *NPM][: 1 if quick else None]):
+        for number, name in enumerate(names[: 1 if quick else None]):
             source = fetch(name, Path(folder, str(number)))
             before = set()
             for cookbook in dict(plantings):
