@@ -7,7 +7,7 @@ import pytest
 from agentsam import AgentsamError
 from agentsam.cli.receipts import as_markdown, as_text
 from agentsam.contracts.schemas import json_schema
-from tests.support import git
+from tests.support import git, require_program
 from tests.support.tasks import FIXED, IS_FIXED, write
 
 
@@ -94,3 +94,14 @@ def test_a_receipt_fits_a_screen_and_other_peoples_text_stays_text(bench):
     for markup in ("<img", "<b>", "[a](", "@everyone", "`x`", "\n# Heading"):
         assert markup not in markdown
     assert receipt["work"]["journal"]["sha256"] in markdown
+
+
+def test_a_receipt_names_what_was_let_out_of_the_sandbox(bench):
+    require_program("bwrap")
+    commands = {"fetch": {"run": "true", "network": True}, "push": {"run": "true", "host": True}}
+    nodes = [{"id": name, "kind": "tool", "execution": {"command": name}} for name in commands]
+    task = {"commands": commands, "execution": {"strategy": "sequence", "nodes": nodes}}
+    receipt = bench.run(task, model=None, runtime="sandbox")
+    assert receipt["isolation"] == {"gates": "bubblewrap, no network"}
+    assert "Allowed to run outside the sandbox: push." in receipt["caveats"]
+    assert "Allowed to use the network: fetch." in receipt["caveats"]

@@ -113,6 +113,9 @@ class Use:
                     command=name if how.command else None,
                     deferred=deferred and output.type == "feedback",
                 ),
+                metadata={"network": True}
+                if "network" in TOOLS_OF_CHECK.get(how.check or "", ())
+                else {},
             )
         )
         if output.type == "feedback":

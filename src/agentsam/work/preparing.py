@@ -4,6 +4,7 @@ import base64
 import io
 import os
 import tarfile
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -151,6 +152,16 @@ def _archive(folder: Path) -> str:
     return base64.b64encode(archive.getvalue()).decode()
 
 
+def _exceptions_to_isolation(job: Job, root: Node) -> Iterator[str]:
+    commands = job.task.commands.items()
+    if on_host := [name for name, command in commands if command.host]:
+        yield f"Allowed to run outside the sandbox: {', '.join(on_host)}."
+    online = [name for name, command in commands if command.network and not command.host]
+    online += [node.id for node in root.walk() if node.metadata.get("network")]
+    if online and not job.gate_site.network:
+        yield f"Allowed to use the network: {', '.join(online)}."
+
+
 def _draft(job: Job, root: Node) -> Receipt:
     lines = outline(root) | {events.DELIVERY: {"label": "Deliver the result"}}
     if gate_names(root):
@@ -167,6 +178,8 @@ def _draft(job: Job, root: Node) -> Receipt:
         caveats.append("Nothing was proven: the task has no gate.")
     if job.rules.commands and not job.gate_site.is_isolated:
         caveats.append(f"The gates ran on {job.gate_site.runtime}, with no sandbox.")
+    if job.gate_site.is_isolated:
+        caveats += _exceptions_to_isolation(job, root)
     return Receipt(
         run_id="",
         task_id=job.task.id,
