@@ -99,6 +99,7 @@ class Use:
         how, output = self.skill.execution, output_of(self.skill)
         if how.command:
             self.commands[name] = self._filled(how.command)
+        is_online = "network" in TOOLS_OF_CHECK.get(how.check or "", ())
         deferred = bool(self.skill.acceptance.review) or "evidence" in how.reads
         self.nodes.append(
             Node(
@@ -113,9 +114,7 @@ class Use:
                     command=name if how.command else None,
                     deferred=deferred and output.type == "feedback",
                 ),
-                metadata={"network": True}
-                if "network" in TOOLS_OF_CHECK.get(how.check or "", ())
-                else {},
+                metadata={"network": True} if is_online else {},  # for the receipt
             )
         )
         if output.type == "feedback":
