@@ -118,6 +118,12 @@ def test_outside_a_repository_nothing_is_created(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+def test_a_terminal_that_lacks_a_character_gets_an_escape(root):
+    flags = "Café", "--agent-command", "true", "--dry-run"
+    shown = agentsam("run", "start", *flags, cwd=root, env={"PYTHONIOENCODING": "ascii"})
+    assert "Caf\\xe9" in shown.stdout
+
+
 def test_a_dry_run_shows_the_graph_and_the_prompt_and_runs_nothing(root):
     write_files(root, {"task.yaml": "objective: Mend\nconstraints: [Keep it short]\n"})
     shown = agentsam(

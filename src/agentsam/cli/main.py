@@ -1,5 +1,6 @@
 """The `agentsam` command. Each subcommand's module is imported only when it is used."""
 
+import io
 import os
 import sys
 from importlib import import_module
@@ -78,6 +79,8 @@ def _root(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # as on standard error, in any locale
     try:
         cli(prog_name="agentsam")
     except AgentsamError as error:

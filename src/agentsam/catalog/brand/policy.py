@@ -150,4 +150,7 @@ def starter(project: str) -> dict[str, str]:
     includes = [f"./{name}.json" for name in parts]
     policy = {"schema": "agentsam.brand-policy.v1", "project": project, "includes": includes}
     documents = {"policy": policy} | parts
-    return {f"{name}.json": json.dumps(data, indent=2) + "\n" for name, data in documents.items()}
+    return {
+        f"{name}.json": json.dumps(data, indent=2, ensure_ascii=False) + "\n"
+        for name, data in documents.items()
+    }
