@@ -199,3 +199,9 @@ def test_an_edit_with_the_wrong_margin_lands_aligned_and_a_syntax_error_is_told(
     assert bench.file(result, "a.py") == aligned.replace("\n", "\r\n")
     assert "parse" not in heard(model)[0] and "`old` is not in" in heard(model)[1]
     assert "does not parse now: '(' was never closed (line 2)" in heard(model)[2]
+
+
+def test_a_file_may_be_named_as_its_excerpt_was_labelled(bench, model):
+    edit = call("edit_file", path="calc.py:1-2", old="a - b", new="a + b")
+    result = bench.run(model.write(edit, call("write_file", path="log:1", content="new")))
+    assert (bench.file(result), bench.file(result, "log:1")) == (FIXED, "new")

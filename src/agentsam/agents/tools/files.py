@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 from pathlib import Path
 
 from agentsam.agents.desk import Desk
@@ -19,7 +20,7 @@ _BOM = "\ufeff"
 
 async def read_file(desk: Desk, path: str, start_line: int = 1, end_line: int = 0) -> Result:
     workspace = await desk.files()
-    file = workspace.resolve(path)
+    file = await _locate(desk, path)
     # Redacted whole, because a page could start in the middle of a key.
     lines = desk.redact(_plain(_read(file, path))).removesuffix("\n").split("\n")
     start, end = int(start_line), min(int(end_line or start_line + _PAGE_LINES - 1), len(lines))
@@ -51,7 +52,7 @@ async def search(desk: Desk, pattern: str, path: str = "") -> Result:
 
 
 async def edit_file(desk: Desk, path: str, old: str, new: str, all: bool = False) -> Result:
-    file = (await desk.files()).resolve(path)
+    file = await _locate(desk, path)
     before = _read(file, path)
     # The model sees plain line ends. Its text takes those of the place that it edits.
     old, new = _plain(old), _plain(new)
@@ -70,7 +71,7 @@ async def edit_file(desk: Desk, path: str, old: str, new: str, all: bool = False
 
 
 async def write_file(desk: Desk, path: str, content: str) -> Result:
-    file = (await desk.files()).resolve(path)
+    file = await _locate(desk, path)
     before = _read(file, path) if file.exists() else ""
     if _uses_crlf(before):
         content = _plain(content).replace("\n", "\r\n")
@@ -111,6 +112,16 @@ async def _write(desk: Desk, file: Path, before: str, after: str, report: str) -
         report += " The file is ignored by git, so it is no part of your result."
         return Result(report, left_behind=await desk.not_kept())
     return Result(report, tree=tree)
+
+
+async def _locate(desk: Desk, path: str) -> Path:
+    """Excerpts and findings are labelled `path:lines`, and models copy the label whole."""
+    workspace = await desk.files()
+    file = workspace.resolve(path)
+    if file.exists():
+        return file
+    labelled = workspace.resolve(re.sub(r"(?<=.):\d+(-\d+)?$", "", path))
+    return labelled if labelled.is_file() else file
 
 
 def _read(file: Path, path: str) -> str:
