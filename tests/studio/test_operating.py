@@ -1,0 +1,53 @@
+"""The controls that are not decisions."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support import write_files
+
+pytestmark = pytest.mark.slow
+
+
+def test_a_cookbook_is_started_with_its_inputs(studio):
+    page = studio.page
+    write_files(
+        studio.root,
+        {"db/1.sql": "CREATE TABLE users (id INTEGER);", "db/2.sql": "DROP TABLE users;"},
+    )
+    studio.press("New task")
+    page.get_by_label("Cookbook").select_option("cookbook/migration-review")
+    page.get_by_label("migrations", exact=True).fill("db")
+    page.get_by_label("Ask me before").uncheck()
+    studio.press("Start")
+    expect(page.locator(".heading .badge")).to_have_text("Blocked")
+    studio.tab("Review")
+    expect(page.get_by_role("main")).to_contain_text("db/2.sql:1")
+
+
+def test_a_run_is_cancelled_and_retried_and_a_dead_letter_is_discarded(studio):
+    run_id = studio.until(studio.app.start("nap", 3600), "sleeping")
+    studio.open(f"runs/{run_id}")
+    studio.press("Cancel run")
+    studio.press("Retry")
+    expect(studio.page.get_by_role("main")).to_contain_text("Retry of")
+    assert studio.app.get(run_id).status == "cancelled"
+
+    studio.app.start("fail")
+    studio.open("queues")
+    studio.press("Discard")
+    expect(studio.card("Dead letters")).to_contain_text("No dead letters.")
+
+
+def test_the_index_is_updated_and_a_note_is_added_and_removed(studio):
+    page = studio.page
+    studio.open("knowledge")
+    studio.press("Update the index")
+    expect(studio.card("Freshness")).to_contain_text("The index matches the working tree")
+    write_files(studio.root, {"new.py": "x = 1\n"})
+    page.get_by_label("Note", exact=True).fill("Sums are exact")
+    studio.press("Add")
+    expect(studio.card("Freshness")).to_contain_text("new.py")
+    notes = studio.card("Notes and accepted runs").get_by_role("listitem")
+    expect(notes).to_contain_text("Sums are exact")
+    studio.press("Remove")
+    expect(notes).to_have_count(0)
