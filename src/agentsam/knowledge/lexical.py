@@ -2,11 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
 from heapq import nlargest
-from itertools import compress, repeat
 from math import log
-from operator import contains, neg
 
 from agentsam.knowledge.documents import DEFINED
 from agentsam.knowledge.generation import Generation
@@ -147,11 +144,10 @@ class Lexical:
         prior, weights, generation = self.prior, self._role_weights, self._generation
         roles, sizes = generation.roles, generation.size_priors
         if self._versions:
-            values = [score * prior(f) for f, score in self.scores.items()]
+            values = [(score * prior(f), -f) for f, score in self.scores.items()]
         else:  # the same, without a call for each file
-            values = [s * (weights[roles[f]] * sizes[f]) for f, s in self.scores.items()]
-        ranked = nlargest(count, zip(values, map(neg, self.scores), strict=True))
-        return [-negated for _, negated in ranked]
+            values = [(s * (weights[roles[f]] * sizes[f]), -f) for f, s in self.scores.items()]
+        return [-negated for _, negated in nlargest(count, values)]
 
     def coverage(self, file: int) -> float:
         """The share of the question's terms that the file holds."""
@@ -164,33 +160,26 @@ class Lexical:
         whole = generation.streams(file)
         present = [(f" {t} ", w) for t, w in weights.items() if file in self._frequencies[t]]
         phrases = [
-            (f" {a}  {b} ", _PHRASE * (weights[a] + weights[b]))
+            (phrase, _PHRASE * (weights[a] + weights[b]))
             for a, b in self._question.pairs
             if file in self._frequencies[a] and file in self._frequencies[b]
-            if f"{a}  {b}" in whole
+            if (phrase := f" {a}  {b} ") in whole
         ]
-        lines = whole.split("\n")[: len(chunks)]
-        scores = [0.0] * len(lines)
-        for needle, weight in present:
-            for at in _holding(lines, needle):
-                count = lines[at].count(needle)
-                damping = 0.6 + 0.4 * len(lines[at]) / _USUAL_CHUNK_CHARACTERS
-                scores[at] += weight * count / (count + damping)
-        for phrase, weight in phrases:
-            for at in _holding(lines, phrase):
-                scores[at] += weight
-        for at in compress(range(len(lines)), scores):
-            symbol = chunks[at][2]
-            if symbol and not weights.keys().isdisjoint(parts := name_terms(symbol)):
-                named = sum([weights.get(term, 0) for term in parts])
-                scores[at] += _SYMBOL * named * (2 if _share_of_name(symbol, weights) == 1 else 1)
+        scores = []
+        for (_, _, symbol), line in zip(chunks, whole.split("\n"), strict=False):
+            score = 0.0
+            damping = 0.6 + 0.4 * len(line) / _USUAL_CHUNK_CHARACTERS
+            for needle, weight in present:
+                if count := line.count(needle):
+                    score += weight * count / (count + damping)
+            if score:
+                for phrase, weight in phrases:
+                    if phrase in line:
+                        score += weight
+                if symbol and (named := sum([weights.get(term, 0) for term in name_terms(symbol)])):
+                    score += _SYMBOL * named * (2 if _share_of_name(symbol, weights) == 1 else 1)
+            scores.append(score)
         return scores
-
-
-def _holding(lines: list[str], needle: str) -> Iterator[int]:
-    """The places of the lines that hold it. A search is slow for a needle that ends in a space."""
-    likely = compress(range(len(lines)), map(contains, lines, repeat(needle.strip())))
-    return (at for at in likely if needle in lines[at])
 
 
 def _share_of_name(name: str, asked: dict[str, float]) -> float:
