@@ -8,6 +8,7 @@ from pathlib import Path
 from agentsam.agents.desk import Desk
 from agentsam.agents.tools import edits
 from agentsam.agents.tools.tool import COUNT, FLAG, TEXT, WORDS, Result, Tool, refused, takes
+from agentsam.runtimes.workspace import Workspace
 from agentsam.system.git import try_git
 from agentsam.system.redaction import REDACTED, is_secret_file
 
@@ -20,7 +21,7 @@ _BOM = "\ufeff"
 
 async def read_file(desk: Desk, path: str, start_line: int = 1, end_line: int = 0) -> Result:
     workspace = await desk.files()
-    file = await _locate(desk, path)
+    file = _locate(workspace, path)
     # Redacted whole, because a page could start in the middle of a key.
     lines = desk.redact(_plain(_read(file, path))).removesuffix("\n").split("\n")
     start, end = int(start_line), min(int(end_line or start_line + _PAGE_LINES - 1), len(lines))
@@ -52,7 +53,7 @@ async def search(desk: Desk, pattern: str, path: str = "") -> Result:
 
 
 async def edit_file(desk: Desk, path: str, old: str, new: str, all: bool = False) -> Result:
-    file = await _locate(desk, path)
+    file = _locate(await desk.files(), path)
     before = _read(file, path)
     # The model sees plain line ends. Its text takes those of the place that it edits.
     old, new = _plain(old), _plain(new)
@@ -71,7 +72,7 @@ async def edit_file(desk: Desk, path: str, old: str, new: str, all: bool = False
 
 
 async def write_file(desk: Desk, path: str, content: str) -> Result:
-    file = await _locate(desk, path)
+    file = _locate(await desk.files(), path)
     before = _read(file, path) if file.exists() else ""
     if _uses_crlf(before):
         content = _plain(content).replace("\n", "\r\n")
@@ -114,9 +115,8 @@ async def _write(desk: Desk, file: Path, before: str, after: str, report: str) -
     return Result(report, tree=tree)
 
 
-async def _locate(desk: Desk, path: str) -> Path:
+def _locate(workspace: Workspace, path: str) -> Path:
     """Excerpts and findings are labelled `path:lines`, and models copy the label whole."""
-    workspace = await desk.files()
     file = workspace.resolve(path)
     if file.exists():
         return file
