@@ -3,6 +3,7 @@ import json
 import pytest
 
 from agentsam import AgentsamError
+from agentsam.contracts.requests import TaskRequest
 from tests.catalog.helpers import MIT, README, cook, criteria, npm_package
 from tests.support import git, lack, require_program, write_files
 from tests.support.tasks import FIXED, IS_FIXED, categories, review, shell, write
@@ -151,3 +152,11 @@ exclude = ["src/sample/extra.py"]
         ("package.untyped", "lib/pyproject.toml"),
     }
     assert git(bench.root, "status", "--porcelain") == ""
+
+
+def test_a_receipt_says_that_package_quality_has_the_network(make_bench):
+    require_program("bwrap")
+    bench = make_bench(npm_package())
+    run_id = bench.control.start(TaskRequest(cookbook="package-quality", runtime="sandbox"))
+    caveats = bench.control.receipt(run_id)["work"]["caveats"]
+    assert "Allowed to use the network: package-quality." in caveats
