@@ -22,9 +22,9 @@ import engine_subject
 import fleet_subject
 from engine import medians, report, scratch, until
 
-from agentsam.store import claims
-from agentsam.store.claims import Claimant
 from agentsam.store.postgres.session import Session
+from agentsam.store.queueing import claims
+from agentsam.store.queueing.claims import Claimant
 from tests.support.postgres import Postgres
 
 TRANSITIONS = 6

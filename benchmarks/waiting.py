@@ -26,10 +26,10 @@ from agentsam.agents.spec import choose_agent
 from agentsam.agents.work import run_agent
 from agentsam.contracts.documents import ContextRef
 from agentsam.contracts.prompt import Prompt
-from agentsam.runtimes.site import make_site
-from agentsam.runtimes.snapshots import Snapshots
+from agentsam.runtimes.spec import make_spec
 from agentsam.system.project import Project
 from agentsam.testing import FakeClock, ScriptedModel
+from agentsam.trees.snapshots import Snapshots
 
 os.environ.pop("AGENTSAM_DATABASE_URL", None)
 call = ScriptedModel.call
@@ -69,7 +69,7 @@ def measure(folder, seconds, interval):
     server = status_server(clock, seconds)
     url = f"http://127.0.0.1:{server.server_port}/"
     spec = choose_agent(project, model=model.write(*turns(url, seconds, interval), "It is out."))
-    site = make_site(project, "benchmark", Snapshots(project, "benchmark").capture(), "local")
+    site = make_spec(project, "benchmark", Snapshots(project, "benchmark").capture(), "local")
     context = [ContextRef(id="code", content="x" * CONTEXT_CHARACTERS)]
     prompt = Prompt(objective=f"Tell me when the release at {url} is out.", context=context)
     app = App(project=root, clock=clock)

@@ -1,14 +1,14 @@
 import pytest
 
 from agentsam.testing import ScriptedModel
-from tests.agents.bench import Bench
+from tests.agents.sample import Sample
 
 
 @pytest.fixture
-def bench(tmp_path, clock):
-    bench = Bench.create(tmp_path / "my repo", clock)
-    yield bench
-    bench.app.close()
+def sample(tmp_path, clock):
+    sample = Sample.create(tmp_path / "my repo", clock)
+    yield sample
+    sample.app.close()
 
 
 @pytest.fixture

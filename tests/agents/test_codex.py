@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from agentsam import AgentsamError
-from tests.agents.bench import FIXED, call
 from tests.agents.replies import error, responses
+from tests.agents.sample import FIXED, call
 from tests.support import require_program
 
 PORT = 8099
@@ -26,7 +26,7 @@ FIX = responses(call=call("exec_command", cmd="sed -i 's/a - b/a + b/' calc.py",
 
 
 @pytest.fixture
-def provider(bench, tmp_path, monkeypatch):
+def provider(sample, tmp_path, monkeypatch):
     """Takes the mock's replies, and returns the file that will hold its requests."""
     (tmp_path / "codex").mkdir()
     (tmp_path / "codex/config.toml").write_text(CONFIG)
@@ -35,7 +35,7 @@ def provider(bench, tmp_path, monkeypatch):
     offline = [require_program("bwrap"), "--dev-bind", "/", "/", "--unshare-net", sys.executable]
     mock = [Path(__file__).with_name("offline.py"), script, PORT, require_program("codex")]
     command = json.dumps(list(map(str, offline + mock)))
-    bench.configure(f"[agent.programs.codex]\nprotocol = 'codex'\ncommand = {command}")
+    sample.configure(f"[agent.programs.codex]\nprotocol = 'codex'\ncommand = {command}")
 
     def reply_with(*replies):
         script.write_text(json.dumps(replies))
@@ -44,31 +44,31 @@ def provider(bench, tmp_path, monkeypatch):
     return reply_with
 
 
-def test_its_work_activity_and_usage_are_recorded(bench, provider):
+def test_its_work_activity_and_usage_are_recorded(sample, provider):
     requests = provider(FIX, responses("Fixed."))
-    result = bench.run(name="codex")
-    assert (result.text, result.failure, bench.file(result)) == ("Fixed.", None, FIXED)
+    result = sample.run(name="codex")
+    assert (result.text, result.failure, sample.file(result)) == ("Fixed.", None, FIXED)
     assert "Fix add." in requests.read_text()
-    (completed,) = bench.events("tool.completed")
+    (completed,) = sample.events("tool.completed")
     assert "sed -i" in completed.label and completed.data["ok"]
-    usage = bench.app.receipt(bench.id)["usage"]
+    usage = sample.app.receipt(sample.id)["usage"]
     assert (usage["inputTokens"], usage["cachedInputTokens"]) == (2000, 1600)
     assert (usage["toolCalls"], usage["costUsd"]) == (1, None)
 
 
-def test_a_usage_limit_is_slept_through(bench, provider):
+def test_a_usage_limit_is_slept_through(sample, provider):
     provider(error(429, type="usage_limit_reached"))
-    bench.start(name="codex")
-    assert bench.work().suspension()["reason"] == "rate_limit"
+    sample.start(name="codex")
+    assert sample.work().suspension()["reason"] == "rate_limit"
     provider(responses("Back."))
-    assert bench.work(90 * 60).status == "completed"
+    assert sample.work(90 * 60).status == "completed"
 
 
-def test_a_bad_key_is_raised_but_edits_are_never_lost_to_an_error(bench, provider):
+def test_a_bad_key_is_raised_but_edits_are_never_lost_to_an_error(sample, provider):
     provider(error(401))
     with pytest.raises(AgentsamError) as caught:
-        bench.run(name="codex")
+        sample.run(name="codex")
     assert caught.value.code == "provider_credential_invalid"
     provider(FIX, error(500))
-    result = bench.run(name="codex")
-    assert result.failure.startswith("codex failed") and bench.file(result) == FIXED
+    result = sample.run(name="codex")
+    assert result.failure.startswith("codex failed") and sample.file(result) == FIXED

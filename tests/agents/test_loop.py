@@ -9,12 +9,12 @@ import pytest
 from agentsam import AgentsamError, Budget
 from agentsam.contracts.documents import ContextRef, OutputContract
 from agentsam.contracts.prompt import Prompt
-from tests.agents.bench import BUGGY, FIX, FIXED, Bench, call, heard
+from tests.agents.sample import BUGGY, FIX, FIXED, Sample, call, heard
 from tests.support import eventually
 
 
-def test_it_reads_searches_edits_and_runs(bench, model):
-    result = bench.run(
+def test_it_reads_searches_edits_and_runs(sample, model):
+    result = sample.run(
         model.write(
             [call("search", pattern="def a.d"), call("list_files")],
             call("read_file", path="./calc.py"),
@@ -25,23 +25,23 @@ def test_it_reads_searches_edits_and_runs(bench, model):
     )
     assert (result.text, result.failure) == ("Fixed.", None)
     assert (result.files_read, result.searches) == (["calc.py"], 2)
-    assert (bench.file(result), bench.file(result, "made.txt")) == (FIXED, "new\n")
-    assert (bench.root / "calc.py").read_text() == BUGGY
+    assert (sample.file(result), sample.file(result, "made.txt")) == (FIXED, "new\n")
+    assert (sample.root / "calc.py").read_text() == BUGGY
     searched, listed, read, _, ran = heard(model)
     assert "calc.py:1:def add(a, b):" in searched and "\ncalc.py\n" in listed
     assert read == f'<data source="read_file" trust="untrusted">\n{BUGGY}</data>'
     assert "1\n\nExit status 0." in ran
-    usage = bench.app.get(bench.id).usage
+    usage = sample.app.get(sample.id).usage
     assert (usage.model_calls, usage.tool_calls, usage.unpriced_calls) == (5, 5, 0)
-    assert [event.label for event in bench.events("file.changed")] == ["calc.py", "made.txt"]
-    assert len(bench.events("tool.started")) == len(bench.events("tool.completed")) == 5
-    assert [event.label for event in bench.events("agent.text")] == ["Fixed."]
+    assert [event.label for event in sample.events("file.changed")] == ["calc.py", "made.txt"]
+    assert len(sample.events("tool.started")) == len(sample.events("tool.completed")) == 5
+    assert [event.label for event in sample.events("agent.text")] == ["Fixed."]
 
 
-def test_a_mistake_goes_back_to_the_model_and_changes_nothing(bench, model, tmp_path):
+def test_a_mistake_goes_back_to_the_model_and_changes_nothing(sample, model, tmp_path):
     (tmp_path / "outside").write_text("private")
-    (bench.root / "link").symlink_to(tmp_path / "outside")
-    bench.write({"twice.txt": "x\nx\n", "image.png": b"\0\1"})
+    (sample.root / "link").symlink_to(tmp_path / "outside")
+    sample.write({"twice.txt": "x\nx\n", "image.png": b"\0\1"})
     mistakes = {
         "Did you mean 'read_file'": call("read_files", path="calc.py"),
         "'path' is a required": call("read_file"),
@@ -57,16 +57,16 @@ def test_a_mistake_goes_back_to_the_model_and_changes_nothing(bench, model, tmp_
         "File exists": call("write_file", path="calc.py/x", content=""),
         "Stopped after 1 seconds": call("run_command", command="sleep 600", seconds=1),
     }
-    result = bench.run(model.write(list(mistakes.values())))
+    result = sample.run(model.write(list(mistakes.values())))
     for expected, told in zip(mistakes, heard(model), strict=True):
         assert expected in told
-    assert result.tree == bench.first_tree
+    assert result.tree == sample.first_tree
     assert (tmp_path / "outside").read_text() == "private"
 
 
-def test_an_edit_keeps_the_bom_line_ends_and_bytes_around_it(bench, model):
-    bench.write({"a.py": b"\xef\xbb\xbfone\r\ntwo\r\n# caf\xe9\r\n", "b.py": "old\r\n"})
-    result = bench.run(
+def test_an_edit_keeps_the_bom_line_ends_and_bytes_around_it(sample, model):
+    sample.write({"a.py": b"\xef\xbb\xbfone\r\ntwo\r\n# caf\xe9\r\n", "b.py": "old\r\n"})
+    result = sample.run(
         model.write(
             call("read_file", path="a.py"),
             call("edit_file", path="a.py", old="one\ntwo", new="1\n2"),
@@ -75,14 +75,14 @@ def test_an_edit_keeps_the_bom_line_ends_and_bytes_around_it(bench, model):
         )
     )
     assert ">\none\ntwo\n" in heard(model)[0]
-    assert bench.snapshots.read(result.tree, "a.py") == b"\xef\xbb\xbf1\r\n2\r\n3\r\n# caf\xe9\r\n"
-    assert bench.file(result, "b.py") == "new\r\n"
+    assert sample.snapshots.read(result.tree, "a.py") == b"\xef\xbb\xbf1\r\n2\r\n3\r\n# caf\xe9\r\n"
+    assert sample.file(result, "b.py") == "new\r\n"
 
 
-def test_a_secret_is_never_recorded_and_its_redaction_never_written(bench, model, monkeypatch):
+def test_a_secret_is_never_recorded_and_its_redaction_never_written(sample, model, monkeypatch):
     secret = 'hunter2 "quoted" hunter2'
     monkeypatch.setenv("DEPLOY_TOKEN", secret)
-    bench.write({"conf.py": f"KEY = '{secret}'\nDEBUG = True\n"})
+    sample.write({"conf.py": f"KEY = '{secret}'\nDEBUG = True\n"})
     script = model.write(
         call("read_file", path="conf.py"),
         call("write_file", path="conf.py", content="KEY = '[redacted]'\nDEBUG = False\n"),
@@ -90,105 +90,105 @@ def test_a_secret_is_never_recorded_and_its_redaction_never_written(bench, model
         call("edit_file", path="conf.py", old="True", new="False"),
         f"The key is {secret}",
     )
-    result = bench.run(script)
-    assert bench.file(result, "conf.py") == f"KEY = '{secret}'\nDEBUG = False\n"
-    assert b"hunter2" not in bench.stored()
+    result = sample.run(script)
+    assert sample.file(result, "conf.py") == f"KEY = '{secret}'\nDEBUG = False\n"
+    assert b"hunter2" not in sample.stored()
     assert "hunter2" not in json.dumps(model.requests())
 
 
-def test_read_only_has_no_edit_tools_and_keeps_nothing(bench, model):
+def test_read_only_has_no_edit_tools_and_keeps_nothing(sample, model):
     script = model.write(
         FIX, call("run_command", command="rm calc.py"), call("read_file", path="calc.py")
     )
-    assert bench.run(script, read_only=True).tree == bench.first_tree
+    assert sample.run(script, read_only=True).tree == sample.first_tree
     assert "no tool named 'edit_file'" in heard(model)[0] and BUGGY in heard(model)[2]
 
 
-def test_long_output_is_cut_for_the_model_and_kept_whole(bench, model):
-    bench.run(model.write(call("run_command", command="seq 50000")))
+def test_long_output_is_cut_for_the_model_and_kept_whole(sample, model):
+    sample.run(model.write(call("run_command", command="seq 50000")))
     (told,) = heard(model)
     assert len(told) < 25_000 and "\n1\n2\n" in told and "50000" in told
-    artifact = bench.events("tool.completed")[0].data["artifact"]
-    assert b"\n25000\n" in bench.app.artifact(bench.id, artifact)
+    artifact = sample.events("tool.completed")[0].data["artifact"]
+    assert b"\n25000\n" in sample.app.artifact(sample.id, artifact)
 
 
-def test_a_long_run_stays_inside_the_window(bench, model):
-    bench.configure("[agent]\ncontext_window = 8000\ntools = ['read_file']")
-    bench.write({"big.txt": "".join(f"line {number:014}\n" for number in range(9000))})
+def test_a_long_run_stays_inside_the_window(sample, model):
+    sample.configure("[agent]\ncontext_window = 8000\ntools = ['read_file']")
+    sample.write({"big.txt": "".join(f"line {number:014}\n" for number in range(9000))})
     reads = [call("read_file", path="big.txt", start_line=1 + 100 * n) for n in range(60)]
-    bench.run(model.write(*reads))
+    sample.run(model.write(*reads))
     requests = model.requests()
     assert max(len(json.dumps([r["user"], r["turns"]])) for r in requests) / 4 < 8000
     assert all("Fix add." in request["user"] for request in requests)
     assert "line 00000000005900" in heard(model)[-1] and "Dropped" in heard(model)[0]
 
 
-def test_stored_bytes_grow_linearly_with_the_turns(bench, model):
-    bench.write({"big.txt": "".join(f"line {number:014}\n" for number in range(9000))})
+def test_stored_bytes_grow_linearly_with_the_turns(sample, model):
+    sample.write({"big.txt": "".join(f"line {number:014}\n" for number in range(9000))})
     context = [ContextRef(id="big", content="context " * 6000)]
     sizes = []
     for turns in (0, 20, 40):
         reads = [call("read_file", path="big.txt", start_line=1 + n) for n in range(turns)]
-        bench.run(model.write(*reads), prompt=Prompt(objective="Read.", context=context))
-        sizes.append(len(bench.stored()))
+        sample.run(model.write(*reads), prompt=Prompt(objective="Read.", context=context))
+        sizes.append(len(sample.stored()))
     assert sizes[2] - sizes[1] < 2.5 * (sizes[1] - sizes[0]) < 2.5 * 20 * 20_000
 
 
-def test_the_turn_limit_and_a_rut_are_failures_that_keep_the_work(bench, model):
+def test_the_turn_limit_and_a_rut_are_failures_that_keep_the_work(sample, model):
     look = call("list_files")
     script = model.write(FIX, *[look] * 20)
-    assert "same thing 6 times" in bench.run(script).failure
-    bench.configure("[agent]\nmax_turns = 2")
-    result = bench.run(script)
-    assert "after 2 turns" in result.failure and bench.file(result) == FIXED
+    assert "same thing 6 times" in sample.run(script).failure
+    sample.configure("[agent]\nmax_turns = 2")
+    result = sample.run(script)
+    assert "after 2 turns" in result.failure and sample.file(result) == FIXED
 
 
-def test_a_spent_budget_is_raised(bench, model):
+def test_a_spent_budget_is_raised(sample, model):
     with pytest.raises(AgentsamError, match="max_model_calls = 1 is used up"):
-        bench.run(model.write(FIX), budget=Budget(max_model_calls=1))
+        sample.run(model.write(FIX), budget=Budget(max_model_calls=1))
     assert len(model.requests()) == 1
 
 
-def test_a_structured_answer_is_checked_against_its_schema(bench, model):
+def test_a_structured_answer_is_checked_against_its_schema(sample, model):
     schema = {"type": "object", "properties": {"n": {"type": "integer"}}}
     prompt = Prompt(objective="Count.", output=OutputContract(type="json", json_schema=schema))
     script = model.write(call("final_answer", n="two"), call("final_answer", n=2))
-    assert json.loads(bench.run(script, prompt=prompt).text) == {"n": 2}
+    assert json.loads(sample.run(script, prompt=prompt).text) == {"n": 2}
     assert "$.n" in heard(model)[0]
 
 
 def test_a_killed_worker_repeats_no_model_call_and_gets_its_files_back(tmp_path, model):
-    bench = Bench.create(tmp_path / "repo")
+    sample = Sample.create(tmp_path / "repo")
     pid = tmp_path / "pid"
     die_once = f"echo x >> log; if [ -e {pid} ]; then p=$(cat {pid}); rm {pid}; kill -9 $p; fi"
-    bench.start(model.write(FIX, call("run_command", command=die_once), "Fixed."))
+    sample.start(model.write(FIX, call("run_command", command=die_once), "Fixed."))
     code = (
-        "import os, sys, pathlib; from tests.agents.bench import Bench;"
+        "import os, sys, pathlib; from tests.agents.sample import Sample;"
         f"pathlib.Path({str(pid)!r}).write_text(str(os.getpid()));"
-        "Bench(pathlib.Path(sys.argv[1])).app.work(until_idle=True, lease=2)"
+        "Sample(pathlib.Path(sys.argv[1])).app.work(until_idle=True, lease=2)"
     )
     env = os.environ | {"PYTHONPATH": os.getcwd()}
-    killed = subprocess.run([sys.executable, "-c", code, bench.root], env=env)
+    killed = subprocess.run([sys.executable, "-c", code, sample.root], env=env)
     assert killed.returncode == -signal.SIGKILL
-    eventually(lambda: bench.work().terminal)
-    result = bench.result()
-    assert (bench.file(result), bench.file(result, "log")) == (FIXED, "x\n")
+    eventually(lambda: sample.work().terminal)
+    result = sample.result()
+    assert (sample.file(result), sample.file(result, "log")) == (FIXED, "x\n")
     assert [request["number"] for request in model.requests()] == [0, 1, 2]
-    bench.app.close()
+    sample.app.close()
 
 
-def test_ignored_files_that_an_agent_made_are_named(bench, model):
-    bench.write({".gitignore": "*.gen\n"})
+def test_ignored_files_that_an_agent_made_are_named(sample, model):
+    sample.write({".gitignore": "*.gen\n"})
     written = call("write_file", path="a.gen", content="a")
-    result = bench.run(model.write(written, call("run_command", command="touch b.gen c.txt")))
+    result = sample.run(model.write(written, call("run_command", command="touch b.gen c.txt")))
     assert result.left_behind == ["a.gen", "b.gen"] and "ignored by git" in heard(model)[0]
-    assert bench.run(command="touch d.gen").left_behind == ["d.gen"]
+    assert sample.run(command="touch d.gen").left_behind == ["d.gen"]
 
 
-def test_an_edit_with_the_wrong_margin_lands_aligned_and_a_syntax_error_is_told(bench, model):
-    bench.write({"a.py": "class A:\r\n    def f(self):  \r\n        return 1\r\n"})
+def test_an_edit_with_the_wrong_margin_lands_aligned_and_a_syntax_error_is_told(sample, model):
+    sample.write({"a.py": "class A:\r\n    def f(self):  \r\n        return 1\r\n"})
     old, new = "def f(self):\n    return 1\n", "def f(self):\n    x = 2\n\n    return x\n"
-    result = bench.run(
+    result = sample.run(
         model.write(
             call("edit_file", path="a.py", old=old, new=new),
             call("edit_file", path="calc.py", old="def add(a, b):\nreturn a - b", new="x"),
@@ -196,12 +196,12 @@ def test_an_edit_with_the_wrong_margin_lands_aligned_and_a_syntax_error_is_told(
         )
     )
     aligned = "class A:\n    def f(self):\n        x = 2\n\n        return x\n"
-    assert bench.file(result, "a.py") == aligned.replace("\n", "\r\n")
+    assert sample.file(result, "a.py") == aligned.replace("\n", "\r\n")
     assert "parse" not in heard(model)[0] and "`old` is not in" in heard(model)[1]
     assert "does not parse now: '(' was never closed (line 2)" in heard(model)[2]
 
 
-def test_a_file_may_be_named_as_its_excerpt_was_labelled(bench, model):
+def test_a_file_may_be_named_as_its_excerpt_was_labelled(sample, model):
     edit = call("edit_file", path="calc.py:1-2", old="a - b", new="a + b")
-    result = bench.run(model.write(edit, call("write_file", path="log:1", content="new")))
-    assert (bench.file(result), bench.file(result, "log:1")) == (FIXED, "new")
+    result = sample.run(model.write(edit, call("write_file", path="log:1", content="new")))
+    assert (sample.file(result), sample.file(result, "log:1")) == (FIXED, "new")

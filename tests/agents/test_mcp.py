@@ -9,9 +9,9 @@ import pytest
 import uvicorn
 
 from agentsam import AgentsamError, Budget
-from tests.agents.bench import call, heard
-from tests.agents.loopback import serving
 from tests.agents.mcp_server import make_server
+from tests.agents.mock_server import serving
+from tests.agents.sample import call, heard
 from tests.support import eventually, is_alive
 
 COMMAND = json.dumps([sys.executable, str(Path(__file__).with_name("mcp_server.py"))])
@@ -32,13 +32,13 @@ def over_http():
 
 
 def test_a_stdio_server_keeps_its_state_is_restarted_and_ends_with_the_run(
-    bench, model, monkeypatch
+    sample, model, monkeypatch
 ):
     monkeypatch.setenv("MINE", "a-private-value")
     monkeypatch.setenv("UNNAMED", "another")
-    bench.configure(f"[mcp.notes]\ncommand = {COMMAND}\nenv.NAMED = 'env:MINE'")
+    sample.configure(f"[mcp.notes]\ncommand = {COMMAND}\nenv.NAMED = 'env:MINE'")
     about = call("notes__about_me_826134")
-    bench.run(
+    sample.run(
         model.write(ADD, ADD, call("notes__add"), call("notes__broken"), call("notes__die"), about)
     )
     first, second, invalid, broken, died, described = heard(model)
@@ -46,52 +46,52 @@ def test_a_stdio_server_keeps_its_state_is_restarted_and_ends_with_the_run(
     assert "2 notes" in second and "'desk' is a required" in invalid and "Error" in broken
     assert "The MCP server notes failed" in died
     pid = re.search(r"(\d+) \[redacted\] None", described)[1]
-    assert not is_alive(pid) and b"a-private-value" not in bench.stored()
+    assert not is_alive(pid) and b"a-private-value" not in sample.stored()
 
 
-def test_a_tool_can_need_approval_for_each_call(bench, model, over_http):
-    bench.configure(f"{over_http}tools = ['add']\napprove = ['A*']\ntrust = 'trusted'")
-    bench.start(model.write(ADD, ADD))
-    assert bench.work().waits[0].request["action"] == {
+def test_a_tool_can_need_approval_for_each_call(sample, model, over_http):
+    sample.configure(f"{over_http}tools = ['add']\napprove = ['A*']\ntrust = 'trusted'")
+    sample.start(model.write(ADD, ADD))
+    assert sample.work().waits[0].request["action"] == {
         "tool": ADD["name"],
         "arguments": {"desk": "a"},
     }
-    bench.app.reject(bench.id)
-    assert bench.work().status == "awaiting_approval"
-    bench.app.approve(bench.id)
-    bench.result()
+    sample.app.reject(sample.id)
+    assert sample.work().status == "awaiting_approval"
+    sample.app.approve(sample.id)
+    sample.result()
     assert "rejected" in heard(model)[0] and 'trust="trusted">\n1 notes' in heard(model)[1]
     assert [t["name"] for t in model.requests()[0]["tools"] if "__" in t["name"]] == [ADD["name"]]
 
 
-def test_timeouts_open_the_servers_breaker_until_its_cooldown(bench, model, over_http):
-    bench.configure(f"[breakers]\nfailures = 2\n{over_http}timeout = 1")
+def test_timeouts_open_the_servers_breaker_until_its_cooldown(sample, model, over_http):
+    sample.configure(f"[breakers]\nfailures = 2\n{over_http}timeout = 1")
     hang = call("notes__hang")
-    bench.run(model.write(hang, hang, ADD, call("wait", seconds=30), ADD), settle=30)
+    sample.run(model.write(hang, hang, ADD, call("wait", seconds=30), ADD), settle=30)
     slow, _, blocked, _, added = heard(model)
     assert "did not answer in 1 seconds" in slow and "is open" in blocked and "1 notes" in added
 
 
-def test_calls_count_against_the_budget(bench, model, over_http):
-    bench.configure(over_http)
+def test_calls_count_against_the_budget(sample, model, over_http):
+    sample.configure(over_http)
     with pytest.raises(AgentsamError, match="max_tool_calls = 1 is used up"):
-        bench.run(model.write(ADD, ADD), budget=Budget(max_tool_calls=1))
+        sample.run(model.write(ADD, ADD), budget=Budget(max_tool_calls=1))
 
 
-def test_an_approval_pattern_that_fits_no_tool_is_refused(bench, model, over_http):
-    bench.configure(f"{over_http}approve = ['ad']")
+def test_an_approval_pattern_that_fits_no_tool_is_refused(sample, model, over_http):
+    sample.configure(f"{over_http}approve = ['ad']")
     with pytest.raises(AgentsamError, match=r"no tool like 'ad'. Did you mean 'add'"):
-        bench.run(model.write(ADD))
+        sample.run(model.write(ADD))
 
 
-def test_a_server_that_cannot_be_reached_fails_the_run_by_name(bench, model, monkeypatch):
+def test_a_server_that_cannot_be_reached_fails_the_run_by_name(sample, model, monkeypatch):
     monkeypatch.setenv("AUTH", "Bearer a-private-value")
     with serving((401, {})) as server:
-        bench.configure(f"[mcp.notes]\nurl = '{server.url}'\nheaders.Authorization = 'env:AUTH'")
+        sample.configure(f"[mcp.notes]\nurl = '{server.url}'\nheaders.Authorization = 'env:AUTH'")
         with pytest.raises(AgentsamError, match="The MCP server notes failed: status 401"):
-            bench.run(model.write(), settle=60)
+            sample.run(model.write(), settle=60)
     assert server.headers[0]["Authorization"] == "Bearer a-private-value"
-    bench.configure("[mcp.notes]\ncommand = ['no-such-server']")
+    sample.configure("[mcp.notes]\ncommand = ['no-such-server']")
     with pytest.raises(AgentsamError, match=r"notes failed.*no-such-server"):
-        bench.run(model.write(), settle=60)
+        sample.run(model.write(), settle=60)
     assert not model.requests()

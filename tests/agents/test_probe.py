@@ -1,6 +1,6 @@
-from agentsam.control.agents import probe_agents
+from agentsam.control.setup.agents import probe_agents
 from agentsam.system.project import Project
-from tests.agents.loopback import serving
+from tests.agents.mock_server import serving
 
 
 def probe(folder, settings):

@@ -8,9 +8,9 @@ import pytest
 from agentsam import AgentsamError, Budget
 from agentsam.contracts.documents import ContextRef
 from agentsam.contracts.prompt import Prompt
-from tests.agents.bench import FIX, FIXED, Bench
-from tests.agents.loopback import serving
+from tests.agents.mock_server import serving
 from tests.agents.replies import chat, error, messages, responses
+from tests.agents.sample import FIX, FIXED, Sample
 from tests.support import eventually
 
 OPENAI, ANTHROPIC = "openai:gpt-4o", "anthropic:claude-sonnet-5-5"
@@ -22,45 +22,45 @@ def cut_off(reply):
     return reply[0], reply[1][:-2]
 
 
-def failures(bench):
-    events = bench.events("step.retry_scheduled") + bench.events("step.failed")
+def failures(sample):
+    events = sample.events("step.retry_scheduled") + sample.events("step.failed")
     return [(e.data["error"]["code"], e.data["error"]["retryClass"]) for e in events]
 
 
 @BOTH
-def test_a_conversation_with_a_tool_call_is_priced_and_counts_cached_tokens(bench, name):
+def test_a_conversation_with_a_tool_call_is_priced_and_counts_cached_tokens(sample, name):
     with serving(SAYS[name](call=FIX), SAYS[name]("Fixed.")) as server:
-        result = bench.run(name, base_url=server.url)
-    assert (result.text, bench.file(result)) == ("Fixed.", FIXED)
+        result = sample.run(name, base_url=server.url)
+    assert (result.text, sample.file(result)) == ("Fixed.", FIXED)
     assert "Edited calc.py" in json.dumps(server.requests[1]["messages"][-1])
-    usage = bench.app.receipt(bench.id)["usage"]
+    usage = sample.app.receipt(sample.id)["usage"]
     assert (usage["inputTokens"], usage["cachedInputTokens"]) == (2000, 1600)
     assert 0.001 < usage["costUsd"] < 0.005
 
 
-def test_the_responses_api_can_be_chosen_for_any_address(bench):
-    bench.configure("[agent]\napi = 'responses'")
+def test_the_responses_api_can_be_chosen_for_any_address(sample):
+    sample.configure("[agent]\napi = 'responses'")
     with serving(responses(call=FIX), responses("Fixed.")) as server:
-        result = bench.run(OPENAI, base_url=server.url)
-    assert (result.text, bench.file(result)) == ("Fixed.", FIXED)
+        result = sample.run(OPENAI, base_url=server.url)
+    assert (result.text, sample.file(result)) == ("Fixed.", FIXED)
     first, second = (request["input"] for request in server.requests)
     assert second[: len(first)] == first and second[-1]["type"] == "function_call_output"
 
 
-def test_anthropic_is_asked_to_cache_and_gets_its_reasoning_back(bench):
+def test_anthropic_is_asked_to_cache_and_gets_its_reasoning_back(sample):
     with serving(messages(call=FIX, thinking="sealed"), messages("Fixed.")) as server:
-        bench.run(ANTHROPIC, base_url=server.url)
+        sample.run(ANTHROPIC, base_url=server.url)
     first, second = server.requests
     assert "cache_control" in json.dumps(first)
     assert (first["system"], first["tools"]) == (second["system"], second["tools"])
     assert second["messages"][1]["content"][0]["signature"] == "sealed"
 
 
-def test_text_reaches_watchers_while_the_reply_is_still_coming(bench):
+def test_text_reaches_watchers_while_the_reply_is_still_coming(sample):
     seen = []
-    pause = lambda: seen.extend(eventually(lambda: bench.events("agent.text")))  # noqa: E731
+    pause = lambda: seen.extend(eventually(lambda: sample.events("agent.text")))  # noqa: E731
     with serving(chat("First line.\n", pause, "Second.")) as server:
-        assert bench.run(OPENAI, base_url=server.url).text == "First line.\nSecond."
+        assert sample.run(OPENAI, base_url=server.url).text == "First line.\nSecond."
     assert [event.label for event in seen] == ["First line."]
 
 
@@ -85,12 +85,12 @@ def test_text_reaches_watchers_while_the_reply_is_still_coming(bench):
         (ANTHROPIC, (200, "<html>"), "upstream_invalid_response"),
     ],
 )
-def test_a_transient_failure_is_slept_on_and_never_retried_by_the_sdk(bench, name, reply, code):
+def test_a_transient_failure_is_slept_on_and_never_retried_by_the_sdk(sample, name, reply, code):
     with serving(reply, SAYS[name]("Whole.")) as server:
-        bench.start(name, base_url=server.url)
-        assert bench.work().status == "retry_scheduled" and len(server.requests) == 1
-        bench.work(1)
-    assert bench.result().text == "Whole." and failures(bench) == [(code, "transient")]
+        sample.start(name, base_url=server.url)
+        assert sample.work().status == "retry_scheduled" and len(server.requests) == 1
+        sample.work(1)
+    assert sample.result().text == "Whole." and failures(sample) == [(code, "transient")]
 
 
 @pytest.mark.parametrize(
@@ -118,49 +118,49 @@ def test_a_transient_failure_is_slept_on_and_never_retried_by_the_sdk(bench, nam
         (ANTHROPIC, messages("No.", finish="refusal"), "policy_blocked"),
     ],
 )
-def test_a_terminal_failure_is_not_retried(bench, name, reply, code):
+def test_a_terminal_failure_is_not_retried(sample, name, reply, code):
     with serving(reply) as server, pytest.raises(AgentsamError, match=name):
-        bench.run(name, base_url=server.url)
-    assert failures(bench) == [(code, "terminal")] and len(server.requests) == 1
+        sample.run(name, base_url=server.url)
+    assert failures(sample) == [(code, "terminal")] and len(server.requests) == 1
 
 
 @BOTH
 def test_scenario_03_a_five_hour_limit_is_slept_through_unless_the_deadline_is_first(
-    bench, clock, name
+    sample, clock, name
 ):
     limited = error(429, headers={"Retry-After": "18000"})
     with serving(limited, SAYS[name]("Back."), limited) as server:
-        bench.start(name, base_url=server.url)
-        suspension = bench.work().suspension()
+        sample.start(name, base_url=server.url)
+        suspension = sample.work().suspension()
         assert suspension["reason"] == "rate_limit"
         assert suspension["wakeAt"] == clock.now_ms() + 18_000_000
-        assert not bench.work(17_999).terminal and bench.work(1).status == "completed"
-        bench.start(name, base_url=server.url, budget=Budget(deadline="1h"))
-        bench.work()
-        assert bench.work(3600).status == "timed_out" and len(server.requests) == 3
+        assert not sample.work(17_999).terminal and sample.work(1).status == "completed"
+        sample.start(name, base_url=server.url, budget=Budget(deadline="1h"))
+        sample.work()
+        assert sample.work(3600).status == "timed_out" and len(server.requests) == 3
 
 
 @BOTH
-def test_a_silent_provider_times_out_at_an_unknown_cost(bench, name):
+def test_a_silent_provider_times_out_at_an_unknown_cost(sample, name):
     with serving(SAYS[name]("So that loading the SDK is not what times out.")) as server:
-        bench.run(name, base_url=server.url)
-    bench.configure("[timeouts]\nmodel_call_timeout = 0.5")
-    bench = Bench(bench.root, bench.clock)
+        sample.run(name, base_url=server.url)
+    sample.configure("[timeouts]\nmodel_call_timeout = 0.5")
+    sample = Sample(sample.root, sample.clock)
     with serving(None) as server:
-        bench.start(name, base_url=server.url)
-        assert bench.work().usage.unpriced_calls == 1
-    assert failures(bench) == [("model_call_timeout", "transient")]
-    bench.app.close()
+        sample.start(name, base_url=server.url)
+        assert sample.work().usage.unpriced_calls == 1
+    assert failures(sample) == [("model_call_timeout", "transient")]
+    sample.app.close()
 
 
-def test_an_address_where_nothing_listens_ends_after_its_attempts(bench):
-    bench.configure("[agent]\nmax_attempts = 2")
+def test_an_address_where_nothing_listens_ends_after_its_attempts(sample):
+    sample.configure("[agent]\nmax_attempts = 2")
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{unused.getsockname()[1]}"
         with pytest.raises(AgentsamError, match=url):
-            bench.run(OPENAI, base_url=url, settle=60)
-    assert failures(bench) == [("transport_unreachable", "transient")] * 2
+            sample.run(OPENAI, base_url=url, settle=60)
+    assert failures(sample) == [("transport_unreachable", "transient")] * 2
 
 
 @pytest.mark.parametrize(
@@ -181,52 +181,52 @@ def test_an_address_where_nothing_listens_ends_after_its_attempts(bench):
         ),
     ],
 )
-def test_an_overflow_is_sent_again_shorter_with_the_task_whole(bench, name, overflow):
+def test_an_overflow_is_sent_again_shorter_with_the_task_whole(sample, name, overflow):
     context = [ContextRef(id=f"c{n}", content="filler " * 2000) for n in range(5)]
     prompt = Prompt(objective="Fix add.", context=context, recap=["Mind the end."])
     with serving(overflow, SAYS[name]("Fits.")) as server:
-        assert bench.run(name, base_url=server.url, prompt=prompt).text == "Fits."
+        assert sample.run(name, base_url=server.url, prompt=prompt).text == "Fits."
     long, short = map(json.dumps, server.requests)
     assert len(short) < 0.75 * len(long) and "Fix add." in short and "Mind the end." in short
     assert short.count("<data ") == short.count("</data>") > 0
-    assert failures(bench) == [("context_window_exceeded", "replan")]
+    assert failures(sample) == [("context_window_exceeded", "replan")]
 
 
-def test_a_reply_at_the_length_limit_or_with_broken_arguments_does_nothing(bench):
+def test_a_reply_at_the_length_limit_or_with_broken_arguments_does_nothing(sample):
     broken = FIX | {"arguments": '{"path": "calc.py", "old'}
     with serving(chat(call=FIX, finish="length"), chat(call=broken), chat("Sorry.")) as server:
-        assert bench.run(OPENAI, base_url=server.url).tree == bench.first_tree
+        assert sample.run(OPENAI, base_url=server.url).tree == sample.first_tree
     told = [request["messages"][-1]["content"] for request in server.requests[1:]]
     assert "cut off" in told[0] and "not a JSON object" in told[1]
 
 
-def test_another_model_answers_while_the_breaker_is_open(bench):
+def test_another_model_answers_while_the_breaker_is_open(sample):
     with (
         serving(error(503), error(503), chat("Mended.")) as first,
         serving(messages(call=FIX), messages("Stood in.")) as second,
     ):
         fallback = f"[[agent.fallbacks]]\nmodel = '{ANTHROPIC}'\nbase_url = '{second.url}'"
-        bench.configure(f"[breakers]\nfailures = 2\ncooldown = '1h'\n{fallback}")
-        result = bench.run(OPENAI, base_url=first.url, settle=5)
-        assert (result.text, bench.file(result), len(first.requests)) == ("Stood in.", FIXED, 2)
-        bench.clock.advance("1h")
-        assert bench.run(OPENAI, base_url=first.url).text == "Mended."
+        sample.configure(f"[breakers]\nfailures = 2\ncooldown = '1h'\n{fallback}")
+        result = sample.run(OPENAI, base_url=first.url, settle=5)
+        assert (result.text, sample.file(result), len(first.requests)) == ("Stood in.", FIXED, 2)
+        sample.clock.advance("1h")
+        assert sample.run(OPENAI, base_url=first.url).text == "Mended."
 
 
-def test_a_fallback_is_used_rather_than_sleeping_through_a_long_limit(bench):
+def test_a_fallback_is_used_rather_than_sleeping_through_a_long_limit(sample):
     with (
         serving(error(429, headers={"Retry-After": "18000"})) as first,
         serving(messages(call=FIX), messages("Stood in.")) as second,
     ):
-        bench.configure(f"[[agent.fallbacks]]\nmodel = '{ANTHROPIC}'\nbase_url = '{second.url}'")
-        assert bench.run(OPENAI, base_url=first.url).text == "Stood in."
+        sample.configure(f"[[agent.fallbacks]]\nmodel = '{ANTHROPIC}'\nbase_url = '{second.url}'")
+        assert sample.run(OPENAI, base_url=first.url).text == "Stood in."
     assert len(first.requests) == 1
 
 
-def test_the_key_goes_to_the_provider_and_never_to_the_store(bench, monkeypatch):
+def test_the_key_goes_to_the_provider_and_never_to_the_store(sample, monkeypatch):
     monkeypatch.setenv("GATEWAY_KEY", "a-private-value")
-    bench.configure("[agent]\napi_key_env = 'GATEWAY_KEY'")
+    sample.configure("[agent]\napi_key_env = 'GATEWAY_KEY'")
     with serving(error(401, "a-private-value is wrong")) as server, pytest.raises(AgentsamError):
-        bench.run(OPENAI, base_url=server.url)
+        sample.run(OPENAI, base_url=server.url)
     assert server.headers[0]["Authorization"] == "Bearer a-private-value"
-    assert b"a-private-value" not in bench.stored()
+    assert b"a-private-value" not in sample.stored()

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.agents.bench import BUGGY
+from tests.agents.sample import BUGGY
 from tests.support import agentsam_json, git, make_repository
 
 URL = os.environ.get("AGENTSAM_TESTS_MODEL_URL")

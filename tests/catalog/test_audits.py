@@ -4,8 +4,9 @@ import json
 
 import pytest
 
-from agentsam.catalog.checks import dependencies, hygiene, licences
-from tests.catalog.helpers import MIT, README, examined, found
+from agentsam.catalog.checks import hygiene
+from agentsam.catalog.checks.packaging import dependencies, licences
+from tests.catalog.sample import MIT, README, examined, found
 from tests.support import write_files
 
 PYPROJECT = """\

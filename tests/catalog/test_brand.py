@@ -10,7 +10,7 @@ from agentsam.catalog.checks.brand import examine
 from agentsam.contracts.schemas import json_schema
 from agentsam.control import brand
 from agentsam.system.project import Project
-from tests.catalog.helpers import APACHE, MIT, as_files, cook, criteria, found
+from tests.catalog.sample import APACHE, MIT, as_files, cook, criteria, found
 from tests.support import agentsam, agentsam_json, make_repository, write_files
 from tests.support.tasks import write
 
@@ -154,10 +154,10 @@ def test_the_notice_is_marked_follows_the_policy_and_can_be_taken_over(tmp_path)
     assert not brand.notice(project, PATH)["written"] and file.read_text() == mine
 
 
-def test_work_cannot_pass_by_editing_the_policy(make_bench):
+def test_work_cannot_pass_by_editing_the_policy(make_sample):
     book = "id: mine\nsteps:\n- {id: a, skill: implementation}\n"
     book += "- {id: b, skill: brand-compliance, dependsOn: [a]}"
-    bench = make_bench(FACTUAL | {"agentsam-catalog/cookbooks/mine.yaml": book})
-    bench.model.write([write("README.md", "# AcmeCloud Pro"), write("brand/marks.json", "{}")])
-    receipt = cook(bench, "mine", "Rename it", agent=True, max_revisions=0)
+    sample = make_sample(FACTUAL | {"agentsam-catalog/cookbooks/mine.yaml": book})
+    sample.model.write([write("README.md", "# AcmeCloud Pro"), write("brand/marks.json", "{}")])
+    receipt = cook(sample, "mine", "Rename it", agent=True, max_revisions=0)
     assert criteria(receipt)["naming"] == "fail"

@@ -12,7 +12,7 @@ import threading
 import pytest
 
 from agentsam import AgentsamError
-from tests.catalog.helpers import APACHE, README, cook, criteria, node_test, npm_package
+from tests.catalog.sample import APACHE, README, cook, criteria, node_test, npm_package
 from tests.support import free_port, git, require_program, write_files
 from tests.support.tasks import BROKEN, FIXED, IS_FIXED, PYTHON, categories, review, write
 
@@ -23,18 +23,18 @@ def npm():
 
 
 @pytest.mark.slow
-def test_build_feature_verifies_the_package_again_after_its_one_revision(make_bench, npm):
-    bench = make_bench(npm_package())
+def test_build_feature_verifies_the_package_again_after_its_one_revision(make_sample, npm):
+    sample = make_sample(npm_package())
     add = "exports.add = (a, b) => a + b;\n"
-    bench.model.write("Put double beside add in index.js.", scope="design/")
+    sample.model.write("Put double beside add in index.js.", scope="design/")
     test = write("test/double.test.js", node_test("double(4) === 8"))
-    bench.model.write(
+    sample.model.write(
         [write("index.js", add + "exports.double = (a) => a;\n"), test], scope="implement/"
     )
-    bench.model.write(write("index.js", add + "exports.double = (a) => 2 * a;\n"), scope="work/r1")
-    bench.model.write(review("pass", scores={"requirements": 1}), scope="/review/")
+    sample.model.write(write("index.js", add + "exports.double = (a) => 2 * a;\n"), scope="work/r1")
+    sample.model.write(review("pass", scores={"requirements": 1}), scope="/review/")
 
-    receipt = cook(bench, "build-feature", "Add double", agent=True, max_revisions=1)
+    receipt = cook(sample, "build-feature", "Add double", agent=True, max_revisions=1)
 
     assert (receipt["stopReason"], receipt["revision"]) == ("accepted", 1)
     assert set(criteria(receipt).values()) == {"pass"}
@@ -44,51 +44,51 @@ def test_build_feature_verifies_the_package_again_after_its_one_revision(make_be
     tests = [(e["status"], e["tree"]) for e in receipt["evidence"] if e["kind"] == "test"]
     assert [status for status, _ in tests] == ["fail", "pass"]
     assert tests[1][1] == receipt["result"]["tree"]
-    assert "2 * a" in git(bench.root, "show", f"{receipt['result']['branch']}:index.js")
-    assert "Put double beside add" in bench.prompts("implement/")[0]
-    (reviewed,) = bench.prompts("/review/")
+    assert "2 * a" in git(sample.root, "show", f"{receipt['result']['branch']}:index.js")
+    assert "Put double beside add" in sample.prompts("implement/")[0]
+    (reviewed,) = sample.prompts("/review/")
     assert "2 * a" in reviewed and "Put double beside add" not in reviewed
-    assert {n["status"] for n in bench.control.state(bench.id)["nodes"].values()} == {"completed"}
-    assert bench.control.verify(bench.id)["ok"]
+    assert {n["status"] for n in sample.control.state(sample.id)["nodes"].values()} == {"completed"}
+    assert sample.control.verify(sample.id)["ok"]
 
 
-def test_build_feature_is_refused_where_nothing_could_prove_it(make_bench):
-    bench = make_bench()
+def test_build_feature_is_refused_where_nothing_could_prove_it(make_sample):
+    sample = make_sample()
     with pytest.raises(AgentsamError, match="give --gate"):
-        cook(bench, "build-feature", "Add double", agent=True)
-    assert bench.model.requests() == []
+        cook(sample, "build-feature", "Add double", agent=True)
+    assert sample.model.requests() == []
 
 
-def test_a_change_that_no_evidence_depends_on_never_reaches_the_reviewer(make_bench):
-    bench = make_bench()
-    bench.model.write(write("calc.py", FIXED), scope="implement/")
-    bench.model.write(review("pass", scores={"requirements": 1}), scope="/review/")
-    receipt = cook(bench, "build-feature", "Add", agent=True, gates=["true"], max_revisions=0)
+def test_a_change_that_no_evidence_depends_on_never_reaches_the_reviewer(make_sample):
+    sample = make_sample()
+    sample.model.write(write("calc.py", FIXED), scope="implement/")
+    sample.model.write(review("pass", scores={"requirements": 1}), scope="/review/")
+    receipt = cook(sample, "build-feature", "Add", agent=True, gates=["true"], max_revisions=0)
     assert criteria(receipt)["exercised"] == "fail"
-    assert receipt["stopReason"] == "revision_limit" and bench.prompts("/review/") == []
+    assert receipt["stopReason"] == "revision_limit" and sample.prompts("/review/") == []
 
 
-def test_a_reviewers_good_verdict_cannot_outweigh_its_own_failing_score(make_bench):
-    bench = make_bench()
-    bench.model.write(write("calc.py", FIXED), scope="implement/")
-    bench.model.write(review("pass", scores={"requirements": 0.2}), scope="/review/")
-    receipt = cook(bench, "build-feature", "Add", agent=True, gates=[IS_FIXED], max_revisions=0)
+def test_a_reviewers_good_verdict_cannot_outweigh_its_own_failing_score(make_sample):
+    sample = make_sample()
+    sample.model.write(write("calc.py", FIXED), scope="implement/")
+    sample.model.write(review("pass", scores={"requirements": 0.2}), scope="/review/")
+    receipt = cook(sample, "build-feature", "Add", agent=True, gates=[IS_FIXED], max_revisions=0)
     assert (receipt["gates"], criteria(receipt)["requirements"]) == ("fail", "fail")
     assert receipt["score"] > 0.5 and receipt["result"]["branch"] is None
 
 
 @pytest.fixture
-def buggy(make_bench, monkeypatch):
+def buggy(make_sample, monkeypatch):
     monkeypatch.setenv("PATH", f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}")
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
-    bench = make_bench({"calc.py": BROKEN})
-    bench.model.write(
+    sample = make_sample({"calc.py": BROKEN})
+    sample.model.write(
         json.dumps({"hypotheses": ["the operator", "the caller"]}), scope="hypotheses/"
     )
     for number, cause in ((1, "calc.py::add"), (2, "main.py::run")):
         claims = {"claims": [{"subject": "root cause", "value": cause}]}
-        bench.model.write(json.dumps(claims), scope=f"probe-each[{number}]")
-    return bench
+        sample.model.write(json.dumps(claims), scope=f"probe-each[{number}]")
+    return sample
 
 
 def reproduction(expected):
@@ -151,30 +151,30 @@ def registry(tmp_path):
 
 @pytest.mark.slow
 def test_package_release_publishes_the_approved_tree_and_waits_for_it(
-    make_bench, npm, registry, tmp_path
+    make_sample, npm, registry, tmp_path
 ):
     folder, url = registry
-    bench, uploaded = make_bench(npm_package()), tmp_path / "uploaded"
+    sample, uploaded = make_sample(npm_package()), tmp_path / "uploaded"
     inputs = {"publish": f"cp index.js {shlex.quote(str(uploaded))}", "url": url}
 
-    cook(bench, "package-release", inputs=inputs)
-    (wait,) = bench.waits()
+    cook(sample, "package-release", inputs=inputs)
+    (wait,) = sample.waits()
     assert wait["request"]["action"]["output"]["package"]["version"] == "1.2.0"
     assert not uploaded.exists()
-    write_files(bench.root, {"index.js": "edited after the checks"})
-    bench.control.approve(bench.id)
-    assert bench.work()["draft"] and "exports.add" in uploaded.read_text()
+    write_files(sample.root, {"index.js": "edited after the checks"})
+    sample.control.approve(sample.id)
+    assert sample.work()["draft"] and "exports.add" in uploaded.read_text()
 
-    bench.restart()
+    sample.restart()
     uploaded.rename(folder / "sample-1.2.0.tgz")
-    bench.clock.advance(60)
-    receipt = bench.work()
+    sample.clock.advance(60)
+    receipt = sample.work()
     assert (receipt["stopReason"], receipt["gates"]) == ("accepted", "pass")
     assert [e["status"] for e in receipt["evidence"] if e["kind"] == "http"] == ["pass", "pass"]
     assert receipt["budget"]["modelCalls"] == 0
 
-    write_files(bench.root, npm_package())
-    again = cook(bench, "package-release", inputs=inputs, gates=["false"])
+    write_files(sample.root, npm_package())
+    again = cook(sample, "package-release", inputs=inputs, gates=["false"])
     assert (criteria(again)["unpublished"], criteria(again)["gate"]) == ("fail", "fail")
     assert again["stopReason"] == "blocked" and not uploaded.exists()
 
@@ -184,39 +184,41 @@ def page(colour):
 
 
 @pytest.mark.slow
-def test_ui_polish_shows_real_screenshots_and_revises_on_a_persons_note(make_bench):
+def test_ui_polish_shows_real_screenshots_and_revises_on_a_persons_note(make_sample):
     require_program("chromium")
-    bench = make_bench({"index.html": page("white")})
-    bench.model.write(write("index.html", page("red") + "<script>oops()</script>"), scope="polish/")
-    bench.model.write(write("index.html", page("red")), scope="work/r1")
-    bench.model.write(write("index.html", page("blue")), scope="work/r2", when="Make it blue")
+    sample = make_sample({"index.html": page("white")})
+    sample.model.write(
+        write("index.html", page("red") + "<script>oops()</script>"), scope="polish/"
+    )
+    sample.model.write(write("index.html", page("red")), scope="work/r1")
+    sample.model.write(write("index.html", page("blue")), scope="work/r2", when="Make it blue")
 
     inputs = {"page": "index.html", "sizes": "600x400"}
-    receipt = cook(bench, "ui-polish", "Add colour", agent=True, inputs=inputs)
+    receipt = cook(sample, "ui-polish", "Add colour", agent=True, inputs=inputs)
     assert "ui.script_error" in categories(receipt)
-    bench.control.reject(bench.id, note="Make it blue")
-    bench.work()
-    bench.control.approve(bench.id)
-    receipt = bench.work()
+    sample.control.reject(sample.id, note="Make it blue")
+    sample.work()
+    sample.control.approve(sample.id)
+    receipt = sample.work()
 
     assert (receipt["stopReason"], receipt["revision"]) == ("accepted", 2)
     first, *_, last = shots = [e for e in receipt["evidence"] if e["kind"] == "screenshot"]
     assert (first["data"]["moment"], first["tree"]) == ("before", receipt["result"]["startTree"])
     assert (last["data"]["moment"], last["tree"]) == ("after", receipt["result"]["tree"])
-    pictures = {bench.control.artifact(bench.id, shot["ref"]) for shot in shots}
+    pictures = {sample.control.artifact(sample.id, shot["ref"]) for shot in shots}
     assert len(pictures) == 3
     assert {(p[1:4], struct.unpack(">II", p[16:24])) for p in pictures} == {(b"PNG", (600, 400))}
 
 
 @pytest.mark.slow
-def test_ui_polish_serves_the_page_and_refuses_a_change_that_does_not_show(make_bench):
+def test_ui_polish_serves_the_page_and_refuses_a_change_that_does_not_show(make_sample):
     require_program("chromium")
-    bench, port = make_bench({"index.html": page("white")}), free_port()
-    bench.model.write(write("notes.txt", "Much nicer now."), scope="polish/")
+    sample, port = make_sample({"index.html": page("white")}), free_port()
+    sample.model.write(write("notes.txt", "Much nicer now."), scope="polish/")
     serve = f"{PYTHON} -m http.server {port} --bind 127.0.0.1"
     inputs = {"page": f"http://127.0.0.1:{port}/", "serve": serve, "sizes": "600x400"}
-    receipt = cook(bench, "ui-polish", "Add colour", agent=True, inputs=inputs, max_revisions=0)
-    assert "ui.unchanged" in categories(receipt) and bench.waits() == []
+    receipt = cook(sample, "ui-polish", "Add colour", agent=True, inputs=inputs, max_revisions=0)
+    assert "ui.unchanged" in categories(receipt) and sample.waits() == []
 
 
 AUDITED = {
@@ -228,9 +230,9 @@ AUDITED = {
 }
 
 
-def test_repo_audit_fans_out_with_no_model_and_surfaces_a_genuine_conflict(make_bench):
-    bench = make_bench(AUDITED)
-    receipt = cook(bench, "repo-audit")
+def test_repo_audit_fans_out_with_no_model_and_surfaces_a_genuine_conflict(make_sample):
+    sample = make_sample(AUDITED)
+    receipt = cook(sample, "repo-audit")
     assert (receipt["stopReason"], receipt["agent"]) == ("accepted", None)
     (conflict,) = receipt["conflicts"]
     sides = [(side["nodes"], side["value"]) for side in conflict["sides"]]
@@ -240,28 +242,28 @@ def test_repo_audit_fans_out_with_no_model_and_surfaces_a_genuine_conflict(make_
     assert (agreed["value"], len(agreed["nodes"])) == ("1.1.0", 3)
 
 
-def test_repo_audit_keeps_the_other_findings_when_one_branch_fails(make_bench):
-    bench = make_bench(AUDITED | {"brand/policy.json": "{", "other.py": "import requests\n"})
-    receipt = cook(bench, "repo-audit")
+def test_repo_audit_keeps_the_other_findings_when_one_branch_fails(make_sample):
+    sample = make_sample(AUDITED | {"brand/policy.json": "{", "other.py": "import requests\n"})
+    receipt = cook(sample, "repo-audit")
     assert receipt["stopReason"] == "blocked"
     wanted = {"secrets": "pass", "declared": "fail", "naming": "unevaluated"}
     assert wanted.items() <= criteria(receipt).items()
     assert "not valid JSON" in receipt["nodes"]["brand"]["error"]
 
 
-def test_migration_review_refuses_a_dropped_column_until_it_is_allowed(make_bench):
+def test_migration_review_refuses_a_dropped_column_until_it_is_allowed(make_sample):
     drop = "ALTER TABLE users DROP COLUMN email;\n"
-    bench = make_bench(
+    sample = make_sample(
         {
             "db/migrations/9_users.sql": "CREATE TABLE users (id INTEGER, email TEXT);",
             "db/migrations/10_tidy.sql": drop,
         }
     )
-    receipt = cook(bench, "migration-review")
+    receipt = cook(sample, "migration-review")
     assert {"applies": "pass", "keeps-data": "fail"}.items() <= criteria(receipt).items()
     assert receipt["openFindings"][0]["location"] == {
         "path": "db/migrations/10_tidy.sql",
         "line": 1,
     }
-    write_files(bench.root, {"db/migrations/10_tidy.sql": f"-- allow-destructive: unused\n{drop}"})
-    assert cook(bench, "migration-review")["stopReason"] == "accepted"
+    write_files(sample.root, {"db/migrations/10_tidy.sql": f"-- allow-destructive: unused\n{drop}"})
+    assert cook(sample, "migration-review")["stopReason"] == "accepted"

@@ -6,7 +6,7 @@ from agentsam import AgentsamError
 from agentsam.catalog.scaffold import KINDS
 from agentsam.control import catalog
 from agentsam.system.project import Project
-from tests.catalog.helpers import cook, criteria
+from tests.catalog.sample import cook, criteria
 from tests.support import agentsam, agentsam_json, write_files
 from tests.support.tasks import FIXED, IS_FIXED, write
 
@@ -105,16 +105,16 @@ def test_an_entry_as_people_save_it_has_the_same_hash(tmp_path):
     assert clean == same != other
 
 
-def test_a_run_keeps_the_entries_that_it_started_with(make_bench):
+def test_a_run_keeps_the_entries_that_it_started_with(make_sample):
     tools = "version: 7\ntools: {required: [filesystem.read, filesystem.write]}"
-    bench = make_bench(skill("implementation", tools, "The first wording."))
-    before = catalog.show(Project(bench.root), "skill/implementation")
-    bench.start(cookbook="implementation", gates=[IS_FIXED])
-    write_files(bench.root, skill("implementation", "broken: [", "The second wording."))
-    bench.model.write(write("calc.py", FIXED), when="The first wording.")
+    sample = make_sample(skill("implementation", tools, "The first wording."))
+    before = catalog.show(Project(sample.root), "skill/implementation")
+    sample.start(cookbook="implementation", gates=[IS_FIXED])
+    write_files(sample.root, skill("implementation", "broken: [", "The second wording."))
+    sample.model.write(write("calc.py", FIXED), when="The first wording.")
 
-    assert bench.work()["stopReason"] == "accepted"
-    (frozen,) = bench.app.get(bench.id).metadata["catalog"]["entries"]
+    assert sample.work()["stopReason"] == "accepted"
+    (frozen,) = sample.app.get(sample.id).metadata["catalog"]["entries"]
     assert (frozen["version"], frozen["source"], frozen["sha256"]) == (
         7,
         "project",
@@ -122,7 +122,7 @@ def test_a_run_keeps_the_entries_that_it_started_with(make_bench):
     )
 
 
-def test_a_projects_own_commands_are_gates_and_checks_and_inputs_stay_text(make_bench):
+def test_a_projects_own_commands_are_gates_and_checks_and_inputs_stay_text(make_sample):
     finding = {"severity": "error", "category": "my.rule", "message": "%s"}
     verdict = json.dumps({"verdict": "revise", "findings": [finding]})
     runs = "tools: {required: [terminal.exec]}\n"
@@ -131,7 +131,7 @@ def test_a_projects_own_commands_are_gates_and_checks_and_inputs_stay_text(make_
     files |= skill("rule", runs + rest + "execution: {command: sh rule.sh}")
     files["rule.sh"] = f"printf '{verdict}' \"$AGENTSAM_INPUT_WORD\""
     files[BOOK] = "id: mine\nsteps: [{id: lint, skill: lint}, {id: rule, skill: rule}]"
-    receipt = cook(make_bench(files), "mine", inputs={"word": "$(echo no); x"})
+    receipt = cook(make_sample(files), "mine", inputs={"word": "$(echo no); x"})
     assert criteria(receipt) == {"lint": "pass", "rule": "fail", "integrity": "pass"}
     assert receipt["openFindings"][0]["message"] == "$(echo no); x"
 
@@ -149,11 +149,11 @@ def test_a_projects_own_commands_are_gates_and_checks_and_inputs_stay_text(make_
         ({"cookbook": "migration-review", "preset": "npm-library-strict"}, "The preset"),
     ],
 )
-def test_a_bad_request_starts_no_run(make_bench, request_, said):
-    bench = make_bench()
+def test_a_bad_request_starts_no_run(make_sample, request_, said):
+    sample = make_sample()
     with pytest.raises(AgentsamError) as refusal:
-        cook(bench, **request_)
-    assert said in refusal.value.message and bench.app.runs() == []
+        cook(sample, **request_)
+    assert said in refusal.value.message and sample.app.runs() == []
 
 
 def test_the_command_scaffolds_lists_and_validates(tmp_path):

@@ -4,7 +4,7 @@ from jsonschema import validate
 from agentsam import AgentsamError
 from agentsam.contracts.schemas import json_schema
 from agentsam.control import feedback
-from tests.catalog.helpers import cook
+from tests.catalog.sample import cook
 from tests.support import agentsam, agentsam_json, write_files
 from tests.support.tasks import FIXED, IS_FIXED, write
 
@@ -12,17 +12,17 @@ MANIFEST = {"pyproject.toml": '[project]\nname = "a"\n', "a.py": "import request
 
 
 def test_the_ledger_keeps_every_kind_of_entry_after_its_run_is_pruned(
-    make_bench, new_database_url, monkeypatch
+    make_sample, new_database_url, monkeypatch
 ):
     monkeypatch.setenv("AGENTSAM_DATABASE_URL", new_database_url())
-    bench = make_bench()
-    bench.model.write(write("calc.py", FIXED))
-    bench.run(gates=[IS_FIXED], approve=True)
-    app, run_id = bench.app, bench.id
+    sample = make_sample()
+    sample.model.write(write("calc.py", FIXED))
+    sample.run(gates=[IS_FIXED], approve=True)
+    app, run_id = sample.app, sample.id
     with pytest.raises(AgentsamError, match="has not ended"):
         feedback.record(app, run_id, outcome="merged")
-    bench.control.approve(run_id, by="ada", note="Fine")
-    receipt = bench.work()
+    sample.control.approve(run_id, by="ada", note="Fine")
+    receipt = sample.work()
 
     said = feedback.record(
         app, run_id[5:13], verdict="Needs changes", note="Slow\0", attachments={"a.png": b"\x89\0"}
@@ -31,8 +31,8 @@ def test_the_ledger_keeps_every_kind_of_entry_after_its_run_is_pruned(
     feedback.record(app, run_id, preference="not_this_style")
 
     validate(said["feedback"], json_schema("feedback"))
-    assert bench.control.receipt(run_id)["work"] == receipt and bench.control.verify(run_id)["ok"]
-    bench.clock.advance("2d")
+    assert sample.control.receipt(run_id)["work"] == receipt and sample.control.verify(run_id)["ok"]
+    sample.clock.advance("2d")
     assert app.prune("1d") == [run_id]
     entries = feedback.entries(app, run_id)
     assert [(e["kind"], e["feedback"]["source"], e["feedback"]["verdict"]) for e in entries] == [
@@ -47,46 +47,46 @@ def test_the_ledger_keeps_every_kind_of_entry_after_its_run_is_pruned(
     assert feedback.entries(app, before=said["serial"], limit=1) == [entries[3]]
 
 
-def test_a_preference_stays_in_its_project(make_bench, tmp_path, monkeypatch):
+def test_a_preference_stays_in_its_project(make_sample, tmp_path, monkeypatch):
     from agentsam import App
 
     monkeypatch.setenv("AGENTSAM_DATABASE_URL", f"sqlite:///{tmp_path}/shared.db")
-    bench = make_bench()
-    feedback.record(bench.app, bench.start(), preference="keep-this")
-    feedback.record(bench.app, bench.id, verdict="pass")
+    sample = make_sample()
+    feedback.record(sample.app, sample.start(), preference="keep-this")
+    feedback.record(sample.app, sample.id, verdict="pass")
     other = App(project=tmp_path)
     assert [entry["kind"] for entry in feedback.entries(other)] == ["verdict"]
-    assert len(feedback.entries(bench.app)) == 2
+    assert len(feedback.entries(sample.app)) == 2
     other.close()
 
 
-def test_recording_feedback_changes_no_compiled_prompt(make_bench):
-    bench = make_bench()
+def test_recording_feedback_changes_no_compiled_prompt(make_sample):
+    sample = make_sample()
 
     def prompts():
-        done = len(bench.model.requests())
-        cook(bench, "build-feature", "Add", agent=True, gates=[IS_FIXED], max_revisions=1)
-        return [(r["system"], r["user"], r["tools"]) for r in bench.model.requests()[done:]]
+        done = len(sample.model.requests())
+        cook(sample, "build-feature", "Add", agent=True, gates=[IS_FIXED], max_revisions=1)
+        return [(r["system"], r["user"], r["tools"]) for r in sample.model.requests()[done:]]
 
     before = prompts()
     for said in ({"verdict": "fail"}, {"outcome": "incident"}, {"preference": "more-like-this"}):
-        feedback.record(bench.app, bench.id, **said, note="Always use tabs in add")
-    feedback.analyse(bench.app)
+        feedback.record(sample.app, sample.id, **said, note="Always use tabs in add")
+    feedback.analyse(sample.app)
     assert len(before) == 3 and prompts() == before
 
 
-def test_the_analysis_counts_by_skill_cookbook_model_and_criterion(make_bench):
-    bench = make_bench(MANIFEST)
-    cook(bench, "dependency-audit")
-    refused = bench.id
-    bench.clock.advance("2d")
-    write_files(bench.root, {"a.py": ""})
-    cook(bench, "dependency-audit")
-    feedback.record(bench.app, bench.id, verdict="fail", note="It missed one")
-    disputed = bench.id
-    bench.run()
+def test_the_analysis_counts_by_skill_cookbook_model_and_criterion(make_sample):
+    sample = make_sample(MANIFEST)
+    cook(sample, "dependency-audit")
+    refused = sample.id
+    sample.clock.advance("2d")
+    write_files(sample.root, {"a.py": ""})
+    cook(sample, "dependency-audit")
+    feedback.record(sample.app, sample.id, verdict="fail", note="It missed one")
+    disputed = sample.id
+    sample.run()
 
-    report = feedback.analyse(bench.app)
+    report = feedback.analyse(sample.app)
     counts = {
         group: {r["id"]: (r["passed"], r["failed"]) for r in rows}
         for group, rows in report["by"].items()
@@ -100,10 +100,10 @@ def test_the_analysis_counts_by_skill_cookbook_model_and_criterion(make_bench):
         (disputed, "It missed one")
     ]
 
-    feedback.schedule_analysis(bench.app, "0 * * * *", "1d")
-    bench.clock.advance("1h")
-    bench.app.work(until_idle=True)
-    scheduled = bench.app.result(bench.app.schedules()[0].last_run_id)
+    feedback.schedule_analysis(sample.app, "0 * * * *", "1d")
+    sample.clock.advance("1h")
+    sample.app.work(until_idle=True)
+    scheduled = sample.app.result(sample.app.schedules()[0].last_run_id)
     assert scheduled["entries"] == report["entries"] - 1
 
 
@@ -122,10 +122,10 @@ def test_bad_feedback_is_refused(app, given, said):
     assert said in refusal.value.message
 
 
-def test_the_command_records_and_lists(make_bench):
-    bench = make_bench({"shot.png": b"picture"})
-    arguments = "record", bench.start(), "something-is-wrong", "--attach", "shot.png"
-    entry = agentsam_json("feedback", *arguments, "--note", "\x1b[2Jodd", cwd=bench.root)
+def test_the_command_records_and_lists(make_sample):
+    sample = make_sample({"shot.png": b"picture"})
+    arguments = "record", sample.start(), "something-is-wrong", "--attach", "shot.png"
+    entry = agentsam_json("feedback", *arguments, "--note", "\x1b[2Jodd", cwd=sample.root)
     assert entry["attachments"][0]["mediaType"] == "image/png"
-    listed = agentsam("feedback", "list", cwd=bench.root).stdout
+    listed = agentsam("feedback", "list", cwd=sample.root).stdout
     assert "\\x1b[2Jodd [shot.png" in listed

@@ -1,7 +1,7 @@
 import pytest
 
 from agentsam.catalog.checks import migrations
-from tests.catalog.helpers import examined, found
+from tests.catalog.sample import examined, found
 from tests.support.postgres import shared_server
 
 FIRST = {"migrations/001_users.sql": "CREATE TABLE users (id INTEGER PRIMARY KEY, email TEXT);"}

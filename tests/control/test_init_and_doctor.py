@@ -3,10 +3,10 @@ import json
 import pytest
 
 from agentsam import AgentsamError, App
-from agentsam.control.doctor import examine
-from agentsam.control.init import initialise
+from agentsam.control.setup.doctor import examine
+from agentsam.control.setup.init import initialise
 from agentsam.system.project import Project
-from agentsam.work.settings import task_settings
+from agentsam.work.compile.settings import task_settings
 from tests.support import agentsam, agentsam_json, make_repository, write_files
 
 CASE = "import unittest\nclass T(unittest.TestCase):\n    def test_it(self): pass\n"

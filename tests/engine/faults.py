@@ -1,7 +1,7 @@
 """Cuts a process off from its store at a chosen commit, which to the store is a crash."""
 
 from agentsam import AgentsamError
-from tests.engine.helpers import database
+from tests.engine.driving import database
 
 
 class _Undo(BaseException):

@@ -1,6 +1,6 @@
 import asyncio
 
-from tests.engine.helpers import refused, types, work
+from tests.engine.driving import refused, types, work
 
 
 def test_scenario_07_parallel_questions_each_get_their_own_answer(app):

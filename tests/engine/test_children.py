@@ -5,8 +5,8 @@ import pytest
 
 from agentsam import AgentsamError, Budget, Usage, current_step
 from agentsam.contracts.limits import MAX_TREE_DEPTH
-from agentsam.store import claims
-from tests.engine.helpers import (
+from agentsam.store.queueing import claims
+from tests.engine.driving import (
     ONCE,
     claim,
     database,

@@ -8,8 +8,8 @@ from collections import Counter, defaultdict
 import pytest
 
 from agentsam import AgentsamError, Budget, Usage, current_step
+from tests.engine.driving import sql
 from tests.engine.faults import Fuse
-from tests.engine.helpers import sql
 from tests.support import ALL_TESTS
 
 executions = defaultdict(list)

@@ -5,7 +5,7 @@ from pathlib import Path
 from agentsam.engine.app import host_of
 from agentsam.engine.settings import load_policies
 from agentsam.system.project import Project
-from tests.engine.helpers import fast_forward, work
+from tests.engine.driving import fast_forward, work
 
 DOCS = Path(__file__).parents[2] / "docs"
 

@@ -5,11 +5,14 @@ import pytest
 from agentsam import AgentsamError, Budget, Retry
 from agentsam.contracts.limits import MAX_CRASHES
 from agentsam.engine.app import host_of
-from agentsam.store import children, claims, endings, queries, steps, waits
-from agentsam.store.claims import Claimant
+from agentsam.store import children, endings, steps
 from agentsam.store.journal import Attachment, Entry
+from agentsam.store.queueing import claims
+from agentsam.store.queueing.claims import Claimant
+from agentsam.store.reading import queries
 from agentsam.store.runs import NewRun
-from tests.engine.helpers import claim, database, refused, sql, types, work
+from agentsam.store.waiting import waits
+from tests.engine.driving import claim, database, refused, sql, types, work
 from tests.support import eventually
 
 

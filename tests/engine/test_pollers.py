@@ -10,7 +10,7 @@ import pytest
 from agentsam import Usage, pollers
 from agentsam.control import queues
 from agentsam.system import background
-from tests.engine.helpers import fail, fast_forward, never, refused, types, unreachable, work
+from tests.engine.driving import fail, fast_forward, never, refused, types, unreachable, work
 from tests.support import eventually, is_alive
 
 UNTIL_GO = "echo $$ >> pids; until [ -e go ]; do sleep 0.02; done"

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from agentsam.knowledge import Repository
-from tests.engine.helpers import database, sql, types
+from tests.engine.driving import database, sql, types
 from tests.support import (
     AGENTSAM,
     agentsam,

@@ -2,7 +2,7 @@ import pytest
 
 from agentsam import App, QueuePolicy
 from agentsam.control import queues
-from tests.engine.helpers import claim, fail, refused, unreachable, work
+from tests.engine.driving import claim, fail, refused, unreachable, work
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import pytest
 
 from agentsam import Usage, current_step
 from agentsam.contracts.activity import PHASES, to_activity
-from tests.engine.helpers import ONCE, claim, fast_forward, types, unreachable, work
+from tests.engine.driving import ONCE, claim, fast_forward, types, unreachable, work
 
 checks = []
 

@@ -3,7 +3,7 @@ from collections import Counter
 import pytest
 
 from agentsam import Budget, Usage, current_step
-from tests.engine.helpers import claim, fail, refused, types, work
+from tests.engine.driving import claim, fail, refused, types, work
 
 cleaned = []
 

@@ -3,7 +3,7 @@ from datetime import datetime
 import pytest
 
 from agentsam.control import schedules
-from tests.engine.helpers import refused, work
+from tests.engine.driving import refused, work
 
 
 async def report(run):

@@ -11,7 +11,7 @@ from agentsam import AgentsamError, Budget, Retry, Usage, current_step
 from agentsam.contracts.errors import classify
 from agentsam.control import queues
 from agentsam.engine import execution
-from tests.engine.helpers import (
+from tests.engine.driving import (
     ONCE,
     fail,
     fast_forward,

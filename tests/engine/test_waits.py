@@ -7,8 +7,8 @@ import pytest
 
 from agentsam import AgentsamError, Budget
 from agentsam.contracts.states import Reason
-from agentsam.store import signals, waits
-from tests.engine.helpers import fast_forward, refused, sql, types, work, working
+from agentsam.store.waiting import signals, waits
+from tests.engine.driving import fast_forward, refused, sql, types, work, working
 from tests.support import eventually
 
 

@@ -13,12 +13,13 @@ import psycopg
 import pytest
 
 from agentsam import Budget, QueuePolicy, pollers
-from agentsam.store import endings, journal, runs, workers
-from agentsam.store.claims import Claimant
+from agentsam.store import endings, journal, runs
 from agentsam.store.postgres import database as dialect
 from agentsam.store.postgres import session
+from agentsam.store.queueing import workers
+from agentsam.store.queueing.claims import Claimant
 from agentsam.system.clock import SystemClock
-from tests.engine.helpers import claim, database, refused, sql, types, working
+from tests.engine.driving import claim, database, refused, sql, types, working
 from tests.support import eventually, free_port
 from tests.support.postgres import Postgres, shared_server
 

@@ -9,7 +9,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from agentsam import Retry
 from agentsam.store import endings
-from tests.engine.helpers import database, refused, unreachable
+from tests.engine.driving import database, refused, unreachable
 from tests.support import agentsam
 
 

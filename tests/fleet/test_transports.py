@@ -12,8 +12,8 @@ from agentsam.engine.transports import broker as relay
 from agentsam.engine.transports import cloudflare, jetstream
 from agentsam.engine.transports.settings import TransportSettings
 from agentsam.engine.transports.transport import BATCH, Message
-from agentsam.store import outbox
-from tests.engine.helpers import database, refused, sql, types, working
+from agentsam.store.queueing import outbox
+from tests.engine.driving import database, refused, sql, types, working
 from tests.fleet.brokers import TOKEN, TWELVE_HOURS, Cloudflare, Nats
 from tests.support import agentsam, eventually
 

@@ -3,7 +3,7 @@ import sys
 
 from agentsam.testing import ScriptedModel
 from tests.support import agentsam, agentsam_json, write_files
-from tests.support.tasks import FIXED, IS_FIXED, Bench, write
+from tests.support.tasks import FIXED, IS_FIXED, Sample, write
 
 
 def test_index_status_and_freshness_follow_the_files(shop):
@@ -54,16 +54,16 @@ def test_an_unchanged_retrieval_loads_nothing_heavy(shop):
 
 
 def test_the_receipt_of_a_task_says_what_its_agent_used_and_the_next_task_remembers(tmp_path):
-    bench = Bench(tmp_path)
+    sample = Sample(tmp_path)
     search = ScriptedModel.call("search", pattern="def add")
     reads = [ScriptedModel.call("read_file", path=path) for path in ("calc.py", ".gitignore")]
-    bench.model.write(search, *reads, write("calc.py", FIXED))
-    assert bench.run(gates=[IS_FIXED])["stopReason"] == "accepted"
-    first = bench.id
-    shown = agentsam("knowledge", "receipt", first[:13], cwd=bench.root).stdout
+    sample.model.write(search, *reads, write("calc.py", FIXED))
+    assert sample.run(gates=[IS_FIXED])["stopReason"] == "accepted"
+    first = sample.id
+    shown = agentsam("knowledge", "receipt", first[:13], cwd=sample.root).stdout
     assert "Fallback searches  1" in shown
     assert "Files read         1 of 2 were in the packet; not .gitignore" in shown
     assert "Files changed      1 of 1 were in the packet" in shown
-    bench.run(gates=[IS_FIXED])
-    bench.close()
-    assert first in bench.prompts()[-1] and "exit status 0" in bench.prompts()[-1]
+    sample.run(gates=[IS_FIXED])
+    sample.close()
+    assert first in sample.prompts()[-1] and "exit status 0" in sample.prompts()[-1]

@@ -1,6 +1,6 @@
 import pytest
 
-from agentsam.runtimes.machines import Machine, editing_machines
+from agentsam.runtimes.backends.ssh.hosts import Machine, editing_machines
 from tests.support import make_repository, require_program
 from tests.support.runtimes import podman_with_image, running_sshd
 

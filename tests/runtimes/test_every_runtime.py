@@ -6,11 +6,11 @@ import subprocess
 
 import pytest
 
-from agentsam.runtimes.snapshots import Snapshots
 from agentsam.runtimes.workspace import Workspace
 from agentsam.system import background
 from agentsam.system.process import MAX_OUTPUT_BYTES
-from tests.runtimes.bench import only, output_of, site_of, tree_files, workspace_on
+from agentsam.trees.snapshots import Snapshots
+from tests.runtimes.sample import only, output_of, site_of, tree_files, workspace_on
 from tests.support import eventually, git, write_files
 
 pytestmark = pytest.mark.anyio

@@ -5,9 +5,9 @@ import sys
 
 import pytest
 
-from agentsam.runtimes import environment
-from agentsam.runtimes.sandbox import Sandbox
-from tests.runtimes.bench import only, output_of, workspace_on
+from agentsam.runtimes.backends.bubblewrap import Sandbox
+from agentsam.runtimes.environments import copying
+from tests.runtimes.sample import only, output_of, workspace_on
 from tests.support import write_files
 
 pytestmark = pytest.mark.anyio
@@ -95,7 +95,7 @@ async def test_tools_can_write_their_caches_and_never_the_users_dependencies(
     if way != "best":
         monkeypatch.setattr(Sandbox, "absorbs_writes", lambda *_: False)
     if way == "large":
-        monkeypatch.setattr(environment, "is_large", lambda _: True)
+        monkeypatch.setattr(copying, "is_large", lambda _: True)
     async with workspace_on(root, runtime) as workspace:
         seen = await output_of(
             workspace,

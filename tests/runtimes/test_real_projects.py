@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from agentsam.runtimes.snapshots import Snapshots
 from agentsam.runtimes.workspace import Workspace
-from tests.runtimes.bench import only, output_of, site_of
+from agentsam.trees.snapshots import Snapshots
+from tests.runtimes.sample import only, output_of, site_of
 from tests.support import make_repository, require_program, write_files
 
 pytestmark = [pytest.mark.anyio, only("local", "sandbox")]

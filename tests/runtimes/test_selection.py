@@ -3,7 +3,7 @@ import pytest
 from agentsam import AgentsamError
 from agentsam.contracts.runtime import RuntimeDescriptor, RuntimeRequirements, select
 from agentsam.runtimes.inventory import select_runtime
-from agentsam.runtimes.site import check_runtime
+from agentsam.runtimes.spec import check_runtime
 from agentsam.system.project import Project
 from tests.support import require_program, write_files
 

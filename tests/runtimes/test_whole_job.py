@@ -8,7 +8,7 @@ from agentsam.contracts.requests import TaskRequest
 from agentsam.control.local import LocalControl
 from agentsam.control.wiring import open_app
 from agentsam.testing import ScriptedModel
-from tests.runtimes.bench import only
+from tests.runtimes.sample import only
 from tests.support import git, write_files
 
 pytestmark = pytest.mark.slow

@@ -2,7 +2,7 @@ import pytest
 
 from agentsam import AgentsamError
 from agentsam.runtimes.workspace import Workspace
-from tests.runtimes.bench import output_of, site_of, tree_files, workspace_on
+from tests.runtimes.sample import output_of, site_of, tree_files, workspace_on
 from tests.support import make_repository, write_files
 
 pytestmark = pytest.mark.anyio

@@ -1,7 +1,7 @@
 import pytest
 
 from agentsam import AgentsamError
-from agentsam.control.remote import RemoteControl
+from agentsam.control.remote.control import RemoteControl
 from tests.support import free_port
 from tests.support.server import TOKEN
 

@@ -8,8 +8,8 @@ import apsw
 import pytest
 
 from agentsam import App, Budget
-from agentsam.store import sqlite
-from tests.engine.helpers import database, refused, work
+from agentsam.store.sqlite.database import _SqliteTx
+from tests.engine.driving import database, refused, work
 
 
 async def hoard(run, size):
@@ -89,7 +89,7 @@ def test_a_file_that_is_not_ours_is_refused_and_left_alone(reopen, path):
 
 def test_no_statement_of_a_worker_reads_a_whole_table(reopen, monkeypatch, clock):
     """Otherwise waiting and finished runs would slow down the rest."""
-    app, statements, rows = reopen(), {}, sqlite._SqliteTx.rows
+    app, statements, rows = reopen(), {}, _SqliteTx.rows
 
     def noted(tx, statement, *parameters):
         statements[statement] = parameters
@@ -101,7 +101,7 @@ def test_no_statement_of_a_worker_reads_a_whole_table(reopen, monkeypatch, clock
         await run.approval("ok", "OK?")
         await run.handoff("child", hoard, 20_000)
 
-    monkeypatch.setattr(sqlite._SqliteTx, "rows", noted)
+    monkeypatch.setattr(_SqliteTx, "rows", noted)
     run_id = app.start(flow, dedupe_key="key", budget=Budget(max_parallel_children=1))
     for act in (lambda: app.signal(run_id, "go"), lambda: app.approve(run_id), lambda: None):
         work(app)

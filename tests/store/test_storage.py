@@ -2,7 +2,7 @@ from agentsam import current_step
 from agentsam.contracts.limits import MAX_VALUE_BYTES
 from agentsam.store import children
 from agentsam.store.runs import NewRun
-from tests.engine.helpers import database, refused, sql, types, work
+from tests.engine.driving import database, refused, sql, types, work
 
 released = []
 

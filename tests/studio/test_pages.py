@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.studio import world
+from tests.studio import sample
 from tests.support import eventually
 from tests.support.tasks import PYTEST
 
@@ -12,15 +12,15 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture(scope="module")
 def studio(browser, tmp_path_factory):
-    with world.populated(browser, tmp_path_factory.mktemp("world"), PYTEST) as (studio, pages):
+    with sample.populated(browser, tmp_path_factory.mktemp("sample"), PYTEST) as (studio, pages):
         studio.pages = pages
         yield studio
 
 
 def test_every_page_fits_its_window_and_passes_axe_in_each_look(studio):
     overflow = "document.documentElement.scrollWidth - innerWidth"
-    for look in world.LOOKS:
-        for name in world.tour(studio, studio.pages, look):
+    for look in sample.LOOKS:
+        for name in sample.tour(studio, studio.pages, look):
             assert studio.violations() == [], (name, look)
             assert studio.page.evaluate(overflow) <= 0, (name, look)
 
@@ -53,4 +53,4 @@ def test_a_conflict_and_a_promotion_are_decided_where_they_are_shown(studio):
     studio.open("promotions")
     studio.press("Approve")
     preset = studio.root / "agentsam-catalog/presets/ours.yaml"
-    eventually(lambda: preset.read_text() == world.PRESET.format(2))
+    eventually(lambda: preset.read_text() == sample.PRESET.format(2))

@@ -57,7 +57,7 @@ def rubric(*names):
     return {"criteria": [{"id": name, "description": f"It is {name}"} for name in names]}
 
 
-class Bench:
+class Sample:
     def __init__(self, folder, files=CALCULATOR, commit=True):
         self.folder = Path(folder)
         self.root = make_repository(self.folder / "project", files, commit)

@@ -1,21 +1,21 @@
 import pytest
 
-from tests.support.tasks import Bench
+from tests.support.tasks import Sample
 
 
 @pytest.fixture
-def make_bench(tmp_path):
+def make_sample(tmp_path):
     made = []
 
     def make(*arguments, **options):
-        made.append(Bench(tmp_path / str(len(made)), *arguments, **options))
+        made.append(Sample(tmp_path / str(len(made)), *arguments, **options))
         return made[-1]
 
     yield make
-    for bench in made:
-        bench.close()
+    for sample in made:
+        sample.close()
 
 
 @pytest.fixture
-def bench(make_bench):
-    return make_bench()
+def sample(make_sample):
+    return make_sample()

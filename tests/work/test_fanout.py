@@ -15,11 +15,11 @@ def parallel(nodes, commands, strategy="map_reduce", **execution):
     return {"execution": {"strategy": strategy, "nodes": nodes, **execution}, "commands": commands}
 
 
-def on_branch(bench, path):
-    return git(bench.root, "show", f"agentsam/{bench.id}:{path}")
+def on_branch(sample, path):
+    return git(sample.root, "show", f"agentsam/{sample.id}:{path}")
 
 
-def test_a_reduce_runs_once_in_declared_order_with_an_entry_for_the_failure(bench):
+def test_a_reduce_runs_once_in_declared_order_with_an_entry_for_the_failure(sample):
     long = {
         "id": "long",
         "strategy": "sequence",
@@ -29,41 +29,41 @@ def test_a_reduce_runs_once_in_declared_order_with_an_entry_for_the_failure(benc
         "bad": "exit 4"
     }
     task = parallel([long, tool("bad"), tool("short")], commands, failurePolicy="collect_all")
-    receipt = bench.run(task, model=None)
+    receipt = sample.run(task, model=None)
     first, second, third = receipt["result"]["output"]["results"]
     assert (first["output"], third["output"]) == ("three", "short")
     assert (second["node"], second["status"]) == ("bad", "failed")
     assert "status 4" in second["error"]["message"]
-    assert [event["label"] for event in bench.control.events(bench.id)].count(
+    assert [event["label"] for event in sample.control.events(sample.id)].count(
         "reduce completed"
     ) == 1
     assert (receipt["stopReason"], receipt["nodes"]["bad"]["status"]) == ("accepted", "failed")
 
 
-def test_fail_fast_cancels_the_rest_and_a_retry_resumes_them(bench):
+def test_fail_fast_cancels_the_rest_and_a_retry_resumes_them(sample):
     waiting = {"id": "slow", "execution": {"wait": {"event": "go"}}}
-    task = parallel([waiting, tool("bad")], {"bad": f"cat '{bench.folder}/there'"}, "fanout")
-    receipt = bench.run(task, model=None)
+    task = parallel([waiting, tool("bad")], {"bad": f"cat '{sample.folder}/there'"}, "fanout")
+    receipt = sample.run(task, model=None)
     assert receipt["stopReason"] == "failed"
     assert receipt["stopMessage"].startswith("bad: ")
     assert receipt["nodes"]["slow"]["status"] == "cancelled"
 
-    (bench.folder / "there").write_text("now")
-    bench.id = bench.control.retry(bench.id)
-    bench.work()
-    bench.control.signal(bench.id, "go", "gone")
-    assert [entry["output"] for entry in bench.work()["result"]["output"]] == ["gone", "now"]
+    (sample.folder / "there").write_text("now")
+    sample.id = sample.control.retry(sample.id)
+    sample.work()
+    sample.control.signal(sample.id, "go", "gone")
+    assert [entry["output"] for entry in sample.work()["result"]["output"]] == ["gone", "now"]
 
 
 @pytest.mark.parametrize(("needed", "stop"), [(1, "accepted"), (3, "failed")])
-def test_minimum_success_ends_as_soon_as_the_outcome_is_known(bench, needed, stop):
+def test_minimum_success_ends_as_soon_as_the_outcome_is_known(sample, needed, stop):
     nodes = [tool("bad"), tool("good"), {"id": "never", "execution": {"wait": {"event": "no"}}}]
     policy = {"failurePolicy": "minimum_success", "minimumSuccess": needed}
-    receipt = bench.run(parallel(nodes, {"bad": "false", "good": "true"}, **policy), model=None)
+    receipt = sample.run(parallel(nodes, {"bad": "false", "good": "true"}, **policy), model=None)
     assert (receipt["stopReason"], receipt["nodes"]["never"]["status"]) == (stop, "cancelled")
 
 
-def test_a_fanout_over_a_produced_list_merges_the_changes_of_its_workspaces(bench):
+def test_a_fanout_over_a_produced_list_merges_the_changes_of_its_workspaces(sample):
     each = {
         "id": "each",
         "strategy": "fanout",
@@ -72,17 +72,17 @@ def test_a_fanout_over_a_produced_list_merges_the_changes_of_its_workspaces(benc
     }
     commands = {"names": """echo '["a", "b", "c"]'""", "make": 'ls > "$AGENTSAM_INPUT_ITEM.txt"'}
     task = parallel([tool("names", output={"type": "json"}), each], commands, "sequence")
-    receipt = bench.run(task, model=None)
+    receipt = sample.run(task, model=None)
     assert [change["path"] for change in receipt["result"]["changes"]] == [
         "a.txt",
         "b.txt",
         "c.txt",
     ]
-    assert "a.txt" not in on_branch(bench, "c.txt")
+    assert "a.txt" not in on_branch(sample, "c.txt")
     assert receipt["nodes"]["make[2]"]["label"] == "make: b"
 
 
-def test_concurrency_bounds_the_branches_under_way(bench):
+def test_concurrency_bounds_the_branches_under_way(sample):
     task = {
         "inputs": {"names": list("abcde")},
         "execution": {
@@ -92,39 +92,39 @@ def test_concurrency_bounds_the_branches_under_way(bench):
             "nodes": [{"id": "hold", "execution": {"wait": {"event": "free.{{item}}"}}}],
         },
     }
-    bench.run(task, model=None)
-    assert [wait["request"]["event"] for wait in bench.waits()] == ["free.a", "free.b"]
-    bench.control.signal(bench.id, "free.b")
-    bench.work()
-    assert [wait["request"]["event"] for wait in bench.waits()] == ["free.a", "free.c"]
+    sample.run(task, model=None)
+    assert [wait["request"]["event"] for wait in sample.waits()] == ["free.a", "free.b"]
+    sample.control.signal(sample.id, "free.b")
+    sample.work()
+    assert [wait["request"]["event"] for wait in sample.waits()] == ["free.a", "free.c"]
 
 
-def test_parallel_questions_each_get_their_own_answer(bench):
+def test_parallel_questions_each_get_their_own_answer(sample):
     nodes = [{"id": name, "kind": "approval", "objective": f"Is {name} right?"} for name in "abc"]
-    bench.run(parallel(nodes, {}, "fanout"), model=None)
-    asked = bench.waits()
+    sample.run(parallel(nodes, {}, "fanout"), model=None)
+    asked = sample.waits()
     with pytest.raises(AgentsamError) as refused:
-        bench.control.approve(bench.id)
+        sample.control.approve(sample.id)
     assert all(wait["id"] in refused.value.message for wait in asked)
     while asked:
         wait = asked.pop()
-        bench.control.approve(bench.id, wait["id"], by=wait["request"]["summary"])
-        receipt = bench.work()
-        assert [w["id"] for w in bench.waits()] == [w["id"] for w in asked]
+        sample.control.approve(sample.id, wait["id"], by=wait["request"]["summary"])
+        receipt = sample.work()
+        assert [w["id"] for w in sample.waits()] == [w["id"] for w in asked]
     assert {f["subject"]["id"]: f["author"] for f in receipt["feedback"]} == {
         name: f"Is {name} right?" for name in "abc"
     }
 
 
-def debate(bench, policy):
+def debate(sample, policy):
     """Three agents repeat one claim. A fourth says otherwise, and a gate bears it out."""
 
     def claims(cause):
         said = [{"subject": "Cause", "value": cause}, {"subject": "file", "value": "calc.py"}]
         return json.dumps({"claims": said})
 
-    bench.model.write(claims("rounding"))
-    bench.model.write(claims("the sign"), scope="prover")
+    sample.model.write(claims("rounding"))
+    sample.model.write(claims("the sign"), scope="prover")
     base = {
         "kind": "analysis",
         "objective": "Find the cause",
@@ -134,15 +134,15 @@ def debate(bench, policy):
     nodes = [base | {"id": f"guess{number}"} for number in range(3)]
     nodes.append(base | {"id": "prover", "acceptance": {"criteria": [gate("probe")]}})
     probe = {"probe": 'grep -q sign "$AGENTSAM_OUTPUT" && grep -q " - " calc.py'}
-    return bench.run(parallel(nodes, probe, conflictPolicy=policy))
+    return sample.run(parallel(nodes, probe, conflictPolicy=policy))
 
 
 def settled(receipt):
     return {claim["subject"]: claim["value"] for claim in receipt["result"]["output"]["claims"]}
 
 
-def test_a_genuine_conflict_is_surfaced_and_not_outvoted(bench):
-    receipt = debate(bench, "surface")
+def test_a_genuine_conflict_is_surfaced_and_not_outvoted(sample):
+    receipt = debate(sample, "surface")
     (conflict,) = receipt["conflicts"]
     assert [side["value"] for side in conflict["sides"]] == ["rounding", "the sign"]
     assert conflict["winner"] is None
@@ -150,40 +150,40 @@ def test_a_genuine_conflict_is_surfaced_and_not_outvoted(bench):
     assert "The conflict over Cause is not resolved." in receipt["caveats"]
 
 
-def test_one_proven_claim_beats_three_repeated_ones_which_stay_in_the_receipt(bench):
-    receipt = debate(bench, "prefer_evidence")
+def test_one_proven_claim_beats_three_repeated_ones_which_stay_in_the_receipt(sample):
+    receipt = debate(sample, "prefer_evidence")
     (conflict,) = receipt["conflicts"]
     assert settled(receipt)["Cause"] == "the sign"
     assert conflict["sides"][0]["nodes"] == ["guess0", "guess1", "guess2"]
     assert conflict["sides"][conflict["winner"]]["evidence"] == ["prover/r0/probe"]
 
 
-def test_a_person_settles_a_conflict_on_request(bench):
-    debate(bench, "request_review")
-    assert "2. prover: the sign" in bench.waits()[0]["request"]["summary"]
-    bench.control.answer(bench.id, "neither")
-    bench.work()
-    bench.control.answer(bench.id, "1")
-    receipt = bench.work()
+def test_a_person_settles_a_conflict_on_request(sample):
+    debate(sample, "request_review")
+    assert "2. prover: the sign" in sample.waits()[0]["request"]["summary"]
+    sample.control.answer(sample.id, "neither")
+    sample.work()
+    sample.control.answer(sample.id, "1")
+    receipt = sample.work()
     assert settled(receipt)["Cause"] == "rounding"
     assert receipt["conflicts"][0]["resolvedBy"] == "person"
 
 
-def rival_changes(bench, policy):
-    bench.model.write(
+def rival_changes(sample, policy):
+    sample.model.write(
         [write("calc.py", "def add(a, b):\n    return 5\n"), write("hack", "")], scope="hack"
     )
-    bench.model.write(write("calc.py", FIXED), scope="real")
-    bench.model.write(write("README.md", "Adds.\n"), scope="docs")
+    sample.model.write(write("calc.py", FIXED), scope="real")
+    sample.model.write(write("README.md", "Adds.\n"), scope="docs")
     nodes = [
         {"id": name, "objective": "Change it", "inputs": []} for name in ("hack", "docs", "real")
     ]
     nodes[2]["acceptance"] = {"criteria": [gate("check")]}
-    return bench.run(parallel(nodes, {"check": IS_FIXED}, conflictPolicy=policy))
+    return sample.run(parallel(nodes, {"check": IS_FIXED}, conflictPolicy=policy))
 
 
-def test_a_merge_conflict_is_a_conflict(bench):
-    receipt = rival_changes(bench, "surface")
+def test_a_merge_conflict_is_a_conflict(sample):
+    receipt = rival_changes(sample, "surface")
     assert (receipt["stopReason"], receipt["result"]["branch"]) == ("needs_human", None)
     (conflict,) = receipt["conflicts"]
     assert (conflict["kind"], conflict["subject"]) == ("change", "calc.py")
@@ -191,11 +191,11 @@ def test_a_merge_conflict_is_a_conflict(bench):
 
 
 @pytest.mark.parametrize("policy", ["prefer_evidence", "request_review"])
-def test_a_losing_change_is_left_out_whole(bench, policy):
-    receipt = rival_changes(bench, policy)
+def test_a_losing_change_is_left_out_whole(sample, policy):
+    receipt = rival_changes(sample, policy)
     if policy == "request_review":
-        bench.control.answer(bench.id, "real")
-        receipt = bench.work()
+        sample.control.answer(sample.id, "real")
+        receipt = sample.work()
     assert [change["path"] for change in receipt["result"]["changes"]] == ["README.md", "calc.py"]
-    assert on_branch(bench, "calc.py") == FIXED
+    assert on_branch(sample, "calc.py") == FIXED
     assert len(receipt["conflicts"]) == 1

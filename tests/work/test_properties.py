@@ -10,8 +10,8 @@ from agentsam import AgentsamError
 from agentsam.contracts.authored import dotted, parse_authored
 from agentsam.contracts.graph import Action, WorkGraph
 from agentsam.contracts.task import Task
-from agentsam.work.checking import checked_graph
-from agentsam.work.planner import least_cost
+from agentsam.work.compile.validation import checked_graph
+from agentsam.work.strategies.planner import least_cost
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=100)
 facts = st.dictionaries(st.sampled_from("abcd"), st.booleans(), max_size=2)

@@ -16,37 +16,39 @@ def runtime(request):
     return request.param
 
 
-def check_both_ways(bench, runtime, file, broken, fixed, gate):
+def check_both_ways(sample, runtime, file, broken, fixed, gate):
     """The user's own copy is made the opposite of the snapshot each time."""
     for theirs, ours, stop in ((broken, fixed, "accepted"), (fixed, broken, "revision_limit")):
-        write_files(bench.root, {file: theirs, "answer": ours})
+        write_files(sample.root, {file: theirs, "answer": ours})
         agent = f"cp answer {file}"
-        receipt = bench.run(agent_command=agent, gates=[gate], max_revisions=0, runtime=runtime)
+        receipt = sample.run(agent_command=agent, gates=[gate], max_revisions=0, runtime=runtime)
         assert receipt["stopReason"] == stop, receipt["evidence"]
         assert receipt["runtimes"]["gates"] == runtime
-        assert (bench.root / file).read_text() == theirs
+        assert (sample.root / file).read_text() == theirs
 
 
-def test_an_editable_install_in_an_ignored_environment(make_bench, runtime, monkeypatch):
+def test_an_editable_install_in_an_ignored_environment(make_sample, runtime, monkeypatch):
     test = "import unittest, calc\nclass T(unittest.TestCase):\n  def test(_):\n"
     test += "    assert calc.add(2, 3) == 5\n"
-    bench = make_bench(
+    sample = make_sample(
         {"src/calc/__init__.py": BROKEN, "test_calc.py": test, ".gitignore": ".venv/\n"}
     )
     subprocess.run(
-        [sys.executable, "-m", "venv", "--without-pip", bench.root / ".venv"], check=True
+        [sys.executable, "-m", "venv", "--without-pip", sample.root / ".venv"], check=True
     )
-    (packages,) = bench.root.glob(".venv/lib/*/site-packages")
-    write_files(packages, {"__editable__.calc.pth": f"{bench.root / 'src'}\n"})
-    monkeypatch.setenv("PATH", str(bench.root / ".venv" / "bin"), prepend=":")
-    check_both_ways(bench, runtime, "src/calc/__init__.py", BROKEN, FIXED, "python -m unittest")
+    (packages,) = sample.root.glob(".venv/lib/*/site-packages")
+    write_files(packages, {"__editable__.calc.pth": f"{sample.root / 'src'}\n"})
+    monkeypatch.setenv("PATH", str(sample.root / ".venv" / "bin"), prepend=":")
+    check_both_ways(sample, runtime, "src/calc/__init__.py", BROKEN, FIXED, "python -m unittest")
 
 
-def test_a_linked_package_in_ignored_node_modules(make_bench, runtime):
+def test_a_linked_package_in_ignored_node_modules(make_sample, runtime):
     require_program("node")
     broken, fixed = (f"module.exports = (a, b) => a {sign} b\n" for sign in "-+")
     test = "require('assert').equal(require('calc')(2, 3), 5)\n"
-    bench = make_bench({"calc/index.js": broken, "test.js": test, ".gitignore": "node_modules/\n"})
-    (bench.root / "node_modules").mkdir()
-    (bench.root / "node_modules" / "calc").symlink_to(bench.root / "calc")
-    check_both_ways(bench, runtime, "calc/index.js", broken, fixed, "node test.js")
+    sample = make_sample(
+        {"calc/index.js": broken, "test.js": test, ".gitignore": "node_modules/\n"}
+    )
+    (sample.root / "node_modules").mkdir()
+    (sample.root / "node_modules" / "calc").symlink_to(sample.root / "calc")
+    check_both_ways(sample, runtime, "calc/index.js", broken, fixed, "node test.js")

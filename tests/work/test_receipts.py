@@ -12,24 +12,24 @@ from tests.support.tasks import FIXED, IS_FIXED, write
 
 
 @pytest.fixture
-def accepted(bench):
-    bench.model.write(write("calc.py", FIXED))
-    bench.run(gates=[f"{IS_FIXED} && echo checked && test ! -e '{bench.folder}/rot'"])
-    return bench
+def accepted(sample):
+    sample.model.write(write("calc.py", FIXED))
+    sample.run(gates=[f"{IS_FIXED} && echo checked && test ! -e '{sample.folder}/rot'"])
+    return sample
 
 
-def failing(bench, **options):
-    verdict = bench.control.verify(bench.id, **options)
+def failing(sample, **options):
+    verdict = sample.control.verify(sample.id, **options)
     names = [check["name"] for check in verdict["checks"] if not check["ok"]]
     assert verdict["ok"] == (not names)
     return names
 
 
-def damage(bench, statement):
-    bench.close()
-    with closing(sqlite3.connect(bench.root / ".agentsam" / "runs.db")) as store, store:
+def damage(sample, statement):
+    sample.close()
+    with closing(sqlite3.connect(sample.root / ".agentsam" / "runs.db")) as store, store:
         assert store.execute(statement).rowcount
-    bench.restart()
+    sample.restart()
 
 
 @pytest.mark.parametrize(
@@ -62,16 +62,16 @@ def test_verify_notices_a_moved_branch_and_a_gate_that_fails_now(accepted):
     assert failing(accepted) == ["branch"]
 
 
-def test_a_receipt_is_a_draft_until_the_run_ends(bench):
-    bench.start(gates=["true"], approve=True)
+def test_a_receipt_is_a_draft_until_the_run_ends(sample):
+    sample.start(gates=["true"], approve=True)
     for _ in ("queued", "waiting"):
-        receipt = bench.control.receipt(bench.id)["work"]
+        receipt = sample.control.receipt(sample.id)["work"]
         assert (receipt["draft"], receipt["journal"], receipt["stopReason"]) == (True, None, None)
         jsonschema.validate(receipt, json_schema("receipt"))
-        jsonschema.validate(bench.control.state(bench.id), json_schema("run-state"))
-        bench.work()
+        jsonschema.validate(sample.control.state(sample.id), json_schema("run-state"))
+        sample.work()
     with pytest.raises(AgentsamError, match="has not ended"):
-        bench.control.verify(bench.id)
+        sample.control.verify(sample.id)
 
 
 def test_what_a_run_records_fits_the_published_schemas(accepted):
@@ -85,10 +85,10 @@ def test_what_a_run_records_fits_the_published_schemas(accepted):
     assert progress == {"current": 5, "total": 5, "basis": "plan-points"}
 
 
-def test_a_receipt_fits_a_screen_and_other_peoples_text_stays_text(bench):
+def test_a_receipt_fits_a_screen_and_other_peoples_text_stays_text(sample):
     objective = "Fix <img src=x> [a](http://example.invalid) @everyone `x`\n# Heading"
-    bench.run(objective=objective, agent_command="for n in $(seq 99); do touch '<b>'$n; done")
-    receipt = bench.control.receipt(bench.id)
+    sample.run(objective=objective, agent_command="for n in $(seq 99); do touch '<b>'$n; done")
+    receipt = sample.control.receipt(sample.id)
     assert len(as_text(receipt).splitlines()) <= 24
     markdown = as_markdown(receipt)
     for markup in ("<img", "<b>", "[a](", "@everyone", "`x`", "\n# Heading"):
@@ -96,12 +96,12 @@ def test_a_receipt_fits_a_screen_and_other_peoples_text_stays_text(bench):
     assert receipt["work"]["journal"]["sha256"] in markdown
 
 
-def test_a_receipt_names_what_was_let_out_of_the_sandbox(bench):
+def test_a_receipt_names_what_was_let_out_of_the_sandbox(sample):
     require_program("bwrap")
     commands = {"fetch": {"run": "true", "network": True}, "push": {"run": "true", "host": True}}
     nodes = [{"id": name, "kind": "tool", "execution": {"command": name}} for name in commands]
     task = {"commands": commands, "execution": {"strategy": "sequence", "nodes": nodes}}
-    receipt = bench.run(task, model=None, runtime="sandbox")
+    receipt = sample.run(task, model=None, runtime="sandbox")
     assert receipt["isolation"] == {"gates": "bubblewrap, no network"}
     assert "Allowed to run outside the sandbox: push." in receipt["caveats"]
     assert "Allowed to use the network: fetch." in receipt["caveats"]

@@ -8,7 +8,7 @@ from agentsam import AgentsamError
 from agentsam.contracts.schemas import SCHEMAS, json_schema
 from agentsam.contracts.task import Task
 from agentsam.system.authored_files import AuthoredFile
-from agentsam.work.checking import checked_graph
+from agentsam.work.compile.validation import checked_graph
 
 FIXTURES = json.loads((Path(__file__).parent / "fixtures.json").read_text())
 TASK = """\

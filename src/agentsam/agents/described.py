@@ -3,8 +3,8 @@
 import re
 import textwrap
 
+from agentsam.agents.context import AgentContext
 from agentsam.agents.conversation import Call, Reply, Turn
-from agentsam.agents.desk import Desk
 from agentsam.agents.tools.files import ask_snapshot
 from agentsam.knowledge.roles import roles_of
 
@@ -19,7 +19,7 @@ _FUNCTION = re.compile(r"\s*((export|default|async|pub)\s+)*(def|function|func|f
 _ELISION = re.compile(r"^\s*(#|//)?\s*\.\.\.", re.MULTILINE)
 
 
-def only_talked(desk: Desk, turns: list[Turn], reply: Reply) -> bool:
+def only_talked(desk: AgentContext, turns: list[Turn], reply: Reply) -> bool:
     """Whether an answer that changed nothing seems to have meant to."""
     output = desk.prompt.output
     if reply.calls or desk.read_only or output is None or output.type != "change":
@@ -33,7 +33,7 @@ def may_remind(turns: list[Turn]) -> bool:
     return notes[-1:] != [REMINDER] and notes.count(REMINDER) < _MAX_REMINDERS
 
 
-async def edits_in(desk: Desk, text: str, turn: int) -> list[Call]:
+async def edits_in(desk: AgentContext, text: str, turn: int) -> list[Call]:
     """An edit for each whole function whose first line is in exactly one place of the source."""
     lines = text.splitlines()
     shown = [_block(lines, at) for at, line in enumerate(lines) if _FUNCTION.fullmatch(line)]
@@ -51,7 +51,7 @@ async def edits_in(desk: Desk, text: str, turn: int) -> list[Call]:
     ]
 
 
-async def _place_of(desk: Desk, header: str) -> tuple[str, str] | None:
+async def _place_of(desk: AgentContext, header: str) -> tuple[str, str] | None:
     """The file that has the function, and the function's text."""
     found = await ask_snapshot(desk, "grep", "-nIzF", "-e", header.replace("\0", ""), desk.tree)
     hits = [hit.removeprefix(f"{desk.tree}:").split("\0", 2) for hit in found.split("\n")]

@@ -6,8 +6,8 @@ from itertools import count
 
 from agentsam.agents import described
 from agentsam.agents.compiler import CompiledPrompt
+from agentsam.agents.context import AgentContext, AgentResult
 from agentsam.agents.conversation import Reply, Request, Turn, Window
-from agentsam.agents.desk import AgentResult, Desk
 from agentsam.agents.models import ask_model
 from agentsam.agents.tools.toolbox import Toolbox, open_toolbox
 from agentsam.contracts.errors import AgentsamError
@@ -17,7 +17,7 @@ _MAX_SHRINKS = 4
 _MAX_REPEATS = 6
 
 
-async def work(desk: Desk, prompt: CompiledPrompt) -> AgentResult:
+async def work(desk: AgentContext, prompt: CompiledPrompt) -> AgentResult:
     spec = desk.spec
     toolbox = await open_toolbox(desk)
     window = Window(spec.context_window)
@@ -64,7 +64,7 @@ async def work(desk: Desk, prompt: CompiledPrompt) -> AgentResult:
     )
 
 
-async def _with_its_edits(desk: Desk, name: str, request: Request, reply: Reply) -> Reply:
+async def _with_its_edits(desk: AgentContext, name: str, request: Request, reply: Reply) -> Reply:
     """They become its own calls, so that hooks see them and the model sees what came of them."""
     calls = await desk.run.step(
         f"{name}/described",
@@ -77,14 +77,16 @@ async def _with_its_edits(desk: Desk, name: str, request: Request, reply: Reply)
     return replace(reply, calls=calls, native=None) if calls else reply
 
 
-async def _give_up(desk: Desk, toolbox: Toolbox, why: str) -> AgentResult:
+async def _give_up(desk: AgentContext, toolbox: Toolbox, why: str) -> AgentResult:
     """Co-workers are joined even now, so that none outlives the attempt and no work is lost."""
     if desk.coworkers:
         await toolbox.join_the_rest(f"{desk.scope}/join", 1000)
     return desk.result("", why)
 
 
-async def _ask(desk: Desk, name: str, request: Request, window: Window) -> tuple[Request, Reply]:
+async def _ask(
+    desk: AgentContext, name: str, request: Request, window: Window
+) -> tuple[Request, Reply]:
     """Returns the request too, as it was after being fitted to the window."""
     for shrinks in count():
         request = window.fit(request)
@@ -101,7 +103,7 @@ async def _ask(desk: Desk, name: str, request: Request, window: Window) -> tuple
 
 
 async def _act(
-    desk: Desk, name: str, reply: Reply, toolbox: Toolbox, window: Window
+    desk: AgentContext, name: str, reply: Reply, toolbox: Toolbox, window: Window
 ) -> tuple[Turn, AgentResult | None]:
     """The finished turn and, if the agent means to stop, its result."""
     if reply.cut_off:

@@ -34,7 +34,7 @@ class Connection:
     def __init__(self, name: str, server: McpServer, folder: Path, path: str) -> None:
         self._name, self._server, self._folder, self._path = name, server, folder, path
         self._seconds = milliseconds(server.timeout) / 1000
-        self._holder: asyncio.Task[None] | None = None
+        self._lifeline: asyncio.Task[None] | None = None
         self._client: Client | None = None
         self._complaints = BoundedOutput()
         self._refusal = ""
@@ -72,10 +72,10 @@ class Connection:
         return await self._use(call_tool)
 
     async def close(self) -> None:
-        if self._holder:
-            self._holder.cancel()
-            await asyncio.wait([self._holder], timeout=_CLOSING_SECONDS)
-        self._holder = self._client = None
+        if self._lifeline:
+            self._lifeline.cancel()
+            await asyncio.wait([self._lifeline], timeout=_CLOSING_SECONDS)
+        self._lifeline = self._client = None
 
     async def _use(self, request: Callable[[Client], Awaitable[T]]) -> T:
         self._refusal, limit = "", max(self._seconds, _SHORTEST_START_SECONDS)
@@ -102,7 +102,7 @@ class Connection:
         if self._client is None:
             await self.close()
             opened = asyncio.get_running_loop().create_future()
-            self._holder = holder = asyncio.create_task(self._hold(opened))
+            self._lifeline = holder = asyncio.create_task(self._hold(opened))
             holder.add_done_callback(lambda _: holder.cancelled() or holder.exception())
             await asyncio.wait([opened, holder], return_when=asyncio.FIRST_COMPLETED)
             if holder.done():

@@ -7,8 +7,8 @@ from importlib import import_module
 from itertools import count
 from typing import Any
 
+from agentsam.agents.context import AgentContext
 from agentsam.agents.conversation import Call, Reply, Request
-from agentsam.agents.desk import Desk
 from agentsam.agents.narration import Narrator
 from agentsam.agents.spec import Endpoint
 from agentsam.contracts.errors import AgentsamError, RetryClass
@@ -21,7 +21,7 @@ _OUT_FOR_LONG = ("quota_exhausted", "capability_unavailable")
 _LONGEST_PAUSE_WITH_FALLBACK = 60
 
 
-async def ask_model(desk: Desk, name: str, request: Request) -> Reply:
+async def ask_model(desk: AgentContext, name: str, request: Request) -> Reply:
     request = await _permitted(desk, name, request)
     for retries in count():
         attempt = f"{name}/retry-{retries}" if retries else name
@@ -48,7 +48,7 @@ def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-async def _permitted(desk: Desk, name: str, request: Request) -> Request:
+async def _permitted(desk: AgentContext, name: str, request: Request) -> Request:
     shown = {"system": request.system, "prompt": request.user, "settings": request.settings}
     verdict = await desk.hook(
         name, "pre_model_use", model=desk.spec.model, turn=request.number + 1, request=shown
@@ -66,7 +66,7 @@ async def _permitted(desk: Desk, name: str, request: Request) -> Request:
     return replace(request, system=system, user=as_text(shown["prompt"]), settings=settings)
 
 
-async def _first_that_answers(desk: Desk, name: str, request: Request) -> Reply:
+async def _first_that_answers(desk: AgentContext, name: str, request: Request) -> Reply:
     endpoints = [desk.spec, *desk.spec.fallbacks]
     for number, endpoint in enumerate(endpoints):
         is_last = number == len(endpoints) - 1
@@ -97,7 +97,9 @@ def _breaker(endpoint: Endpoint) -> str:
     return f"model:{endpoint.base_url or where}"[:500]
 
 
-async def _request(desk: Desk, endpoint: Endpoint, request: Request, is_last: bool) -> Reply:
+async def _request(
+    desk: AgentContext, endpoint: Endpoint, request: Request, is_last: bool
+) -> Reply:
     step = current_step()
     if request.number == 0:
         step.attach(f"{desk.scope}/prompt", f"{request.system}\n\n{request.user}\n")

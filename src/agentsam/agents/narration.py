@@ -3,8 +3,8 @@
 import time
 from typing import Self
 
+from agentsam.agents.context import AgentContext
 from agentsam.agents.conversation import clip
-from agentsam.agents.desk import Desk
 from agentsam.engine.step_context import current_step
 from agentsam.system.process import BoundedOutput
 
@@ -16,7 +16,7 @@ _MAX_EVENT_CHARACTERS = 4000
 class Narrator:
     """Journals `agent.text` in whole lines, so that no secret is split and missed."""
 
-    def __init__(self, desk: Desk, output: BoundedOutput) -> None:
+    def __init__(self, desk: AgentContext, output: BoundedOutput) -> None:
         self._desk = desk
         self._output = output
         self._step = current_step()

@@ -5,13 +5,13 @@ from functools import partial
 from importlib import import_module
 
 from agentsam.agents.compiler import CompiledPrompt, compile_prompt
-from agentsam.agents.desk import AgentResult, Desk
+from agentsam.agents.context import AgentContext, AgentResult
 from agentsam.agents.spec import AgentSpec
 from agentsam.contracts.errors import AgentsamError
 from agentsam.contracts.prompt import Prompt
 from agentsam.engine.hooks.chain import as_subagent
 from agentsam.engine.run import Run
-from agentsam.runtimes.site import Site
+from agentsam.runtimes.spec import RuntimeSpec
 from agentsam.runtimes.workspace import Workspace
 
 __all__ = ["AgentResult", "run_agent"]
@@ -22,7 +22,7 @@ async def run_agent(
     scope: str,
     spec: AgentSpec,
     prompt: Prompt,
-    site: Site,
+    site: RuntimeSpec,
     tree: str,
     *,
     read_only: bool = False,
@@ -30,10 +30,10 @@ async def run_agent(
 ) -> AgentResult:
     """A fresh conversation on `tree`. Raises only what no revision can mend."""
     async with Workspace(run.project, site) as workspace:
-        desk = Desk(run, scope, spec, prompt, site, tree, read_only, depth, workspace)
+        desk = AgentContext(run, scope, spec, prompt, site, tree, read_only, depth, workspace)
         compiled = await _open_session(desk)
         # Imported by name, so that a worker loads only the kind of agent that it meets.
-        kind = import_module(f"agentsam.agents.{'loop' if spec.built_in else 'outside.attempt'}")
+        kind = import_module(f"agentsam.agents.{'loop' if spec.built_in else 'external.attempt'}")
         try:
             result: AgentResult = await kind.work(desk, compiled)
         except AgentsamError as error:
@@ -54,7 +54,7 @@ async def coworker(
     role: str,
     spec: AgentSpec,
     prompt: Prompt,
-    site: Site,
+    site: RuntimeSpec,
     tree: str,
     read_only: bool,
     depth: int,
@@ -64,7 +64,7 @@ async def coworker(
     return await as_subagent(run, spec.hooks, role, prompt.objective, body)
 
 
-async def _open_session(desk: Desk) -> CompiledPrompt:
+async def _open_session(desk: AgentContext) -> CompiledPrompt:
     scope, objective = desk.scope, desk.prompt.objective
     start = await desk.hook(scope, "session_start", agent=desk.spec.describe(), prompt=objective)
     submitted = await desk.hook(scope, "user_prompt_submitted", prompt=objective)

@@ -15,8 +15,8 @@ from agentsam.contracts.documents import OutputContract
 from agentsam.contracts.errors import AgentsamError, invalid, suggestion
 from agentsam.contracts.graph import Execution, Node
 from agentsam.contracts.task import Task, TaskExecution
-from agentsam.work.checking import checked_graph
-from agentsam.work.compiler import layers
+from agentsam.work.compile.compiler import layers
+from agentsam.work.compile.validation import checked_graph
 
 _GATED = "accepted"
 

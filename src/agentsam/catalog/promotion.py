@@ -20,8 +20,8 @@ from agentsam.store import ledger
 from agentsam.store.database import Database
 from agentsam.system.project import Project
 from agentsam.work.built_in import TASK
-from agentsam.work.history import History
-from agentsam.work.job import Order
+from agentsam.work.inputs import TaskInput
+from agentsam.work.record.history import History
 from agentsam.work.workflows import release_snapshots
 
 Wire = dict[str, Any]
@@ -34,9 +34,9 @@ class Case(BaseModel):
     name: str
     why: str
     expect: Expectation
-    current: Order | str
+    current: TaskInput | str
     """Text says why this side cannot run."""
-    candidate: Order | str
+    candidate: TaskInput | str
     budgets: dict[str, WorkBudget | None]
 
 
@@ -102,7 +102,7 @@ async def _evaluate(run: Run, cases: list[Case]) -> list[Wire]:
     children = {}
     for case in cases:
         for side in _SIDES:
-            if isinstance(order := getattr(case, side), Order):
+            if isinstance(order := getattr(case, side), TaskInput):
                 budget = case.budgets.get(side)
                 children[case.name, side] = await run.spawn(
                     f"{side}:{case.name}",

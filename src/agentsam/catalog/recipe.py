@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from agentsam.catalog.checks.files import Files, folder_of
-from agentsam.catalog.checks.manifests import NAMES, is_package
+from agentsam.catalog.checks.kit.files import Files, folder_of
+from agentsam.catalog.checks.packaging.manifests import NAMES, is_package
 from agentsam.catalog.entries import Catalog, Entry
 from agentsam.catalog.skills import check_skill
 from agentsam.contracts.acceptance import Rubric

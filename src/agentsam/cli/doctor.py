@@ -12,7 +12,7 @@ _MARKS = {True: "✓", False: "✗", None: "○"}
 @cli.command()
 def doctor(json: Json = False) -> None:
     """Report what is here and how to mend what is not. Exits 1 if something needed is broken."""
-    from agentsam.control.doctor import examine
+    from agentsam.control.setup.doctor import examine
 
     probes = examine(Project.find())
     broken = sum(probe.ok is False for probe in probes)

@@ -24,7 +24,7 @@ def _call(url: str | None, function: Callable[..., Any], *arguments: Any, **opti
     """On this project's store, or by the same name on a server."""
     if not url:
         return function(open_existing_app(), *arguments, **options)
-    from agentsam.control.remote_ledger import RemoteLedger
+    from agentsam.control.remote.ledger import RemoteLedger
 
     return getattr(RemoteLedger(url), function.__name__)(*arguments, **options)
 

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from agentsam.cli.output import Json, commands, print_json, say
-from agentsam.control.init import initialise
+from agentsam.control.setup.init import initialise
 from agentsam.system.project import Project
 
 cli = commands()

@@ -14,7 +14,7 @@ from agentsam.control.local import LocalControl, Wire
 from agentsam.control.wiring import open_app, open_existing_app
 
 if TYPE_CHECKING:
-    from agentsam.control.remote import RemoteControl
+    from agentsam.control.remote.control import RemoteControl
 
     Control = LocalControl | RemoteControl
 
@@ -44,7 +44,7 @@ def connect(url: str | None, app: str | None = None, *, starting: bool = False) 
     """A server has its own application, so `app` counts only without a URL."""
     if not url:
         return LocalControl(open_app(app) if starting else open_existing_app(app))
-    from agentsam.control.remote import RemoteControl
+    from agentsam.control.remote.control import RemoteControl
     from agentsam.control.tokens import TOKEN_VARIABLE
 
     return RemoteControl(url, os.environ.get(TOKEN_VARIABLE))

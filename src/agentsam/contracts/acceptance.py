@@ -24,9 +24,11 @@ Span = Annotated[float | str, AfterValidator(_duration)]
 
 
 class Command(Document):
-    """A shell command, run at the top of a clean checkout. A plain string stands for `run`."""
+    """A shell command, run in a clean checkout. A plain string stands for `run`."""
 
     run: Text
+    folder: str = ""
+    """Where it runs, relative to the top of the checkout."""
     timeout: Span = "30m"
     report: str | None = None
     """The JUnit XML file that it writes. pytest's is collected without being named."""
@@ -90,6 +92,10 @@ class Acceptance(Document):
     criteria: list[Criterion] = []
     allow_edit: list[str] = []
     """Protected files that the work may change, as gitignore patterns."""
+    keep_green: bool = False
+    """The work is meant to change no behaviour, so it needs no witness."""
+    known_failures: list[Text] = []
+    """Tests that fail on the starting tree and may go on failing."""
     timeout: Span | None = None
     """How long a person has to decide."""
 

@@ -21,6 +21,8 @@ class TaskRequest(Document):
     inputs: dict[str, JsonValue] = {}
     gates: list[Text] = []
     allow_edit: list[Text] = []
+    keep_green: bool = False
+    known_failures: list[Text] = []
     max_revisions: Annotated[int, Field(ge=0, le=MAX_REVISIONS)] | None = None
     approve: bool = False
     model: str | None = None

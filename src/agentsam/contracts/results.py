@@ -6,6 +6,7 @@ from pydantic import Field
 
 from agentsam.contracts.documents import Document
 from agentsam.contracts.feedback import Evidence, Feedback, Finding
+from agentsam.contracts.proof import Proof
 
 StopReason = Literal[
     "accepted",
@@ -125,6 +126,10 @@ class Receipt(Document):
     """True until the run has ended. After that the receipt never changes."""
     stop_reason: StopReason | None = None
     stop_message: str | None = None
+    proof: Proof | None = None
+    """Null until a change has been judged, and for work that is not meant to change files."""
+    summary: str | None = None
+    """The agent's own account of its work. It is not evidence."""
     revision: int = 0
     max_revisions: int = 0
     gates: Literal["pass", "fail", "unevaluated"] = "unevaluated"

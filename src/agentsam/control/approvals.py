@@ -11,9 +11,10 @@ from agentsam.contracts.values import to_json
 from agentsam.control.built_in import APPROVAL
 from agentsam.control.feedback import pending_promotions
 from agentsam.engine.app import App, host_of
-from agentsam.store import outside, overview, queries, questions, runs
+from agentsam.store import api_runs, runs
 from agentsam.store.database import Tx
-from agentsam.store.questions import Question
+from agentsam.store.reading import overview, queries, questions
+from agentsam.store.reading.questions import Question
 
 Wire = dict[str, Any]
 _DEFAULT_LIFE_MS = 300_000
@@ -41,7 +42,7 @@ def create(app: App, body: NewApproval, by: str) -> Wire:
             runs.get(tx, body.run_id)
         given = body.expires_at
         expires_at = tx.now + _DEFAULT_LIFE_MS if given is None else int(given * 1000)
-        outside.ask(tx, new, wait_id, request, digest, expires_at)
+        api_runs.ask(tx, new, wait_id, request, digest, expires_at)
         return questions.approval(tx, wait_id)
 
     return _to_wire(host_of(app).database.write(transition))

@@ -11,7 +11,7 @@ from agentsam.catalog.brand import notice as notices
 from agentsam.catalog.brand import policy as policies
 from agentsam.catalog.brand.scan import Edit, Scan
 from agentsam.catalog.checks.brand import examine
-from agentsam.catalog.checks.files import Files, as_text
+from agentsam.catalog.checks.kit.files import Files, as_text
 from agentsam.contracts.errors import AgentsamError, invalid
 from agentsam.contracts.feedback import Feedback, Subject
 from agentsam.contracts.values import iso_time

@@ -12,7 +12,7 @@ from agentsam.contracts.errors import AgentsamError, invalid
 from agentsam.contracts.graph import Node
 from agentsam.contracts.task import Task
 from agentsam.system.project import Project
-from agentsam.work.compiler import needs_agent
+from agentsam.work.compile.compiler import needs_agent
 
 Wire = dict[str, Any]
 _SAMPLES = {"text": "sample", "list": ["sample"], "number": 1, "flag": False, "duration": 1}

@@ -5,10 +5,10 @@ from base64 import b64decode, b64encode
 from typing import Any
 
 from agentsam.contracts.errors import AgentsamError, invalid
-from agentsam.runtimes.delivery import apply
-from agentsam.runtimes.objects import EMPTY_TREE, Entry, Objects, write_blobs
-from agentsam.runtimes.snapshots import Snapshots, Start
 from agentsam.system.project import Project
+from agentsam.trees.delivery import apply
+from agentsam.trees.objects import EMPTY_TREE, Entry, Objects, write_blobs
+from agentsam.trees.snapshots import Snapshots, Start
 
 Wire = dict[str, Any]
 _SIDES = ("before", "after")

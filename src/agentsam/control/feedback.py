@@ -11,8 +11,9 @@ from agentsam.contracts.feedback import Feedback, Finding, Subject
 from agentsam.contracts.records import Schedule
 from agentsam.contracts.values import Duration, check_name, milliseconds
 from agentsam.engine.app import App, host_of
-from agentsam.store import ledger, queries
+from agentsam.store import ledger
 from agentsam.store.database import Tx
+from agentsam.store.reading import queries
 from agentsam.system.redaction import redact
 
 Wire = dict[str, Any]
@@ -46,7 +47,7 @@ def record(
     by: str | None = None,
 ) -> Wire:
     """Add one of a verdict, an outcome after delivery or a preference. It changes no run."""
-    from agentsam.work.ledger import enter
+    from agentsam.work.record.ledger import enter
 
     host, given = host_of(app), {"verdict": verdict, "outcome": outcome, "preference": preference}
     kinds = [kind for kind, value in given.items() if value is not None]

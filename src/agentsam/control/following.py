@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 from agentsam.contracts.errors import invalid
 from agentsam.contracts.records import Event
-from agentsam.store import heads, journal
+from agentsam.store import journal
 from agentsam.store.database import Tx
+from agentsam.store.reading import positions
 
 Cursor = tuple[int, ...]
 _BATCH = 200
@@ -45,7 +46,7 @@ def _format(seqs: list[int]) -> str:
 
 
 def read_on(tx: Tx, run_id: str, descendants: bool, cursor: Cursor) -> Batch:
-    members = heads.of_run(tx, run_id, descendants)
+    members = positions.of_run(tx, run_id, descendants)
     seqs = [*cursor[: len(members)], *[-1] * (len(members) - len(cursor))]
     journals, room = [], _BATCH
     for place, member in enumerate(members):

@@ -84,7 +84,7 @@ def remove_note(project: Project, id: str) -> dict[str, Any]:
 def receipt(app: App, run_id: str) -> dict[str, Any]:
     """What retrieval gave the run and its descendants, and what their agents went on to use."""
     from agentsam.engine.app import host_of
-    from agentsam.store import queries
+    from agentsam.store.reading import queries
 
     runs = app.tree(host_of(app).database.read(queries.resolve_id, run_id))
     events = [event for run in runs for event in app.events(run.id)]

@@ -11,18 +11,19 @@ from agentsam.contracts.policies import Budget
 from agentsam.contracts.records import RunInfo
 from agentsam.contracts.states import Status
 from agentsam.control.foreground import PATIENCE_MS, work_on
-from agentsam.control.travel import cargo_of
+from agentsam.control.starting.replication import replica_of
 from agentsam.engine.app import App, host_of
-from agentsam.store import queries, runs
+from agentsam.store import runs
 from agentsam.store.database import Tx
 from agentsam.store.endings import ATTACHED
+from agentsam.store.reading import queries
 from agentsam.work.built_in import TASK
 
 if TYPE_CHECKING:
     from agentsam.contracts.requests import TaskRequest
-    from agentsam.runtimes.snapshots import Start
-    from agentsam.runtimes.travel.cargo import Cargo
+    from agentsam.runtimes.replication.replica import Replica
     from agentsam.system.authored_files import AuthoredFile
+    from agentsam.trees.snapshots import Start
 
 Wire = dict[str, Any]
 _SETTLED = ("revision_limit", "rejected")
@@ -36,12 +37,12 @@ class LocalControl:
         self._host = host_of(app)
 
     def start(self, request: TaskRequest, file: AuthoredFile | None = None) -> str:
-        from agentsam.control.tasks import start_task
+        from agentsam.control.starting.tasks import start_task
 
         return start_task(self.app, request, file)
 
     def preview(self, request: TaskRequest, file: AuthoredFile | None = None) -> Wire:
-        from agentsam.control.tasks import preview
+        from agentsam.control.starting.tasks import preview
 
         return preview(self._host.project, request, file)
 
@@ -112,7 +113,7 @@ class LocalControl:
         run = self.app.get(self.resolve(run_id))
         if run.workflow != TASK.name or run.kind != "run":
             return None
-        from agentsam.work.history import History
+        from agentsam.work.record.history import History
 
         return self._host.database.read(History, run.id).state().to_wire()
 
@@ -120,7 +121,7 @@ class LocalControl:
         run, *_ = members = self.app.tree(self.resolve(run_id))
         work = None
         if run.workflow == TASK.name and run.kind == "run":
-            from agentsam.work.sealing import seal
+            from agentsam.work.record.sealing import seal
 
             work = seal(self._host.database, run.id)
             if work["result"]["branch"] and (cargo := self._cargo(run.id)):
@@ -190,7 +191,7 @@ class LocalControl:
 
     def diff(self, run_id: str, revision: int | None = None) -> Wire:
         """From the starting tree to the one that awaits approval, or else to the latest."""
-        from agentsam.runtimes.snapshots import Snapshots
+        from agentsam.trees.snapshots import Snapshots
 
         run, start, keep = self._task(run_id)
         old, new = start.tree, self._latest_tree(run) or start.tree
@@ -213,7 +214,7 @@ class LocalControl:
         }
 
     def apply(self, run_id: str, unaccepted: bool = False) -> Wire:
-        from agentsam.runtimes.delivery import apply
+        from agentsam.trees.delivery import apply
 
         run, start = self._accepted(run_id, unaccepted)
         changes = apply(self._host.project, start, self._latest_tree(run) or start.tree)
@@ -228,18 +229,18 @@ class LocalControl:
         return {"runId": run.id, "files": export_files(self._host.project, start.tree, tree)}
 
     def verify(self, run_id: str, rerun: bool = False) -> Wire:
-        from agentsam.work.verifying import verify
+        from agentsam.work.record.verify import verify
 
         run, project = self._task(run_id)[0], self._host.project
         if cargo := self._cargo(run.id):
             project = cargo.as_published(f"agentsam/{run.id}")
         return verify(project, self._host.database, run.id, rerun)
 
-    def _cargo(self, run_id: str) -> Cargo | None:
-        return cargo_of(self._host, self._host.database.read(runs.get, run_id).cargo)
+    def _cargo(self, run_id: str) -> Replica | None:
+        return replica_of(self._host, self._host.database.read(runs.get, run_id).cargo)
 
     def _task(self, run_id: str) -> tuple[RunInfo, Start, str]:
-        from agentsam.runtimes.snapshots import Start
+        from agentsam.trees.snapshots import Start
 
         run = self.app.get(self.resolve(run_id))
         if run.workflow != TASK.name or run.kind != "run":

@@ -22,16 +22,17 @@ from agentsam.contracts.errors import AgentsamError, invalid
 from agentsam.contracts.requests import TaskRequest
 from agentsam.control.catalog import validate
 from agentsam.control.local import LocalControl
-from agentsam.control.tasks import resolved
-from agentsam.control.travel import cargo_of
+from agentsam.control.starting.replication import replica_of
+from agentsam.control.starting.tasks import resolved
 from agentsam.engine.app import App, host_of
-from agentsam.runtimes.objects import EMPTY_TREE
-from agentsam.runtimes.snapshots import Snapshots, Start
-from agentsam.store import ledger, queries, runs
+from agentsam.store import ledger, runs
+from agentsam.store.reading import queries
 from agentsam.system.project import Project
-from agentsam.work.job import Order
-from agentsam.work.preparing import prepare
-from agentsam.work.settings import task_settings
+from agentsam.trees.objects import EMPTY_TREE
+from agentsam.trees.snapshots import Snapshots, Start
+from agentsam.work.compile.preparing import prepare
+from agentsam.work.compile.settings import task_settings
+from agentsam.work.inputs import TaskInput
 
 MAX_EARLIER_RUNS = 20
 
@@ -179,7 +180,7 @@ def _earlier_runs(app: App, snapshots: Snapshots) -> Iterator[_Trial]:
         accepted = _writes(order["root"]) or bool(is_good)
         request = {key: frozen[key] for key in ("cookbook", "preset", "gates")}
         why = (word and word.get("note")) or f"It ended as {ending['stopReason']}."
-        if cargo := cargo_of(host_of(app), database.read(runs.get, run_id).cargo):
+        if cargo := replica_of(host_of(app), database.read(runs.get, run_id).cargo):
             cargo.bring_trees(host_of(app).project)
         snapshots.with_files(start.tree, {})  # kept for as long as this run is
         expect = Expectation(accepted=accepted)
@@ -210,7 +211,7 @@ def _case(
 
     budgets = {}
 
-    def order(side: str, recipe: Recipe | str) -> Order | str:
+    def order(side: str, recipe: Recipe | str) -> TaskInput | str:
         if isinstance(recipe, str):
             return recipe
         task, root, agent = resolved(project, request, None, recipe)

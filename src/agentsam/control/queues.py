@@ -5,8 +5,10 @@ from typing import Any
 from agentsam.contracts.errors import invalid
 from agentsam.contracts.values import Duration
 from agentsam.engine.app import App, host_of
-from agentsam.store import overview, queries, retries, workers
+from agentsam.store import retries
 from agentsam.store.database import Tx
+from agentsam.store.queueing import workers
+from agentsam.store.reading import overview, queries
 
 
 def status(app: App) -> dict[str, Any]:

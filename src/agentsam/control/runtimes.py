@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from agentsam.contracts.errors import AgentsamError, invalid, suggestion
+from agentsam.runtimes.backends.ssh.hosts import BUILT_IN, Machine, editing_machines, enrolled
 from agentsam.runtimes.inventory import described, inventory
-from agentsam.runtimes.machines import BUILT_IN, Machine, editing_machines, enrolled
 from agentsam.system.project import Project
 
 

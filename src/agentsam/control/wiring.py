@@ -6,11 +6,11 @@ from importlib import import_module
 from pathlib import Path
 
 from agentsam.contracts.errors import invalid
-from agentsam.control.travel import join_fleet
+from agentsam.control.starting.replication import join_fleet
 from agentsam.engine.app import App, host_of
 from agentsam.engine.registry import Workflow
 
-_PACKAGES = ("engine", "knowledge", "agents", "work", "catalog", "control")
+_PACKAGES = ("knowledge", "agents", "work", "catalog", "control")
 
 
 def built_ins() -> list[Workflow]:

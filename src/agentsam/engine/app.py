@@ -15,19 +15,12 @@ from agentsam.engine import codec
 from agentsam.engine.host import DEFAULT_CONCURRENCY, Host
 from agentsam.engine.receipts import run_receipt
 from agentsam.engine.registry import Workflow, WorkflowFunction
-from agentsam.store import (
-    answers,
-    children,
-    endings,
-    journal,
-    queries,
-    retries,
-    runs,
-    schedules,
-    signals,
-)
+from agentsam.store import children, endings, journal, retries, runs
 from agentsam.store.database import Database
+from agentsam.store.queueing import schedules
+from agentsam.store.reading import queries
 from agentsam.store.runs import NewRun, new_run_id
+from agentsam.store.waiting import answers, signals
 from agentsam.system.clock import Clock
 from agentsam.system.project import Project
 

@@ -15,10 +15,12 @@ from agentsam.engine.committer import Committer
 from agentsam.engine.loop import ACTIVITY, NEUTRAL, TEARDOWN_SECONDS, Activity, WorkflowLoop
 from agentsam.engine.step_context import CURRENT
 from agentsam.engine.threads import Threads
-from agentsam.store import blobs, claims, endings, steps, waits
-from agentsam.store.claims import Claim
+from agentsam.store import blobs, endings, steps
 from agentsam.store.journal import Entry
+from agentsam.store.queueing import claims
+from agentsam.store.queueing.claims import Claim
 from agentsam.store.step_rows import StepRow
+from agentsam.store.waiting import waits
 
 T = TypeVar("T")
 _REFUSALS_BEFORE_ABANDONING = 100

@@ -18,9 +18,9 @@ from agentsam.engine.registry import Registry
 from agentsam.engine.services import Services
 from agentsam.engine.settings import load_policies
 from agentsam.store import retention
-from agentsam.store.claims import Claimant
 from agentsam.store.connect import connect
 from agentsam.store.database import Database
+from agentsam.store.queueing.claims import Claimant
 from agentsam.system.clock import Clock
 from agentsam.system.project import Project
 
@@ -42,7 +42,7 @@ class Host:
         self.project = project
         self.registry = Registry()
         self.runtimes: Callable[[], tuple[str, ...]] = tuple
-        self.arrive: Callable[[str], Project] = lambda cargo: project
+        self.replicate: Callable[[str], Project] = lambda cargo: project
         """Set by an upper layer: brings a run's cargo here, and says which project it works in."""
         self._url = url or os.environ.get("AGENTSAM_DATABASE_URL")
         self._queues = queues

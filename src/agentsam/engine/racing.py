@@ -8,7 +8,7 @@ from typing import Any
 
 from agentsam.contracts.errors import invalid
 from agentsam.engine.execution import BRANCH, Branch, Execution
-from agentsam.store import races
+from agentsam.store.waiting import races
 
 
 async def first(

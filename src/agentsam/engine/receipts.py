@@ -3,8 +3,9 @@
 from typing import Any
 
 from agentsam.engine import metrics
-from agentsam.store import budgets, journal, queries
+from agentsam.store import budgets, journal
 from agentsam.store.database import Tx
+from agentsam.store.reading import queries
 
 
 def run_receipt(tx: Tx, run_id: str) -> dict[str, Any]:

@@ -20,8 +20,10 @@ from agentsam.engine.host import current_host
 from agentsam.engine.registry import Registry, WorkflowFunction
 from agentsam.engine.step_context import make_entry
 from agentsam.engine.stepping import run_step
-from agentsam.store import children, polls, queries, retention, signals, steps, waits
+from agentsam.store import children, retention, steps
+from agentsam.store.reading import queries
 from agentsam.store.runs import NewRun, new_run_id
+from agentsam.store.waiting import polls, signals, waits
 from agentsam.system.project import Project
 
 T = TypeVar("T")
@@ -294,14 +296,14 @@ class Run:
         for child_id in child_ids:
             self._unjoined.pop(child_id, None)
         await execution.result(row)
-        await self._arrive()  # the children may have made snapshots on other hosts
+        await self._replicate()  # the children may have made snapshots on other hosts
         outcomes = await execution.read(queries.outcomes, child_ids)
         return [await self._typed(name, *pair) for pair in zip(outcomes, functions, strict=True)]
 
-    async def _arrive(self) -> None:
+    async def _replicate(self) -> None:
         if cargo := self._execution.run.cargo:
-            arrive = current_host().arrive
-            self.project = await self._execution.loop.run_in_executor(None, arrive, cargo)
+            replicate = current_host().replicate
+            self.project = await self._execution.loop.run_in_executor(None, replicate, cargo)
 
     async def cancel(self, child_id: str) -> bool:
         """End a child and its descendants. False if it had already ended."""

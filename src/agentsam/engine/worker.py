@@ -11,15 +11,16 @@ from uuid import uuid4
 
 from agentsam.contracts.errors import invalid
 from agentsam.contracts.values import milliseconds
-from agentsam.engine import bodies
+from agentsam.engine import dispatch
 from agentsam.engine.committer import Committer
 from agentsam.engine.execution import Execution
 from agentsam.engine.host import HOST, Host
 from agentsam.engine.loop import WorkflowLoop
 from agentsam.engine.threads import Threads
-from agentsam.store import claims, retention, workers
-from agentsam.store.claims import Claim, Claimant, Tick
+from agentsam.store import retention
 from agentsam.store.database import Listener
+from agentsam.store.queueing import claims, workers
+from agentsam.store.queueing.claims import Claim, Claimant, Tick
 
 GRACE_SECONDS = 10.0
 _LOOK_ANYWAY_SECONDS = 1.0  # in case a wake-up was lost
@@ -154,7 +155,7 @@ class Worker:
             if not task.cancelled() and (error := task.exception()):
                 self._fail(error)
 
-        body = bodies.enter(execution, self._host.registry, self._host.project)
+        body = dispatch.enter(execution, self._host.registry, self._host.project)
         self._executions[execution] = asyncio.create_task(execution.execute(body))
         self._executions[execution].add_done_callback(finished)
 

@@ -9,7 +9,7 @@ from agentsam.engine.run import Run
 from agentsam.engine.step_context import current_step
 from agentsam.knowledge.checkout import Checkout
 from agentsam.knowledge.indexing import IndexReport
-from agentsam.store import signals
+from agentsam.store.waiting import signals
 from agentsam.system.project import Project
 
 PUBLISHED = "knowledge.generation.published"

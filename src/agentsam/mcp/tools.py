@@ -20,7 +20,7 @@ from agentsam.engine.app import host_of
 from agentsam.mcp.attendant import Attendant, has_ended
 from agentsam.system.process import BoundedOutput
 from agentsam.system.project import SETTINGS_FILE
-from agentsam.work.settings import named_commands, task_settings
+from agentsam.work.compile.settings import named_commands, task_settings
 
 _OURS = {"surface": "mcp"}
 _MOST_BYTES = 60_000

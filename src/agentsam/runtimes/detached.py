@@ -8,14 +8,14 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from agentsam.contracts.errors import AgentsamError
-from agentsam.runtimes.site import Site
-from agentsam.runtimes.snapshots import Snapshots
+from agentsam.runtimes.spec import RuntimeSpec
 from agentsam.runtimes.workspace import Workspace
 from agentsam.system.project import Project
+from agentsam.trees.snapshots import Snapshots
 
 
-async def main(project: Project, holder: str) -> int:
-    order = json.loads(Snapshots(project, "").read(holder, "order") or b"")
+async def main(project: Project, request_tree: str) -> int:
+    order = json.loads(Snapshots(project, "").read(request_tree, "order") or b"")
     has_spoken = False
 
     def pass_on(chunk: bytes) -> None:
@@ -24,7 +24,9 @@ async def main(project: Project, holder: str) -> int:
         sys.stdout.buffer.write(chunk)
         sys.stdout.flush()
 
-    async with Workspace(project, TypeAdapter(Site).validate_python(order["site"])) as workspace:
+    async with Workspace(
+        project, TypeAdapter(RuntimeSpec).validate_python(order["site"])
+    ) as workspace:
         await workspace.restore(order["tree"])
         ran = await workspace.run(order["command"], on_output=pass_on)
     if not has_spoken:  # the output of a failed setup is not streamed

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from agentsam.runtimes.paths import checked, files_among
+from agentsam.trees.paths import checked, files_among
 
 MAX_COLLECTED_BYTES = 64 * 1024 * 1024
 

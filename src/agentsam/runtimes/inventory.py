@@ -14,7 +14,7 @@ from agentsam.contracts.runtime import (
     RuntimeSelection,
     select,
 )
-from agentsam.runtimes.machines import Machine, enrolled
+from agentsam.runtimes.backends.ssh.hosts import Machine, enrolled
 from agentsam.runtimes.probes import describe_machine, problem_with
 from agentsam.runtimes.settings import runtime_settings
 from agentsam.system.project import Project

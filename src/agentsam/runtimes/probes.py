@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any
 
 from agentsam.contracts.errors import AgentsamError, invalid
-from agentsam.runtimes.machines import Machine
+from agentsam.runtimes.backends.ssh.hosts import Machine
 from agentsam.runtimes.settings import RuntimeSettings
 
 _PROBE_SECONDS = 30
@@ -30,7 +30,7 @@ def sandbox_available() -> bool:
 
 
 def describe_machine(machine: Machine) -> dict[str, Any]:
-    from agentsam.runtimes.connection import Connection  # most runs never need it
+    from agentsam.runtimes.backends.ssh.connection import Connection  # most runs never need it
 
     with contextlib.closing(Connection(machine)) as connection:
         facts: dict[str, Any] = connection.ask("describe")

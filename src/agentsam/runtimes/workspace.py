@@ -15,21 +15,21 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from agentsam.contracts.errors import AgentsamError, invalid
-from agentsam.runtimes.checkout import Checkout
-from agentsam.runtimes.container import Container
-from agentsam.runtimes.local import Local
-from agentsam.runtimes.objects import EMPTY_TREE
-from agentsam.runtimes.paths import remove
-from agentsam.runtimes.runtime import Call, Launch, Runtime
-from agentsam.runtimes.sandbox import Sandbox
+from agentsam.runtimes.backends.backend import Call, Launch, Runtime
+from agentsam.runtimes.backends.bubblewrap import Sandbox
+from agentsam.runtimes.backends.container import Container
+from agentsam.runtimes.backends.local import Local
+from agentsam.runtimes.backends.ssh.backend import Ssh
 from agentsam.runtimes.secrets import Redactor
-from agentsam.runtimes.site import Site
-from agentsam.runtimes.snapshots import Snapshots
-from agentsam.runtimes.ssh import Ssh
-from agentsam.runtimes.survey import is_dependencies
+from agentsam.runtimes.spec import RuntimeSpec
 from agentsam.system.process import BoundedOutput, CommandResult, run_command, shell, supervised
 from agentsam.system.project import Project
 from agentsam.system.redaction import redact
+from agentsam.trees.checkout import Checkout
+from agentsam.trees.objects import EMPTY_TREE
+from agentsam.trees.paths import remove
+from agentsam.trees.snapshots import Snapshots
+from agentsam.trees.survey import is_dependencies
 
 T = TypeVar("T")
 SETUP_SECONDS = 1800
@@ -52,9 +52,9 @@ class Ran(CommandResult):
 class Workspace:
     """Creates nothing until it is used, and starts out as the run's first tree."""
 
-    def __init__(self, project: Project, site: Site) -> None:
+    def __init__(self, project: Project, spec: RuntimeSpec) -> None:
         self._project = project
-        self._site = site
+        self._spec = spec
         # One thread, so that work which a cancelled caller left ends before the clean-up starts.
         self._thread = ThreadPoolExecutor(1, "agentsam-workspace")
         self._runtime: Runtime | None = None
@@ -158,21 +158,21 @@ class Workspace:
         It has a workspace of its own, so what the command writes is not kept. The environment
         holds the values of named secrets: pass it on, and never record it.
         """
-        tree = self._checkout.tree if self._is_filled else self._site.start.tree
-        order = json.dumps({"site": asdict(self._site), "tree": tree, "command": command})
-        snapshots = Snapshots(self._project, self._site.keep)
-        holder = snapshots.with_files(EMPTY_TREE, {"order": order.encode()})
+        tree = self._checkout.tree if self._is_filled else self._spec.start.tree
+        order = json.dumps({"site": asdict(self._spec), "tree": tree, "command": command})
+        snapshots = Snapshots(self._project, self._spec.keep)
+        request_tree = snapshots.with_files(EMPTY_TREE, {"order": order.encode()})
         argv = [sys.executable, "-P", "-m", "agentsam.runtimes.detached"]
-        return [*argv, str(self._project.root), holder], dict(os.environ)
+        return [*argv, str(self._project.root), request_tree], dict(os.environ)
 
     @cached_property
     def _checkout(self) -> Checkout:
-        return Checkout(self._project, self._site.keep, self._site.start)
+        return Checkout(self._project, self._spec.keep, self._spec.start)
 
     def _opened(self) -> Runtime:
         if not self._runtime:
-            kind = Ssh if self._site.machine else _BUILT_IN[self._site.runtime]
-            self._runtime = kind(self._project, self._site, self._filled())
+            kind = Ssh if self._spec.machine else _BUILT_IN[self._spec.runtime]
+            self._runtime = kind(self._project, self._spec, self._filled())
         return self._runtime
 
     async def _in_turn(self, work: Callable[..., T], *arguments: Any) -> T:
@@ -185,7 +185,7 @@ class Workspace:
         try:
             return work(*arguments)
         except AgentsamError as error:
-            if error.code == "runtime_unavailable" and self._runtime and self._site.machine:
+            if error.code == "runtime_unavailable" and self._runtime and self._spec.machine:
                 lost, self._runtime, self._set_up_for = self._runtime, None, None
                 lost.close()
             raise
@@ -203,7 +203,7 @@ class Workspace:
 
     def _filled(self) -> Checkout:
         if not self._is_filled:
-            self._restore(self._site.start.tree)
+            self._restore(self._spec.start.tree)
         return self._checkout
 
     def _close(self) -> None:
@@ -221,18 +221,18 @@ class Workspace:
         collect: Sequence[str] = (),
     ) -> Call:
         exchange = self._checkout.folder / f"exchange-{os.urandom(6).hex()}"
-        variables = {**_ALWAYS, **self._site.named_secrets(), **env}
-        return Call(argv, variables, exchange, self._site.network, files, list(collect))
+        variables = {**_ALWAYS, **self._spec.named_secrets(), **env}
+        return Call(argv, variables, exchange, self._spec.network, files, list(collect))
 
     @contextlib.asynccontextmanager
     async def _launched(self, call: Call) -> AsyncIterator[Launch]:
         if not (runtime := self._runtime):
-            raise AgentsamError("runtime_unavailable", f"{self._site.runtime} was lost.")
+            raise AgentsamError("runtime_unavailable", f"{self._spec.runtime} was lost.")
 
         def finish() -> None:
             try:
                 if runtime is not self._runtime:
-                    raise AgentsamError("runtime_unavailable", f"{self._site.runtime} was lost.")
+                    raise AgentsamError("runtime_unavailable", f"{self._spec.runtime} was lost.")
                 runtime.finish(call)
             finally:
                 remove(call.exchange)
@@ -254,7 +254,7 @@ class Workspace:
         on_output: Callable[[bytes], None] | None,
     ) -> Ran:
         # Secrets go before the output is cut, or half of one could remain.
-        redactor, output = Redactor(self._site.secrets), BoundedOutput()
+        redactor, output = Redactor(self._spec.secrets), BoundedOutput()
 
         def pass_on(chunk: bytes) -> None:
             output.add(chunk)
@@ -281,7 +281,7 @@ class Workspace:
                 await self._end(call, running)
         pass_on(redactor.rest())
         collected = {name: redactor.whole(content) for name, content in call.collected.items()}
-        text = redact(output.text(), self._site.secrets)
+        text = redact(output.text(), self._spec.secrets)
         return Ran(exit_code, text, elapsed_ms, output.omitted, collected)
 
     async def _end(self, call: Call, running: asyncio.Task[CommandResult]) -> None:
@@ -304,7 +304,7 @@ class Workspace:
         """Make the environment ready. Returns the result of a `setup` that failed."""
         async with self._setting_up:
             manifests = await self._in_turn(self._furnish)
-            if manifests is None or not (setup := self._site.setup):
+            if manifests is None or not (setup := self._spec.setup):
                 return None
             tree, call = self._checkout.tree, self._call(shell(setup))
             try:
@@ -320,11 +320,11 @@ class Workspace:
 
     def _furnish(self) -> dict[str, str] | None:
         """Returns the manifests that `setup` must now be run for, if it must."""
-        checkout, runtime, start = self._filled(), self._opened(), self._site.start
+        checkout, runtime, start = self._filled(), self._opened(), self._spec.start
         if not checkout.committed:
             checkout.make_repository()
         due = None
-        if self._site.setup:
+        if self._spec.setup:
             is_installed = runtime.has_environment and any(
                 is_dependencies(self._project.root / path) for path in start.ignored
             )

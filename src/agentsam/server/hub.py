@@ -12,8 +12,9 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from agentsam.control.following import Batch, Cursor, read_on
-from agentsam.store import heads, tokens
+from agentsam.store import tokens
 from agentsam.store.database import Database, Listener, Tx
+from agentsam.store.reading import positions
 
 _LOOK_ANYWAY_SECONDS = 2.0  # in case a ring was lost
 _SILENCE_SECONDS = 15.0
@@ -131,7 +132,7 @@ class Hub:
 def _survey(
     tx: Tx, subjects: set[Subject]
 ) -> tuple[set[str], dict[Subject, tuple[int | None, int | None]]]:
-    own = heads.of_runs(tx, [subject.run_id for subject in subjects])
-    below = heads.below_roots(tx, [subject.root_id for subject in subjects if subject.root_id])
+    own = positions.of_runs(tx, [subject.run_id for subject in subjects])
+    below = positions.below_roots(tx, [subject.root_id for subject in subjects if subject.root_id])
     seen = {s: (own.get(s.run_id), below.get(s.root_id or "")) for s in subjects}
     return tokens.revoked(tx), seen

@@ -5,11 +5,12 @@ from agentsam.contracts.limits import MAX_TREE_DEPTH
 from agentsam.contracts.states import Reason, Status
 from agentsam.contracts.usage import Usage
 from agentsam.contracts.values import to_json
-from agentsam.store import budgets, endings, runs, step_rows, waits
+from agentsam.store import budgets, endings, runs, step_rows
 from agentsam.store.database import Tx
 from agentsam.store.journal import Entry
 from agentsam.store.runs import Lease, NewRun, RunRow
 from agentsam.store.step_rows import StepRow
+from agentsam.store.waiting import waits
 
 
 def start(tx: Tx, new: NewRun, delay_ms: int = 0) -> str:

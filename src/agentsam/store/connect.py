@@ -6,7 +6,7 @@ from pathlib import Path
 from agentsam.contracts.errors import invalid
 from agentsam.contracts.policies import Policies
 from agentsam.store.database import Database
-from agentsam.store.sqlite import SqliteDatabase
+from agentsam.store.sqlite.database import SqliteDatabase
 from agentsam.system.clock import Clock, SystemClock
 from agentsam.system.extras import require_extra
 

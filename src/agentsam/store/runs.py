@@ -13,8 +13,9 @@ from agentsam.contracts.errors import AgentsamError
 from agentsam.contracts.policies import Budget
 from agentsam.contracts.states import TERMINAL, WAITING, Status, check_move
 from agentsam.contracts.values import milliseconds, to_json
-from agentsam.store import blobs, journal, outbox
+from agentsam.store import blobs, journal
 from agentsam.store.database import Tx, among
+from agentsam.store.queueing import outbox
 
 
 class RunRow(NamedTuple):

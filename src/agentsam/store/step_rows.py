@@ -6,9 +6,10 @@ from uuid import uuid4
 from agentsam.contracts.errors import AgentsamError
 from agentsam.contracts.states import Reason
 from agentsam.contracts.values import to_json
-from agentsam.store import blobs, journal, outbox, runs
+from agentsam.store import blobs, journal, runs
 from agentsam.store.database import Tx, among
 from agentsam.store.journal import Entry
+from agentsam.store.queueing import outbox
 
 
 class StepRow(NamedTuple):

@@ -8,9 +8,10 @@ from agentsam.contracts.policies import Retry
 from agentsam.contracts.states import Reason
 from agentsam.contracts.usage import Usage
 from agentsam.contracts.values import milliseconds
-from agentsam.store import budgets, journal, runs, step_rows, throttles
+from agentsam.store import budgets, journal, runs, step_rows
 from agentsam.store.database import Tx
 from agentsam.store.journal import Attachment, Entry
+from agentsam.store.queueing import throttles
 from agentsam.store.runs import Lease, RunRow
 from agentsam.store.step_rows import StepRow
 

@@ -6,9 +6,9 @@ import sys
 from pathlib import Path
 
 from agentsam.contracts.requests import TaskRequest
-from agentsam.runtimes.objects import NO_SETTINGS, OUR_IDENTITY
 from agentsam.system.git import git
 from agentsam.testing.scripted import ScriptedModel
+from agentsam.trees.objects import NO_SETTINGS, OUR_IDENTITY
 
 _CODE = '''\
 def median(numbers):

@@ -8,9 +8,9 @@ from agentsam.contracts.documents import TRUST_ORDER, ContextRef, Trust
 from agentsam.contracts.errors import AgentsamError
 from agentsam.contracts.graph import Binding
 from agentsam.knowledge.resolver import resolve
-from agentsam.runtimes.snapshots import Snapshots
 from agentsam.system.redaction import redact
-from agentsam.work.job import Output
+from agentsam.trees.snapshots import Snapshots
+from agentsam.work.inputs import Output
 from agentsam.work.outputs import as_text
 from agentsam.work.scope import Scope
 

@@ -4,17 +4,17 @@ from dataclasses import replace
 
 from agentsam.contracts.errors import AgentsamError
 from agentsam.contracts.graph import Node
+from agentsam.work.acceptance.node_checks import record_verdict
 from agentsam.work.acceptance.revision import until_accepted
-from agentsam.work.acceptance.verdicts import record_verdict
-from agentsam.work.children import in_child
-from agentsam.work.compiler import ROOT
-from agentsam.work.decomposing import decompose
-from agentsam.work.fanout import fan_out
-from agentsam.work.job import Output
+from agentsam.work.compile.compiler import ROOT
+from agentsam.work.inputs import Output
 from agentsam.work.nodes.leaf import execute
-from agentsam.work.plans import carry_out
-from agentsam.work.reduce import reduce
 from agentsam.work.scope import Scope
+from agentsam.work.strategies.children import in_child
+from agentsam.work.strategies.decomposing import decompose
+from agentsam.work.strategies.fanout import fan_out
+from agentsam.work.strategies.plans import carry_out
+from agentsam.work.strategies.reduce import reduce
 
 
 async def perform(scope: Scope, node: Node, tree: str) -> Output:

@@ -7,8 +7,8 @@ from agentsam.contracts.feedback import Evidence, Finding
 from agentsam.contracts.graph import Node
 from agentsam.contracts.prompt import Prompt
 from agentsam.contracts.task import Task
+from agentsam.exam.gates import Observed
 from agentsam.work import outputs
-from agentsam.work.exam.gates import Observed
 
 _OUTPUT_CHARACTERS = 1500
 _MAX_FINDINGS = 30

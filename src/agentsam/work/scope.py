@@ -7,9 +7,9 @@ from typing import Any
 from agentsam.contracts.feedback import Evidence, Feedback
 from agentsam.contracts.graph import Node
 from agentsam.engine.run import Run
-from agentsam.runtimes.snapshots import Snapshots
-from agentsam.work import events
-from agentsam.work.job import Job, Output
+from agentsam.trees.snapshots import Snapshots
+from agentsam.work.inputs import Output, TaskContext
+from agentsam.work.record import events
 
 
 @dataclass
@@ -17,7 +17,7 @@ class Scope:
     """Changed only from recorded results, so that a replay rebuilds it."""
 
     run: Run
-    job: Job
+    job: TaskContext
     outputs: dict[str, Output] = field(default_factory=dict)
     evidence: list[Evidence] = field(default_factory=list)
     item: Output | None = None

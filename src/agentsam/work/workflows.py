@@ -5,24 +5,24 @@ from agentsam.engine.hooks.chain import as_subagent
 from agentsam.engine.host import current_host
 from agentsam.engine.run import Run
 from agentsam.knowledge.resolver import write_back
-from agentsam.runtimes.delivery import publish_branch
-from agentsam.runtimes.site import Site
-from agentsam.runtimes.snapshots import Snapshots, prune_snapshots
-from agentsam.runtimes.travel.cargo import Cargo
-from agentsam.store import cargo
+from agentsam.runtimes.replication.replica import Replica
+from agentsam.runtimes.spec import RuntimeSpec
+from agentsam.store import replicas
 from agentsam.system.project import Project
-from agentsam.work import events
-from agentsam.work.acceptance.machines import baseline, with_reported_files
-from agentsam.work.compiler import all_nodes, gate_names
+from agentsam.trees.delivery import publish_branch
+from agentsam.trees.snapshots import Snapshots, prune_snapshots
+from agentsam.work.acceptance.commands import baseline, with_reported_files
+from agentsam.work.compile.compiler import all_nodes, gate_names
+from agentsam.work.inputs import NodeInput, NodeResult, Output, TaskInput
 from agentsam.work.interpreter import perform
-from agentsam.work.job import Assignment, Made, Order, Output
+from agentsam.work.record import events
+from agentsam.work.record.sealing import seal
 from agentsam.work.scope import Scope
-from agentsam.work.sealing import seal
 
 _SUBJECT_CHARACTERS = 72
 
 
-async def task(run: Run, order: Order) -> Result:
+async def task(run: Run, order: TaskInput) -> Result:
     scope = Scope(run, order.job)
     await run.defer("seal", seal_receipt, run.id)
     await run.on_prune("snapshots", release_snapshots, order.job.gate_site.keep)
@@ -55,7 +55,7 @@ async def task(run: Run, order: Order) -> Result:
     return result
 
 
-async def node(run: Run, assignment: Assignment) -> Made:
+async def node(run: Run, assignment: NodeInput) -> NodeResult:
     given = assignment.outputs, assignment.evidence
     scope = Scope(run, assignment.job, dict(given[0]), list(given[1]), assignment.item)
     scope.suffix = assignment.suffix
@@ -66,7 +66,7 @@ async def node(run: Run, assignment: Assignment) -> Made:
 
     await as_subagent(run, scope.job.hooks, mine.kind or "node", mine.objective, body, step_id=key)
     outputs = {name: output for name, output in scope.outputs.items() if name not in given[0]}
-    return Made(outputs=outputs, evidence=scope.evidence[len(given[1]) :])
+    return NodeResult(outputs=outputs, evidence=scope.evidence[len(given[1]) :])
 
 
 def _result(scope: Scope, output: Output) -> Result:
@@ -79,8 +79,8 @@ def _result(scope: Scope, output: Output) -> Result:
     )
 
 
-def _publish(project: Project, site: Site, tree: str, branch: str, message: str) -> str:
-    travelling = Cargo.find(current_host().database, current_host().project, site.keep)
+def _publish(project: Project, site: RuntimeSpec, tree: str, branch: str, message: str) -> str:
+    travelling = Replica.find(current_host().database, current_host().project, site.keep)
     publish = travelling.publish if travelling else publish_branch
     return publish(project, site.start, tree, branch, message)
 
@@ -98,6 +98,6 @@ def seal_receipt(run_id: str) -> None:
 
 
 def release_snapshots(keep: str) -> None:
-    current_host().database.write(cargo.discard, keep)
+    current_host().database.write(replicas.discard, keep)
     Snapshots(current_host().project, keep).release()
     prune_snapshots(current_host().project)

@@ -22,7 +22,7 @@ class Checker:
         self._witness = witness
         self._journals = defaultdict(list)
         self._status = {}
-        self._holder = {}
+        self._lifeline = {}
         self._settled = {}
         self._ended = {}
         self._due = {}
@@ -71,7 +71,7 @@ class Checker:
         if status:
             assert before is None or status in MOVES[before], f"{run.id}: {before} to {status}"
             self._status[run.id] = status
-            self._holder[run.id] = label if status == "running" else None
+            self._lifeline[run.id] = label if status == "running" else None
         if type == "timer.started":
             self._due[run.id, step] = json.loads(data)["wakeAt"]
         elif type == "timer.fired":
@@ -79,7 +79,7 @@ class Checker:
         elif type == "step.completed" and run.kind == "run" and not run.retry_of:
             where = "WHERE run_id = ? AND name = ?"
             writer = json.loads(tx.value(f"SELECT value FROM steps {where}", run.id, step))
-            assert writer["worker"] == self._holder[run.id], f"a stale worker recorded {step}"
+            assert writer["worker"] == self._lifeline[run.id], f"a stale worker recorded {step}"
 
     def _finality(self, runs, steps):
         for run in runs:

@@ -9,10 +9,10 @@ import random
 from agentsam import AgentsamError, App, Budget, QueuePolicy
 from agentsam.engine.app import host_of
 from agentsam.engine.loop import WorkflowLoop
-from agentsam.store import sweeps, workers
+from agentsam.store.queueing import sweeps, workers
 from agentsam.testing import FakeClock
+from tests.engine.driving import database, sql
 from tests.engine.faults import Fuse
-from tests.engine.helpers import database, sql
 from tests.engine.simulation.invariants import NARROW, Checker
 from tests.engine.simulation.programs import KEYS, Witness, interpret, make_program
 

@@ -3,20 +3,22 @@
 from dataclasses import replace
 
 from agentsam.agents.built_in import COWORKER
-from agentsam.agents.desk import AgentResult, Desk
+from agentsam.agents.context import AgentContext, AgentResult
 from agentsam.agents.tools.tool import FLAG, WORDS, Result, Tool, refused, takes
 from agentsam.contracts.documents import ContextRef
 from agentsam.contracts.errors import AgentsamError, suggestion
 from agentsam.contracts.prompt import Prompt
 from agentsam.contracts.records import Outcome
-from agentsam.runtimes.snapshots import Snapshots
+from agentsam.trees.snapshots import Snapshots
 
 _MOST_AT_ONCE = 8
 _MOST_LISTED = 30
 _NAME = {"type": "string", "pattern": "^[A-Za-z0-9][A-Za-z0-9_-]{0,39}$"}
 
 
-async def spawn(desk: Desk, step: str, name: str, task: str, read_only: bool = False) -> Result:
+async def spawn(
+    desk: AgentContext, step: str, name: str, task: str, read_only: bool = False
+) -> Result:
     if name in desk.coworkers:
         raise refused(f"{name} is at work already; choose another name.")
     if len(desk.coworkers) == _MOST_AT_ONCE:
@@ -32,7 +34,7 @@ async def spawn(desk: Desk, step: str, name: str, task: str, read_only: bool = F
     return Result(f"{name} has started, on a copy of the files as they are now.")
 
 
-async def join(desk: Desk, step: str, names: list[str] | None = None) -> Result:
+async def join(desk: AgentContext, step: str, names: list[str] | None = None) -> Result:
     wanted = list(dict.fromkeys(names or desk.coworkers))
     if not wanted:
         raise refused("No co-worker is at work.")
@@ -47,7 +49,7 @@ async def join(desk: Desk, step: str, names: list[str] | None = None) -> Result:
     )
 
 
-async def handoff(desk: Desk, step: str, notes: str) -> Result:
+async def handoff(desk: AgentContext, step: str, notes: str) -> Result:
     if desk.coworkers:
         raise refused("Join your co-workers first.")
     handed = ContextRef(
@@ -78,7 +80,12 @@ async def handoff(desk: Desk, step: str, notes: str) -> Result:
 
 
 async def _start(
-    desk: Desk, step: str, role: str, prompt: Prompt, read_only: bool, hands_off: bool = False
+    desk: AgentContext,
+    step: str,
+    role: str,
+    prompt: Prompt,
+    read_only: bool,
+    hands_off: bool = False,
 ) -> str:
     try:
         return await desk.run.spawn(

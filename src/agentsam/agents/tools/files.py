@@ -5,7 +5,7 @@ import os
 import re
 from pathlib import Path
 
-from agentsam.agents.desk import Desk
+from agentsam.agents.context import AgentContext
 from agentsam.agents.tools import edits
 from agentsam.agents.tools.tool import COUNT, FLAG, TEXT, WORDS, Result, Tool, refused, takes
 from agentsam.runtimes.workspace import Workspace
@@ -19,7 +19,9 @@ _COMMAND_SECONDS = 300
 _BOM = "\ufeff"
 
 
-async def read_file(desk: Desk, path: str, start_line: int = 1, end_line: int = 0) -> Result:
+async def read_file(
+    desk: AgentContext, path: str, start_line: int = 1, end_line: int = 0
+) -> Result:
     workspace = await desk.files()
     file = _locate(workspace, path)
     # Redacted whole, because a page could start in the middle of a key.
@@ -33,14 +35,14 @@ async def read_file(desk: Desk, path: str, start_line: int = 1, end_line: int = 
     return Result(text, files_read=[os.path.relpath(file, workspace.path.resolve())])
 
 
-async def list_files(desk: Desk, path: str = "") -> Result:
+async def list_files(desk: AgentContext, path: str = "") -> Result:
     listing = await ask_snapshot(
         desk, "ls-tree", "-r", "-z", "--name-only", desk.tree, "--", path or "."
     )
     return Result(listing.replace("\0", "\n") or "No files.", searches=1)
 
 
-async def search(desk: Desk, pattern: str, path: str = "") -> Result:
+async def search(desk: AgentContext, pattern: str, path: str = "") -> Result:
     found = await ask_snapshot(desk, "grep", "-nIzE", "-e", pattern, desk.tree, "--", path or ".")
     hits = [hit.removeprefix(f"{desk.tree}:").split("\0", 2) for hit in found.split("\n")]
     lines = [
@@ -52,7 +54,7 @@ async def search(desk: Desk, pattern: str, path: str = "") -> Result:
     return Result("\n".join(lines + more) or "No matches.", searches=1)
 
 
-async def edit_file(desk: Desk, path: str, old: str, new: str, all: bool = False) -> Result:
+async def edit_file(desk: AgentContext, path: str, old: str, new: str, all: bool = False) -> Result:
     file = _locate(await desk.files(), path)
     before = _read(file, path)
     # The model sees plain line ends. Its text takes those of the place that it edits.
@@ -71,7 +73,7 @@ async def edit_file(desk: Desk, path: str, old: str, new: str, all: bool = False
     return await _write(desk, file, before, before.replace(old, new), f"Edited {path}.")
 
 
-async def write_file(desk: Desk, path: str, content: str) -> Result:
+async def write_file(desk: AgentContext, path: str, content: str) -> Result:
     file = _locate(await desk.files(), path)
     before = _read(file, path) if file.exists() else ""
     if _uses_crlf(before):
@@ -81,7 +83,7 @@ async def write_file(desk: Desk, path: str, content: str) -> Result:
     return await _write(desk, file, before, content, f"Wrote {path}.")
 
 
-async def run_command(desk: Desk, command: str, seconds: int = _COMMAND_SECONDS) -> Result:
+async def run_command(desk: AgentContext, command: str, seconds: int = _COMMAND_SECONDS) -> Result:
     refuse_redactions(command)
     workspace = await desk.files_to_change()
     with desk.partial_output() as output:
@@ -101,7 +103,7 @@ def refuse_redactions(after: str, before: str = "") -> None:
         )
 
 
-async def _write(desk: Desk, file: Path, before: str, after: str, report: str) -> Result:
+async def _write(desk: AgentContext, file: Path, before: str, after: str, report: str) -> Result:
     refuse_redactions(after, before)
     content = after.encode(errors="surrogateescape")
     await desk.files_to_change()
@@ -146,7 +148,7 @@ def _uses_crlf(text: str) -> bool:
     return text.count("\r\n") * 2 > text.count("\n")
 
 
-async def ask_snapshot(desk: Desk, *arguments: str) -> str:
+async def ask_snapshot(desk: AgentContext, *arguments: str) -> str:
     """Runs git on the snapshots, which hold no ignored files and through which no link leads."""
     done = await asyncio.to_thread(try_git, *arguments, cwd=desk.run.project.snapshots)
     if done.returncode > 1:

@@ -8,8 +8,8 @@ from hashlib import sha256
 from importlib import import_module
 from typing import Any
 
+from agentsam.agents.context import AgentContext
 from agentsam.agents.conversation import clip
-from agentsam.agents.desk import Desk
 from agentsam.agents.spec import McpServer
 from agentsam.agents.tools.tool import Result, Tool
 from agentsam.contracts.errors import invalid, suggestion
@@ -19,7 +19,7 @@ _MAX_DESCRIPTION_CHARACTERS = 2000
 _MAX_NAME_CHARACTERS = 64  # what providers accept
 
 
-async def mcp_tools(desk: Desk) -> list[Tool]:
+async def mcp_tools(desk: AgentContext) -> list[Tool]:
     tools = []
     for name, server in desk.spec.mcp.items():
         address = sha256(repr((server.command, server.url)).encode()).hexdigest()[:8]
@@ -66,16 +66,16 @@ def _offered_name(server: str, tool: str) -> str:
     return whole if plain == whole else f"{plain[:57]}_{sha256(whole.encode()).hexdigest()[:6]}"
 
 
-async def _list(desk: Desk, name: str) -> list[dict[str, Any]]:
+async def _list(desk: AgentContext, name: str) -> list[dict[str, Any]]:
     found = await (await _connection(desk, name)).tools()
     return chosen_tools(name, desk.spec.mcp[name], desk.redact(found))
 
 
-async def _call(server: str, tool: str, desk: Desk, /, **arguments: Any) -> Result:
+async def _call(server: str, tool: str, desk: AgentContext, /, **arguments: Any) -> Result:
     return Result(*await (await _connection(desk, server)).call(tool, arguments))
 
 
-async def _connection(desk: Desk, name: str) -> Any:
+async def _connection(desk: AgentContext, name: str) -> Any:
     if name not in desk.connections:
         client = await asyncio.to_thread(import_module, "agentsam.agents.mcp_client")
         place = desk.run.project.root, desk.site.path

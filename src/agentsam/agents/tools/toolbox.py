@@ -10,8 +10,8 @@ from jsonschema.validators import validator_for
 from referencing import Registry
 
 from agentsam.agents.compiler import as_data
+from agentsam.agents.context import AgentContext
 from agentsam.agents.conversation import Call, clip
-from agentsam.agents.desk import Desk
 from agentsam.agents.models import as_text
 from agentsam.agents.tools import coworkers, files, waiting
 from agentsam.agents.tools.mcp import mcp_tools
@@ -33,7 +33,7 @@ _MODEL_CAN_MEND = (
 )
 
 
-async def open_toolbox(desk: Desk) -> "Toolbox":
+async def open_toolbox(desk: AgentContext) -> "Toolbox":
     offered = [*files.READING, *(() if desk.read_only else files.EDITING)]
     offered += waiting.WAITING
     if desk.depth < desk.spec.max_depth:
@@ -47,13 +47,13 @@ async def open_toolbox(desk: Desk) -> "Toolbox":
     return Toolbox(desk, {tool.name: tool for tool in tools})
 
 
-async def _final_answer(_: Desk, /, **answer: Any) -> Result:
+async def _final_answer(_: AgentContext, /, **answer: Any) -> Result:
     return Result("Received.", answer=json.dumps(answer, ensure_ascii=False))
 
 
 @dataclass(frozen=True)
 class Toolbox:
-    desk: Desk
+    desk: AgentContext
     tools: dict[str, Tool]
 
     def definitions(self) -> list[dict[str, Any]]:

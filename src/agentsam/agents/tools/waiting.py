@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from agentsam import pollers
-from agentsam.agents.desk import Desk
+from agentsam.agents.context import AgentContext
 from agentsam.agents.models import as_text
 from agentsam.agents.spec import is_plain_url
 from agentsam.agents.tools.files import refuse_redactions
@@ -22,7 +22,7 @@ from agentsam.system.process import MAX_OUTPUT_BYTES
 _URL_SECONDS = 15
 
 
-async def wait(desk: Desk, name: str, **given: Any) -> Result:
+async def wait(desk: AgentContext, name: str, **given: Any) -> Result:
     kinds = [kind for kind in _WAITERS if kind in given]
     if len(kinds) > 1 or not (kinds or "seconds" in given):
         raise refused("Give one of `command`, `event`, `url` and `until`, or else only `seconds`.")
@@ -41,7 +41,7 @@ async def wait(desk: Desk, name: str, **given: Any) -> Result:
         raise refused(f"{given[kinds[0]]}: still waiting after {seconds:g} seconds.") from None
 
 
-async def _command(desk: Desk, name: str, seconds: float, command: str) -> Result:
+async def _command(desk: AgentContext, name: str, seconds: float, command: str) -> Result:
     refuse_redactions(command)
     argv = await desk.run.step(f"{name}/prepare", _detached, desk, command, label="Prepare to wait")
     await pollers.start_background(
@@ -54,17 +54,17 @@ async def _command(desk: Desk, name: str, seconds: float, command: str) -> Resul
     return Result(f"{done.output}\n{ending}".lstrip("\n"), done.exit_code == 0)
 
 
-async def _detached(desk: Desk, command: str) -> list[str]:
+async def _detached(desk: AgentContext, command: str) -> list[str]:
     return (await desk.files()).detached_argv(command)[0]
 
 
-async def _event(desk: Desk, name: str, seconds: float, event: str) -> Result:
+async def _event(desk: AgentContext, name: str, seconds: float, event: str) -> Result:
     payload = await desk.run.wait_for_event(event, timeout=seconds, name=name, from_root=True)
     return Result(f"{event} happened." if payload is None else as_text(payload))
 
 
 async def _url(
-    desk: Desk,
+    desk: AgentContext,
     name: str,
     seconds: float,
     url: str,
@@ -94,7 +94,7 @@ def _redacted_json(url: str, field: str, values: list[Any] | None) -> Any:
     return redact_json(pollers.json_field(url, field, values))
 
 
-async def _until(desk: Desk, name: str, seconds: float, until: str) -> Result:
+async def _until(desk: AgentContext, name: str, seconds: float, until: str) -> Result:
     try:
         moment = datetime.fromisoformat(until)
     except ValueError:
@@ -116,13 +116,13 @@ _WAITERS: dict[str, Callable[..., Awaitable[Result]]] = {
 }
 
 
-async def ask_user(desk: Desk, name: str, question: str) -> Result:
+async def ask_user(desk: AgentContext, name: str, question: str) -> Result:
     run, name = desk.run, f"{name}/question"
     answer = await notifying(run, desk.spec.hooks, name, question, run.ask(name, question), "input")
     return Result(f"The user answers: {as_text(answer)}")
 
 
-async def request_approval(desk: Desk, name: str, action: str) -> Result:
+async def request_approval(desk: AgentContext, name: str, action: str) -> Result:
     run, name = desk.run, f"{name}/request"
     approval = run.approval(name, action, action={"tree": desk.tree})
     try:

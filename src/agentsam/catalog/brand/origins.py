@@ -6,9 +6,9 @@ from itertools import groupby
 from pathspec import GitIgnoreSpec
 
 from agentsam.catalog.brand.scan import Scan
-from agentsam.catalog.checks import licences
-from agentsam.catalog.checks.files import line_at, line_of
-from agentsam.catalog.checks.manifests import Manifest
+from agentsam.catalog.checks.kit.files import line_at, line_of
+from agentsam.catalog.checks.packaging import licences
+from agentsam.catalog.checks.packaging.manifests import Manifest
 
 _HEAD_CHARACTERS = 2000
 _COMMENT = r"(?m)^[ \t]*(?:#|//|/\*+!?|\*|--|<!--|;)[ \t]*"

@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, Field
 
-from agentsam.catalog.checks import licences
-from agentsam.catalog.checks.files import Files
+from agentsam.catalog.checks.kit.files import Files
+from agentsam.catalog.checks.packaging import licences
 from agentsam.contracts.authored import dotted, parse_authored
 from agentsam.contracts.documents import Document, Text
 from agentsam.contracts.errors import invalid

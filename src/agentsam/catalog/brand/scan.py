@@ -7,10 +7,15 @@ from functools import cached_property
 from pathspec import GitIgnoreSpec
 
 from agentsam.catalog.brand.policy import Policy
-from agentsam.catalog.checks.files import Files, line_at
-from agentsam.catalog.checks.manifests import NAMES, BrokenManifest, Manifest, manifests_in
-from agentsam.catalog.checks.report import Report
-from agentsam.work.exam.test_files import is_test
+from agentsam.catalog.checks.kit.files import Files, line_at
+from agentsam.catalog.checks.kit.report import Report
+from agentsam.catalog.checks.packaging.manifests import (
+    NAMES,
+    BrokenManifest,
+    Manifest,
+    manifests_in,
+)
+from agentsam.exam.test_files import is_test
 
 
 @dataclass(frozen=True)

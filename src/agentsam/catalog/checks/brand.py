@@ -6,7 +6,7 @@ from agentsam.catalog.brand.naming import check_naming
 from agentsam.catalog.brand.notice import check_notice
 from agentsam.catalog.brand.origins import check_licensing, check_provenance
 from agentsam.catalog.brand.scan import Scan
-from agentsam.catalog.checks.report import Check, workflow
+from agentsam.catalog.checks.kit.report import Check, workflow
 
 
 def examine(scan: Scan) -> Scan:

@@ -4,11 +4,11 @@ import re
 from collections import defaultdict
 
 from agentsam.catalog.checks.hygiene import check_file
-from agentsam.catalog.checks.report import Check, Report, workflow
+from agentsam.catalog.checks.kit.report import Check, Report, workflow
 from agentsam.contracts.errors import invalid
-from agentsam.runtimes.delivery import commit_tree
 from agentsam.system.git import git, try_git
 from agentsam.system.redaction import redact
+from agentsam.trees.delivery import commit_tree
 from agentsam.work.bindings import MAX_BOUND_BYTES
 
 _DEBRIS = {

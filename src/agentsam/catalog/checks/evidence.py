@@ -1,7 +1,7 @@
 """Which of a run's evidence holds for the tree under judgement, and whether it needs the change."""
 
-from agentsam.catalog.checks.report import Check, workflow
-from agentsam.work.exam.test_files import is_test
+from agentsam.catalog.checks.kit.report import Check, workflow
+from agentsam.exam.test_files import is_test
 
 _PROOF = ("test", "command", "http", "screenshot")
 _DOCUMENTS = (".md", ".rst", ".txt")

@@ -4,10 +4,10 @@ import json
 import re
 from collections.abc import Iterator
 
-from agentsam.catalog.checks import licences
-from agentsam.catalog.checks.files import Files, folder_of
-from agentsam.catalog.checks.manifests import BrokenManifest, Manifest, manifests_in
-from agentsam.catalog.checks.report import Check, workflow
+from agentsam.catalog.checks.kit.files import Files, folder_of
+from agentsam.catalog.checks.kit.report import Check, workflow
+from agentsam.catalog.checks.packaging import licences
+from agentsam.catalog.checks.packaging.manifests import BrokenManifest, Manifest, manifests_in
 from agentsam.contracts.errors import invalid, suggestion
 
 CHANGELOG = r"(changelog|changes|history|news|releases)(\.(md|rst|txt))?"

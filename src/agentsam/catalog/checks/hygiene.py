@@ -7,13 +7,13 @@ import tomllib
 from collections import Counter
 from urllib.parse import unquote
 
-from agentsam.catalog.checks import licences
-from agentsam.catalog.checks.files import Files, as_text, is_vendored, line_at, prose
-from agentsam.catalog.checks.manifests import NAMES, parse_python
-from agentsam.catalog.checks.report import Check, Report, workflow
+from agentsam.catalog.checks.kit.files import Files, as_text, is_vendored, line_at, prose
+from agentsam.catalog.checks.kit.report import Check, Report, workflow
+from agentsam.catalog.checks.packaging import licences
+from agentsam.catalog.checks.packaging.manifests import NAMES, parse_python
 from agentsam.contracts.feedback import Severity
+from agentsam.exam.test_files import is_test
 from agentsam.system.redaction import has_secret_shape
-from agentsam.work.exam.test_files import is_test
 
 README = r"readme(\.\w+)?"
 _LARGE_BYTES = 5 * 1024 * 1024

@@ -4,11 +4,12 @@ import posixpath
 import re
 from itertools import pairwise
 
-from agentsam.catalog.checks import scratch, sql
-from agentsam.catalog.checks.files import Files, folder_of, is_vendored
-from agentsam.catalog.checks.report import Check, Report, workflow
+from agentsam.catalog.checks import sql
+from agentsam.catalog.checks.kit import scratch
+from agentsam.catalog.checks.kit.files import Files, folder_of, is_vendored
+from agentsam.catalog.checks.kit.report import Check, Report, workflow
 from agentsam.contracts.errors import invalid, suggestion
-from agentsam.work.exam.test_files import is_test
+from agentsam.exam.test_files import is_test
 
 Schema = dict[str, set[str]]
 _UNDOES = re.compile(r"(?i)(^|[/._-])(down|rollback|undo)\.sql$|(^|/)(down/|U\d[^/]*__)")

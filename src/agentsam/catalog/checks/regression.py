@@ -5,13 +5,13 @@ import math
 import re
 from dataclasses import replace
 
-from agentsam.catalog.checks.report import Check, Report, Wire, workflow
-from agentsam.catalog.checks.running import run_gate
+from agentsam.catalog.checks.kit.report import Check, Report, Wire, workflow
+from agentsam.catalog.checks.kit.running import run_gate
 from agentsam.catalog.entries import FOLDER
 from agentsam.contracts.authored import dotted, parse_authored
 from agentsam.contracts.catalog import Baseline, Measure
 from agentsam.contracts.errors import invalid
-from agentsam.work.exam import reports
+from agentsam.exam import reports
 
 MEASURED = "measured.json"
 _TESTS, _METRICS = "no-lost-tests", "no-worse-metrics"

@@ -5,11 +5,11 @@ from urllib.parse import quote
 
 from agentsam import pollers
 from agentsam.catalog.checks.facts import CHANGELOG
-from agentsam.catalog.checks.report import Check, Wire, workflow
+from agentsam.catalog.checks.kit.report import Check, Wire, workflow
 from agentsam.contracts.feedback import Evidence
 from agentsam.engine.run import Run
-from agentsam.work import events
-from agentsam.work.job import NodeCall
+from agentsam.work.inputs import NodeCall
+from agentsam.work.record import events
 
 _REGISTRIES = {
     "python": "https://pypi.org/pypi/{name}/{version}/json",

@@ -5,14 +5,14 @@ import re
 import shlex
 from dataclasses import asdict
 
-from agentsam.catalog.checks.report import Check, workflow
-from agentsam.catalog.checks.running import run_gate
+from agentsam.catalog.checks.kit.report import Check, workflow
+from agentsam.catalog.checks.kit.running import run_gate
 from agentsam.contracts.acceptance import Command
 from agentsam.contracts.errors import AgentsamError
-from agentsam.work.acceptance.machines import evidence_of, weigh
-from agentsam.work.exam.gates import Observed
-from agentsam.work.exam.reports import Report
-from agentsam.work.exam.test_files import is_test
+from agentsam.exam.gates import Observed
+from agentsam.exam.reports import Report
+from agentsam.exam.test_files import is_test
+from agentsam.work.acceptance.commands import evidence_of, weigh
 
 _NEVER_RAN = re.compile(r"SyntaxError|ERR_MODULE_NOT_FOUND|Cannot find module|ModuleNotFoundError")
 _PYTHON = '"$(command -v python || command -v python3)" -m pytest -q -p no:cacheprovider'

@@ -4,7 +4,7 @@ import re
 from hashlib import sha256
 from urllib.parse import quote, urlsplit
 
-from agentsam.catalog.checks.report import Check, workflow
+from agentsam.catalog.checks.kit.report import Check, workflow
 from agentsam.contracts.errors import AgentsamError, invalid
 from agentsam.runtimes.workspace import Workspace
 

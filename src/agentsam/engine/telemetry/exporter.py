@@ -17,10 +17,11 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from agentsam.contracts.records import Event
 from agentsam.engine.telemetry.meters import Meters
 from agentsam.engine.telemetry.spans import spans_ended_by
-from agentsam.store import runs, tracing
+from agentsam.store import runs
 from agentsam.store.database import Database, Row, Tx
+from agentsam.store.reading import tracing
+from agentsam.store.reading.tracing import Stay
 from agentsam.store.runs import RunRow
-from agentsam.store.tracing import Stay
 
 _EVENTS_AT_MOST = 100_000  # past this the oldest are dropped
 _EVENTS_AT_ONCE = 200

@@ -8,10 +8,11 @@ from opentelemetry.metrics import CallbackOptions, Meter, Observation
 from agentsam.contracts.records import Event
 from agentsam.contracts.states import TERMINAL
 from agentsam.engine.telemetry.spans import is_step_end
-from agentsam.store import overview, workers
 from agentsam.store.database import Database
+from agentsam.store.queueing import workers
+from agentsam.store.reading import overview
+from agentsam.store.reading.tracing import Stay
 from agentsam.store.runs import RunRow
-from agentsam.store.tracing import Stay
 
 _SECONDS = (0.005, 0.025, 0.1, 0.5, 2.5, 10, 60, 300, 1800, 7200, 86_400)
 _COUNTED = {

@@ -14,8 +14,8 @@ from opentelemetry.trace import SpanContext, Status, StatusCode, TraceFlags
 
 from agentsam.contracts.records import Event
 from agentsam.contracts.states import TERMINAL
+from agentsam.store.reading.tracing import Stay
 from agentsam.store.runs import RunRow
-from agentsam.store.tracing import Stay
 
 STEP_ENDS = ("step.completed", "step.failed", "step.retry_scheduled")
 _SCOPE = InstrumentationScope("agentsam")

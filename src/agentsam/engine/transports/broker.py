@@ -14,10 +14,10 @@ from collections.abc import Callable, Iterable, Iterator
 
 from agentsam.contracts.values import to_json
 from agentsam.engine.transports.transport import BATCH, Delivery, Message, Transport
-from agentsam.store import outbox
-from agentsam.store.bell import Bell
 from agentsam.store.database import Database, Listener, Tx
-from agentsam.store.outbox import Notice
+from agentsam.store.queueing import outbox
+from agentsam.store.queueing.outbox import Notice
+from agentsam.store.wakeups import ThreadWakeup
 
 RETRY_SECONDS = 1.0
 DEAD_LETTERS_EVERY_SECONDS = 60.0
@@ -32,7 +32,7 @@ class Broker:
         self._database = database
         self._new_transport = new_transport
         self._transport = new_transport()
-        self._bells: set[Bell] = set()
+        self._wakeups: set[ThreadWakeup] = set()
         self._posted = threading.Event()
         self._closing = False
         self._sender = threading.Thread(target=self._send, name="agentsam-outbox", daemon=True)
@@ -43,7 +43,7 @@ class Broker:
     def listen(self, has_room: Callable[[], bool]) -> Listener:
         """For a worker. While it has no room, messages are left to the others."""
         self._posted.set()
-        return _Receiver(self._database, self._new_transport(), has_room, self._bells)
+        return _Receiver(self._database, self._new_transport(), has_room, self._wakeups)
 
     def close(self) -> None:
         """What cannot be sent now stays in the outbox, for any worker to send."""
@@ -56,7 +56,7 @@ class Broker:
         if tx.posted:
             self._posted.set()
         if "work" in tx.topics:
-            for bell in self._bells.copy():
+            for bell in self._wakeups.copy():
                 bell.ring()
 
     def _send(self) -> None:
@@ -90,13 +90,13 @@ class Broker:
         return len(taken) == BATCH
 
 
-class _Receiver(Bell):
+class _Receiver(ThreadWakeup):
     def __init__(
         self,
         database: Database,
         transport: Transport,
         has_room: Callable[[], bool],
-        among: set[Bell],
+        among: set[ThreadWakeup],
     ) -> None:
         super().__init__(among)
         self._database = database

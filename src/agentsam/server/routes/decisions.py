@@ -7,7 +7,7 @@ from starlette.concurrency import run_in_threadpool
 
 from agentsam.contracts import control as bodies
 from agentsam.control import approvals
-from agentsam.control.starts import with_client_keys
+from agentsam.control.starting.api_runs import with_client_keys
 from agentsam.server.bodies import MAX_UPLOAD_BYTES, read_body
 from agentsam.server.context import Approver, Operator, Parts, RunId, Server, clamped
 from agentsam.server.replies import reply

@@ -6,10 +6,11 @@ from fastapi import APIRouter, Response
 
 from agentsam.agents.spec import agent_settings
 from agentsam.contracts.control import Body
-from agentsam.control import queues, starts
+from agentsam.control import queues
+from agentsam.control.starting import api_runs
 from agentsam.server.context import Operator, Parts, Reader
 from agentsam.server.replies import reply
-from agentsam.work.settings import task_settings
+from agentsam.work.compile.settings import task_settings
 
 router = APIRouter(tags=["operations"])
 
@@ -51,7 +52,7 @@ def describe_server(caller: Reader, server: Parts) -> Response:
         "gates": task.gates,
         "runtime": task.runtime,
         "repositories": list(server.settings.repositories),
-        "workflows": starts.workflows(server.app),
+        "workflows": api_runs.workflows(server.app),
     }
     return reply(described)
 

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query, Request, Response
 
 from agentsam.contracts.control import Verify
 from agentsam.control import changes
-from agentsam.control.starts import with_client_keys
+from agentsam.control.starting.api_runs import with_client_keys
 from agentsam.server.context import Parts, Reader, RunId, clamped
 from agentsam.server.replies import download, reply
 from agentsam.store import journal

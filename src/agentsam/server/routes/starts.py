@@ -8,7 +8,7 @@ from fastapi import APIRouter, Header, Response
 from agentsam.contracts.control import Handoff, NewTask, Retry, Spawn, Start, Work
 from agentsam.contracts.policies import Budget
 from agentsam.contracts.values import milliseconds
-from agentsam.control import starts, tasks
+from agentsam.control.starting import api_runs, tasks
 from agentsam.server.context import Operator, Parts, RunId, Server
 from agentsam.server.replies import reply
 
@@ -23,14 +23,14 @@ Key = Annotated[
 @router.post("/v1/runs", status_code=202)
 def start_run(caller: Operator, server: Parts, body: Start, key: Key = None) -> Response:
     """Start a task from its objective, or a workflow. With neither, a run to spawn children in."""
-    run_id = starts.start(server.app, _completed(server, body, key), caller.name)
+    run_id = api_runs.start(server.app, _completed(server, body, key), caller.name)
     return reply(_started(server, run_id, body), 202)
 
 
 @router.post("/v1/tasks", status_code=202)
 def start_task(caller: Operator, server: Parts, body: NewTask, key: Key = None) -> Response:
     """Start a task or a cookbook, with everything that `agentsam run start` offers."""
-    run_id = starts.task(server.app, _completed(server, body, key), caller.name)
+    run_id = api_runs.task(server.app, _completed(server, body, key), caller.name)
     return reply(_started(server, run_id, Start()), 202)
 
 
@@ -46,7 +46,7 @@ def spawn_child(
 ) -> Response:
     """Add a child. The parent works on, and completes only after the child has ended."""
     body = _completed(server, body, key, run_id)
-    child_id = starts.spawn(server.app, run_id, body, caller.name)
+    child_id = api_runs.spawn(server.app, run_id, body, caller.name)
     started = _started(server, child_id, body)
     pending = [
         run.id
@@ -71,7 +71,7 @@ def hand_off(
 ) -> Response:
     """Cancel the run and start its successor, which has to pass the same acceptance."""
     body = _completed(server, body, key, run_id)
-    successor = starts.hand_off(server.app, run_id, body, caller.name)
+    successor = api_runs.hand_off(server.app, run_id, body, caller.name)
     return reply(_started(server, successor, body) | {"predecessor_run_id": run_id}, 202)
 
 
@@ -87,10 +87,10 @@ def _completed(server: Server, body: B, key: str | None, relative: str | None = 
 
     A child or successor that names no repository stays in that of its `relative`.
     """
-    name = body.repository or (relative and starts.repository_of(server.app, relative))
+    name = body.repository or (relative and api_runs.repository_of(server.app, relative))
     update: dict[str, Any] = {"repository": server.settings.locate(name)}
     if name:
-        update["metadata"] = body.metadata | {starts.REPOSITORY: name}
+        update["metadata"] = body.metadata | {api_runs.REPOSITORY: name}
     id_field = "child_run_id" if isinstance(body, Spawn) else "run_id"
     if key and getattr(body, id_field) is None:
         update[id_field] = f"arun_{uuid5(NAMESPACE_URL, f'agentsam:idempotency:{key}')}"

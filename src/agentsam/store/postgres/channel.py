@@ -6,9 +6,9 @@ import threading
 
 import psycopg
 
-from agentsam.store.bell import Bell
 from agentsam.store.database import Listener, Topic
 from agentsam.store.postgres.address import Address
+from agentsam.store.wakeups import ThreadWakeup
 
 _RECONNECT_SECONDS = 0.25
 
@@ -21,12 +21,12 @@ class Channel:
     def __init__(self, address: Address, topic: Topic) -> None:
         self._address = address
         self._topic = topic
-        self._bells: set[Bell] = set()
-        self._closing = Bell(set())
+        self._wakeups: set[ThreadWakeup] = set()
+        self._closing = ThreadWakeup(set())
         threading.Thread(target=self._relay, name=f"agentsam-listen-{topic}", daemon=True).start()
 
     def listen(self) -> Listener:
-        return Bell(self._bells)
+        return ThreadWakeup(self._wakeups)
 
     def close(self) -> None:
         self._closing.ring()
@@ -49,7 +49,7 @@ class Channel:
             poll.register(connection, select.POLLIN)
             while True:
                 # The first ring stands for whatever was missed while nobody listened.
-                for bell in self._bells.copy():
+                for bell in self._wakeups.copy():
                     bell.ring()
                 if self._closing.fileno() in dict(poll.poll()):
                     return

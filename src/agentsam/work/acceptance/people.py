@@ -6,9 +6,9 @@ from agentsam.contracts.acceptance import Criterion
 from agentsam.contracts.errors import AgentsamError
 from agentsam.contracts.feedback import Evidence, Feedback, Finding, Subject, Verdict
 from agentsam.engine.hooks.chain import notifying
-from agentsam.work.acceptance.judgement import INTEGRITY, Judgement
-from agentsam.work.exam.protection import Audit
-from agentsam.work.ledger import enter_decision
+from agentsam.exam.protection import Audit
+from agentsam.work.acceptance.state import INTEGRITY, Judgement
+from agentsam.work.record.ledger import enter_decision
 from agentsam.work.scope import Scope
 
 _MAX_LISTED_CHANGES = 200

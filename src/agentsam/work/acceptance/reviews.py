@@ -9,7 +9,7 @@ from agentsam.contracts.feedback import Feedback, Finding, Location, Score, Subj
 from agentsam.contracts.graph import Binding, Execution, Node
 from agentsam.system.redaction import redact
 from agentsam.work import outputs
-from agentsam.work.acceptance.judgement import Judgement
+from agentsam.work.acceptance.state import Judgement
 from agentsam.work.nodes import agent
 from agentsam.work.scope import Scope
 

@@ -7,9 +7,9 @@ from agentsam.contracts.documents import OutputContract
 from agentsam.contracts.errors import AgentsamError
 from agentsam.contracts.graph import Binding, Execution, Node
 from agentsam.work import outputs
-from agentsam.work.acceptance.judgement import Judgement, signature
-from agentsam.work.acceptance.judging import judge
-from agentsam.work.job import Output
+from agentsam.work.acceptance.judge import judge
+from agentsam.work.acceptance.state import Judgement, signature
+from agentsam.work.inputs import Output
 from agentsam.work.nodes import agent
 from agentsam.work.prompts import Revision
 from agentsam.work.scope import Scope

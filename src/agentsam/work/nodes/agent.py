@@ -7,10 +7,10 @@ from agentsam.contracts.errors import AgentsamError
 from agentsam.contracts.graph import Node
 from agentsam.contracts.prompt import Prompt
 from agentsam.engine.step_context import current_step
-from agentsam.runtimes.snapshots import Snapshots
+from agentsam.trees.snapshots import Snapshots
 from agentsam.work import outputs, prompts
 from agentsam.work.bindings import bind, worst_trust
-from agentsam.work.job import Output
+from agentsam.work.inputs import Output
 from agentsam.work.prompts import Revision
 from agentsam.work.scope import Scope
 

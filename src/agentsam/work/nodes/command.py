@@ -14,14 +14,14 @@ from agentsam.contracts.graph import Node
 from agentsam.contracts.usage import Usage
 from agentsam.contracts.values import milliseconds
 from agentsam.engine.step_context import current_step
-from agentsam.runtimes.delivery import commit_tree
-from agentsam.runtimes.site import Site
+from agentsam.exam.gates import site_for, step_seconds
+from agentsam.runtimes.spec import RuntimeSpec
 from agentsam.runtimes.workspace import Workspace
 from agentsam.system.process import CommandResult, run_command, shell
 from agentsam.system.project import Project
 from agentsam.system.redaction import redact
+from agentsam.trees.delivery import commit_tree
 from agentsam.work import outputs
-from agentsam.work.exam.gates import site_for, step_seconds
 from agentsam.work.scope import Scope
 
 _MAX_VARIABLE_CHARACTERS = 16_000
@@ -78,7 +78,12 @@ def input_variables(inputs: dict[str, Any]) -> dict[str, str]:
 
 
 async def _execute(
-    project: Project, command: Command, site: Site, tree: str, inputs: dict[str, Any], writes: bool
+    project: Project,
+    command: Command,
+    site: RuntimeSpec,
+    tree: str,
+    inputs: dict[str, Any],
+    writes: bool,
 ) -> Done:
     step, seconds = current_step(), milliseconds(command.timeout) / 1000
     env = input_variables(inputs) | {"AGENTSAM_IDEMPOTENCY_KEY": step.idempotency_key}
@@ -115,7 +120,7 @@ def _exchange(folder: str) -> dict[str, str]:
 async def _on_host(
     project: Project,
     command: Command,
-    site: Site,
+    site: RuntimeSpec,
     tree: str,
     env: dict[str, str],
     inputs: bytes,

@@ -7,7 +7,7 @@ from agentsam.contracts.feedback import Evidence
 from agentsam.contracts.graph import Node
 from agentsam.work import outputs
 from agentsam.work.bindings import bind, worst_trust
-from agentsam.work.job import NodeCall, Output
+from agentsam.work.inputs import NodeCall, Output
 from agentsam.work.nodes import agent
 from agentsam.work.nodes.command import run_node_command
 from agentsam.work.nodes.waiting import wait_for

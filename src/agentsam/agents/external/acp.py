@@ -1,0 +1,174 @@
+"""Any agent that speaks the Agent Client Protocol over its standard input and output."""
+
+import asyncio
+import contextlib
+import json
+from dataclasses import replace
+from typing import Any, cast
+
+import acp
+from acp import schema
+
+from agentsam.agents.context import AgentResult
+from agentsam.agents.conversation import clip
+from agentsam.agents.external.endings import failure_of, reported_failure
+from agentsam.agents.external.session import Question, Session
+from agentsam.agents.pipes import complaints_of
+from agentsam.contracts.errors import AgentsamError
+from agentsam.system.process import BoundedOutput
+
+_GRACE_SECONDS = 5
+
+
+async def drive(session: Session) -> AgentResult:
+    desk = session.desk
+    client = _Client(session, str(await desk.workspace.directory()))
+    async with (
+        desk.workspace.process(desk.spec.program.command) as process,
+        complaints_of(process) as complaints,
+        acp.connect_to_agent(cast(acp.Client, client), process.stdin, process.stdout) as agent,
+    ):
+        talk = asyncio.create_task(_converse(agent, client))
+        try:
+            stopped = talk, client.interrupted
+            await asyncio.wait(stopped, timeout=session.seconds, return_when="FIRST_COMPLETED")
+            timed_out = not (talk.done() or client.interrupted.done())
+            if not talk.done() and client.id:  # a prompt that is cancelled still reports usage
+                with contextlib.suppress(ConnectionError, TimeoutError):
+                    await asyncio.wait_for(agent.cancel(client.id), _GRACE_SECONDS)
+                await asyncio.wait([talk], timeout=_GRACE_SECONDS)
+        finally:
+            talk.cancel()
+        (ending,) = await asyncio.gather(talk, return_exceptions=True)
+        if isinstance(ending, ConnectionError):
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(process.wait(), _GRACE_SECONDS)
+        exit_code = process.returncode
+    session.log.add(f"\n{complaints.text()}".encode())
+    text = client.text.text().strip()
+    if client.interrupted.done():
+        client.interrupted.result()
+        return desk.result(text)
+    if timed_out:
+        return desk.result(text, failure_of(session, None, ""))
+    if isinstance(ending, AgentsamError):
+        raise ending
+    if isinstance(ending, acp.RequestError):
+        reason = f"{ending} {json.dumps(ending.data) if ending.data else ''}".strip()
+        return desk.result(text, await reported_failure(session, reason))
+    if isinstance(ending, BaseException):
+        failure = failure_of(session, exit_code or 0, complaints.text())
+        if client.id is None:
+            message = f"{desk.spec.name} did not open an Agent Client Protocol session."
+            raise AgentsamError("process_spawn_failed", f"{message} {failure or ''}".strip())
+        return desk.result(text, failure or f"The agent broke off: {ending!s:.300}")
+    return desk.result(text, None if ending == "end_turn" else f"The agent stopped: {ending}.")
+
+
+async def _converse(agent: Any, client: "_Client") -> str:
+    """Returns the stop reason. No file or terminal service is offered: the agent uses its own."""
+    session = client.session
+    greeting = await agent.initialize(acp.PROTOCOL_VERSION)
+    if greeting.protocol_version != acp.PROTOCOL_VERSION:
+        raise AgentsamError(
+            "unsupported_operation",
+            f"{session.desk.spec.name} speaks version {greeting.protocol_version} of the Agent"
+            f" Client Protocol, and agentsam version {acp.PROTOCOL_VERSION}.",
+        )
+    client.id = (await agent.new_session(client.top)).session_id
+    prompt = [schema.TextContentBlock(type="text", text=session.prompt)]
+    response: schema.PromptResponse = await agent.prompt(client.id, prompt)
+    if used := response.usage:
+        session.usage = replace(
+            session.usage,
+            # Agents differ on whether their input count holds the cached tokens; the total does.
+            input_tokens=max(
+                used.input_tokens,
+                used.total_tokens - used.output_tokens - (used.thought_tokens or 0),
+            ),
+            cached_input_tokens=used.cached_read_tokens or 0,
+            output_tokens=used.output_tokens,
+            reasoning_tokens=used.thought_tokens or 0,
+        )
+    return response.stop_reason
+
+
+class _Client:
+    """The calls that an agent makes while it works."""
+
+    def __init__(self, session: Session, top: str) -> None:
+        self.session = session
+        self.top = top
+        self.id: str | None = None
+        self.text = BoundedOutput()
+        """What it has said since its last tool call."""
+        self.interrupted: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._calls: dict[str, dict[str, Any]] = {}
+
+    async def session_update(self, session_id: str, update: Any, **_: Any) -> None:
+        session = self.session
+        match update:
+            case schema.AgentMessageChunk(content=schema.TextContentBlock(text=text)):
+                self.text.add(text.encode(errors="replace"))
+                session.narrator.say(text)
+            case schema.ToolCallStart() | schema.ToolCallProgress():
+                call = self._known(update)
+                if update.status in ("completed", "failed"):
+                    blocks = [getattr(item, "content", None) for item in update.content or ()]
+                    output = "\n".join(getattr(block, "text", "") for block in blocks)
+                    ok = update.status == "completed"
+                    session.tool_completed(call["kind"], call["title"], ok, output)
+            case schema.UsageUpdate(cost=schema.Cost(currency="USD", amount=amount)) if amount >= 0:
+                session.usage = replace(session.usage, cost_usd=amount, unpriced_calls=0)
+
+    async def request_permission(
+        self,
+        session_id: str,
+        tool_call: schema.ToolCallUpdate,
+        options: list[schema.PermissionOption],
+        **_: Any,
+    ) -> schema.RequestPermissionResponse:
+        allowed = None
+        try:
+            allowed = await self._may(self._known(tool_call))
+        except AgentsamError as error:
+            if not self.interrupted.done():
+                self.interrupted.set_exception(error)
+        # Never "always", which would hide later calls from the hooks and outlive this run.
+        wanted = {True: "allow_once", False: "reject_once", None: None}[allowed]
+        outcome: Any = schema.DeniedOutcome(outcome="cancelled")
+        for option in (option for option in options if option.kind == wanted):
+            outcome = schema.AllowedOutcome(outcome="selected", option_id=option.option_id)
+        return schema.RequestPermissionResponse(outcome=outcome)
+
+    async def _may(self, call: dict[str, Any]) -> bool | None:
+        """None stops the agent, because no process can wait for a person."""
+        session, desk = self.session, self.session.desk
+        arguments = call.get("raw_input", {})
+        verdict = await desk.hook(
+            "", "pre_tool_use", tool_name=call["kind"], tool_args=arguments, title=call["title"]
+        )
+        if verdict.input["tool_args"] != arguments:  # the protocol cannot change a call
+            return False
+        if verdict.decision != "ask":
+            return verdict.decision == "allow"
+        action = {"tool": call["kind"], "arguments": arguments or call["title"]}
+        summary = f"Allow {clip(call['title'], 200)}? {verdict.reason}"
+        question = Question(desk.redact(summary), desk.redact(action))
+        if question.key not in session.decisions and not self.interrupted.done():
+            session.question = question
+            self.interrupted.set_result(None)
+        return None if self.interrupted.done() else session.decisions[question.key]
+
+    def _known(self, update: Any) -> dict[str, Any]:
+        """All that was said of a call, with paths that are the same in every workspace."""
+        said = update.model_dump_json(include={"kind", "title", "raw_input"}, exclude_none=True)
+        folder = json.dumps(self.top, ensure_ascii=False)[1:-1]
+        facts = json.loads(said.replace(f"{folder}/", "").replace(folder, "."))
+        is_new = update.tool_call_id not in self._calls
+        call = self._calls.setdefault(update.tool_call_id, {"kind": "other", "title": "a tool"})
+        call |= facts
+        if is_new:
+            self.text = BoundedOutput()
+            self.session.tool_started(call["kind"], call["title"])
+        return call

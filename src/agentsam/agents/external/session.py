@@ -1,0 +1,56 @@
+"""One start of an outside agent: what it is told, and the journal of what it does."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+from agentsam.agents.context import AgentContext
+from agentsam.agents.conversation import clip
+from agentsam.agents.narration import Narrator
+from agentsam.contracts.usage import Usage
+from agentsam.engine.step_context import current_step
+from agentsam.system.process import BoundedOutput
+
+_MAX_JOURNALLED_TOOLS = 1000
+
+
+@dataclass(frozen=True)
+class Question:
+    """A tool call for which a hook wants a person's yes."""
+
+    summary: str
+    action: dict[str, Any]
+
+    @property
+    def key(self) -> str:
+        return json.dumps(self.action, sort_keys=True)
+
+
+@dataclass
+class Session:
+    desk: AgentContext
+    prompt: str
+    seconds: float
+    narrator: Narrator
+    log: BoundedOutput
+    decisions: dict[str, bool]
+    """What people said to earlier questions, by key."""
+    question: Question | None = None
+    """Set by a driver that stopped the agent in order to ask."""
+    usage: Usage = field(default_factory=lambda: Usage(unpriced_calls=1))
+    tool_calls: int = 0
+
+    def tool_started(self, tool: str, title: str) -> None:
+        self.tool_calls += 1
+        self.narrator.flush()
+        self.log.add(f"\n[{tool}] {title}\n".encode(errors="replace"))
+        self._journal("tool.started", title, {"tool": tool})
+
+    def tool_completed(self, tool: str, title: str, ok: bool, output: str) -> None:
+        self.log.add(output.encode(errors="replace"))
+        detail = clip(self.desk.redact(output), 400)
+        self._journal("tool.completed", title, {"tool": tool, "ok": ok, "detail": detail})
+
+    def _journal(self, type: str, title: str, facts: dict[str, Any]) -> None:
+        if self.tool_calls <= _MAX_JOURNALLED_TOOLS:
+            current_step().emit(type, " ".join(self.desk.redact(title).split())[:100], facts)

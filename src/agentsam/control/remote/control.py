@@ -1,0 +1,189 @@
+"""The control API on a server: the same calls and the same results as `LocalControl`."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
+
+from agentsam.contracts.errors import AgentsamError
+from agentsam.contracts.policies import Budget
+from agentsam.contracts.states import TERMINAL
+from agentsam.control.remote.connection import Connection
+from agentsam.system.project import Project
+
+if TYPE_CHECKING:
+    from agentsam.contracts.requests import TaskRequest
+    from agentsam.system.authored_files import AuthoredFile
+
+Wire = dict[str, Any]
+_PAGE = 1000
+_NO_WORKER_SECONDS = 1.5  # one that is starting, or being restarted, is given this long
+
+
+class RemoteControl:
+    """A decision is recorded under the token's name, so no call takes `by`."""
+
+    def __init__(self, url: str, token: str | None) -> None:
+        self._server = Connection(url, token)
+        self.url = self._server.url
+        self._whole_ids: set[str] = set()
+
+    def close(self) -> None:
+        self._server.close()
+
+    def start(self, request: TaskRequest, file: AuthoredFile | None = None) -> str:
+        return str(self._send_task("/v1/tasks", request, file)["run_id"])
+
+    def preview(self, request: TaskRequest, file: AuthoredFile | None = None) -> Wire:
+        return self._send_task("/v1/tasks/preview", request, file)
+
+    def resolve(self, prefix: str) -> str:
+        if prefix in self._whole_ids:
+            return prefix
+        run_id: str = self._server.get("/v1/run-ids", prefix=prefix)["id"]
+        self._whole_ids.add(run_id)
+        return run_id
+
+    def get(self, run_id: str) -> Wire:
+        return dict(self._server.get(self._path(run_id)))
+
+    def runs(
+        self,
+        statuses: Sequence[str] = (),
+        workflow: str | None = None,
+        before: str | None = None,
+        limit: int = 50,
+        text: str | None = None,
+    ) -> list[Wire]:
+        found: list[Wire] = []
+        filters = {"status": list(statuses), "workflow": workflow, "q": text}
+        while wanted := min(limit - len(found), _PAGE):
+            after = found[-1]["id"] if found else before
+            found += (page := self._server.get("/v1/runs", **filters, before=after, limit=wanted))
+            if len(page) < wanted:
+                break
+        return found
+
+    def tree(self, run_id: str) -> Wire:
+        return dict(self._server.get(self._path(run_id, "tree")))
+
+    def events(self, run_id: str, after: int = -1, limit: int | None = None) -> list[Wire]:
+        found: list[Wire] = []
+        while wanted := _PAGE if limit is None else min(limit - len(found), _PAGE):
+            last = found[-1]["seq"] if found else after
+            page = self._server.get(self._path(run_id, "events"), after=last, limit=wanted)
+            found += page
+            if len(page) < wanted:
+                break
+        return found
+
+    def follow(self, run_id: str, after: int = -1) -> Iterator[list[Wire]]:
+        run_id = self.resolve(run_id)
+        for run in self._watch(run_id):
+            batch = self.events(run_id, after)
+            after = batch[-1]["seq"] if batch else after
+            yield batch
+            if run["status"] in TERMINAL:
+                return
+
+    def attend(self, run_id: str, *, wait: bool, on_change: Callable[[], None]) -> None:
+        """Stay for as long as a local command would have worked on the run."""
+        attended_at = time.monotonic()
+        for run in self._watch(self.resolve(run_id)):
+            began = time.monotonic()
+            on_change()
+            attended_at = attended_at if run["unattended"] else began
+            is_left = began - attended_at > _NO_WORKER_SECONDS
+            if run["status"] in TERMINAL or (not wait and (is_left or not run["active"])):
+                return
+            time.sleep(max(0.1, 2 * (time.monotonic() - began)))
+
+    def artifacts(self, run_id: str) -> list[Wire]:
+        return list(self._server.get(self._path(run_id, "artifacts")))
+
+    def artifact(self, run_id: str, name: str) -> bytes:
+        escaped = quote(name, safe="", errors="replace").replace(".", "%2E")
+        return self._server.download(self._path(run_id, f"artifacts/{escaped}"))
+
+    def state(self, run_id: str) -> Wire | None:
+        state: Wire | None = self._server.get(self._path(run_id, "state"))
+        return state
+
+    def receipt(self, run_id: str) -> Wire:
+        return dict(self._server.get(self._path(run_id, "receipt")))
+
+    def knowledge_receipt(self, run_id: str) -> Wire:
+        return dict(self._server.get(self._path(run_id, "knowledge")))
+
+    def approve(self, run_id: str, wait: str | None = None, *, note: str | None = None) -> bool:
+        return bool(self._post(run_id, "approve", waitId=wait, note=note)["decisionRecorded"])
+
+    def reject(
+        self, run_id: str, wait: str | None = None, *, note: str | None = None, final: bool = False
+    ) -> bool:
+        rejected = self._post(run_id, "reject", waitId=wait, note=note, final=final)
+        return bool(rejected["decisionRecorded"])
+
+    def answer(self, run_id: str, value: Any, wait: str | None = None) -> None:
+        self._post(run_id, "answer", value=value, waitId=wait)
+
+    def signal(
+        self, run_id: str, key: str, payload: Any = None, dedupe_key: str | None = None
+    ) -> bool:
+        sent = self._post(run_id, "signal", key=key, payload=payload, dedupeKey=dedupe_key)
+        return bool(sent["signalAccepted"])
+
+    def cancel(self, run_id: str) -> Wire:
+        return self._post(run_id, "cancel")
+
+    def retry(self, run_id: str, budget: Budget | None = None) -> str:
+        return str(self._post(run_id, "retry", **vars(budget or Budget()))["run_id"])
+
+    def diff(self, run_id: str, revision: int | None = None) -> Wire:
+        return dict(self._server.get(self._path(run_id, "diff"), revision=revision))
+
+    def apply(self, run_id: str, unaccepted: bool = False) -> Wire:
+        """Into the working tree here, not the server's."""
+        from agentsam.control.changes import apply_files
+
+        change = self._server.get(self._path(run_id, "files"), unaccepted=unaccepted)
+        return {"runId": change["runId"], "changes": apply_files(Project.find(), change["files"])}
+
+    def verify(self, run_id: str, rerun: bool = False) -> Wire:
+        return self._post(run_id, "verify", rerun=rerun)
+
+    def _path(self, run_id: str, rest: str = "") -> str:
+        return f"/v1/runs/{quote(self.resolve(run_id), safe='')}" + (rest and f"/{rest}")
+
+    def _post(self, run_id: str, action: str, /, **body: Any) -> Wire:
+        return dict(self._server.post(self._path(run_id, action), **body))
+
+    def _watch(self, run_id: str) -> Iterator[Wire]:
+        changes = self._server.changes(self._path(run_id, "activity?tree=true"))
+        return (self.get(run_id) for _ in changes)
+
+    def _send_task(self, path: str, request: TaskRequest, file: AuthoredFile | None) -> Wire:
+        # What a task leaves unsaid is for the server's settings to fill in.
+        body = request.model_dump(mode="json", exclude_unset=True)
+        if file:
+            with contextlib.suppress(ValueError):
+                body["taskFile"] = os.fspath(file.path.resolve().relative_to(Project.find().root))
+        try:
+            return dict(self._server.post(path, **body))
+        except AgentsamError as error:
+            raise (_in_file(error, file) if file else error) from None
+
+
+def _in_file(error: AgentsamError, file: AuthoredFile) -> AgentsamError:
+    """The server names the field that is wrong, and only this side knows its line."""
+    place, colon, problem = error.message.partition(": ")
+    parts = re.findall(r"\[(\d+)\]|([^.\[\]]+)", place)
+    location = tuple(int(index) if index else key for index, key in parts)
+    if not colon or (location and location[0] not in file.data):
+        return error
+    return AgentsamError(error.code, f"{file.place(location)}: {problem}")

@@ -1,0 +1,83 @@
+"""Where tasks meet the fleet: which travel, and what a worker offers them."""
+
+from __future__ import annotations
+
+import contextlib
+import shutil
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from agentsam.contracts.errors import AgentsamError
+from agentsam.engine.host import Host
+from agentsam.store.database import Tx
+from agentsam.store.runs import NewRun
+from agentsam.system.project import Project
+
+if TYPE_CHECKING:
+    from agentsam.runtimes.replication.replica import Replica
+    from agentsam.work.inputs import TaskContext
+
+Launch = Callable[[Tx, NewRun], str]
+
+
+@contextlib.contextmanager
+def source(home: Project, repository: str | None) -> Iterator[tuple[Project, str | None]]:
+    """The project to start from, which stays as it is meanwhile, and its URL if it has one."""
+    from agentsam.runtimes.replication import clones
+
+    home = Project(home.root)  # a server must see the settings as they are now
+    if repository is not None:
+        url, ref = clones.locate(home, repository)
+        with clones.latest(home, url, ref) as clone:
+            yield clone, url
+    else:
+        yield home, None
+
+
+def with_replica(
+    host: Host, project: Project, url: str | None, job: TaskContext, launch: Launch
+) -> Launch:
+    """`launch`, made to store what other hosts need, where there may be any."""
+    from agentsam.runtimes.replication.replica import pack_start
+
+    if url is None and not host.database.spans_hosts:
+        return launch
+    site = job.gate_site  # an agent's runtime is this one, or local
+    store_replica = pack_start(project, site.keep, site.start, url)
+
+    def launch_with_replica(tx: Tx, new: NewRun) -> str:
+        store_replica(tx)
+        return launch(tx, replace(new, cargo=site.keep, needs=site.runtime))
+
+    return launch_with_replica
+
+
+def replica_of(host: Host, keep: str | None) -> Replica | None:
+    if keep is None:
+        return None
+    from agentsam.runtimes.replication.replica import Replica
+
+    return Replica.find(host.database, host.project, keep)
+
+
+def join_fleet(host: Host) -> None:
+    host.runtimes = _offered_runtimes
+    host.replicate = partial(_replicate, host)
+
+
+def _replicate(host: Host, keep: str) -> Project:
+    if found := replica_of(host, keep):
+        return found.replicate()
+    raise AgentsamError("store_corrupt", f"The store has lost the snapshots of {keep}.")
+
+
+def _offered_runtimes() -> tuple[str, ...]:
+    """Images and machines are tried when a run needs them; this only says what is installed."""
+    from agentsam.runtimes.backends.ssh.hosts import enrolled
+    from agentsam.runtimes.probes import sandbox_available
+
+    has_engine = bool(shutil.which("docker") or shutil.which("podman"))
+    usable = {"local": True, "sandbox": sandbox_available(), "container": has_engine}
+    return (*(name for name, is_usable in usable.items() if is_usable), *enrolled())

@@ -1,5 +1,0 @@
-"""This package's workflows, by name. Their code is imported when a run first needs it."""
-
-from agentsam.engine.registry import Workflow
-
-WORKFLOWS: tuple[Workflow, ...] = ()

@@ -1,0 +1,88 @@
+"""What a workspace asks of the place where its commands run."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from agentsam.runtimes.exchange import collect_files, put_files
+from agentsam.runtimes.spec import RuntimeSpec
+from agentsam.system.project import Project
+from agentsam.trees.checkout import Checkout
+
+Launch = tuple[list[str], dict[str, str]]
+"""The arguments and environment of a process on this machine."""
+
+
+@dataclass(eq=False)
+class Call:
+    argv: Sequence[str]
+    env: Mapping[str, str]
+    exchange: Path
+    """A folder for this call alone. `{exchange}` in `env` stands for it."""
+    network: bool
+    files: Mapping[str, bytes]
+    collect: Sequence[str]
+    is_setup: bool = False
+    is_interrupted: bool = False
+    collected: dict[str, bytes] = field(default_factory=dict)
+
+    def variables(self, exchange: Path | str) -> dict[str, str]:
+        return {n: value.replace("{exchange}", str(exchange)) for n, value in self.env.items()}
+
+
+class Runtime(ABC):
+    """Methods block, and are called one at a time."""
+
+    has_environment = True
+    """Whether what is installed on this machine is of any use there."""
+
+    def __init__(self, project: Project, spec: RuntimeSpec, checkout: Checkout) -> None:
+        self.project = project
+        self.spec = spec
+        self.checkout = checkout
+
+    @property
+    @abstractmethod
+    def top(self) -> Path:
+        """Where commands see the checkout."""
+
+    @abstractmethod
+    def furnish(self, *, private: bool) -> None:
+        """Provide what was ignored at the start. A private environment can be written to."""
+
+    @abstractmethod
+    def launch(self, call: Call) -> Launch: ...
+
+    def begin(self, call: Call) -> Launch:
+        call.exchange.mkdir()
+        put_files(call.exchange, call.files)
+        return self.launch(call)
+
+    def interrupt(self, call: Call) -> bool:
+        """Kill a call that runs elsewhere. True if its process here will now end by itself.
+
+        Killing that process first would leave the engine or ssh waiting for it for many seconds.
+        """
+        return False
+
+    def finish(self, call: Call) -> None:
+        """However the call ended, even if it never began. Nothing that it started is left alive."""
+        call.collected = collect_files(call.exchange, call.collect)
+
+    def catch_up(self) -> None:  # noqa: B027
+        """Bring to the checkout what running calls have written so far."""
+
+    def left_behind(self) -> list[str]:
+        return self.checkout.left_behind()
+
+    def close(self) -> None:  # noqa: B027
+        """Before the checkout is removed."""
+
+    def activated(self, variables: dict[str, str]) -> dict[str, str]:
+        """With the virtual environment that `setup` made, if the run started with none."""
+        made = self.spec.setup and (self.checkout.path / ".venv/pyvenv.cfg").exists()
+        if not made or Path(variables.get("VIRTUAL_ENV", "/")).is_relative_to(self.top):
+            return variables
+        path = f"{self.top}/.venv/bin:{variables['PATH']}"
+        return variables | {"VIRTUAL_ENV": f"{self.top}/.venv", "PATH": path}

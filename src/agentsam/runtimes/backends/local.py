@@ -1,0 +1,58 @@
+"""Commands on this machine with no isolation, beside a copy of the ignored environment."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from agentsam.runtimes.backends.backend import Call, Launch, Runtime
+from agentsam.runtimes.environments import copying
+from agentsam.runtimes.environments.copying import Moves
+from agentsam.runtimes.environments.interpreters import Interpreters
+from agentsam.trees.survey import is_dependencies
+
+
+class Local(Runtime):
+    _moves: Moves | None = None
+    _first_on_path = ""
+
+    @property
+    def top(self) -> Path:
+        return self.checkout.path
+
+    def furnish(self, *, private: bool) -> None:
+        if self._moves:
+            return
+        root, top = self.project.root, self.top
+        copies: dict[Path, Path] = {}
+        for path in copying.wanted(root, top, self.spec.start.ignored):
+            source = (root / path).resolve()
+            if source != root / path and source.is_relative_to(root):
+                copying.link(top / source.relative_to(root), top / path)
+            elif is_dependencies(root / path) or not copying.is_large(source):
+                copies[source] = top / path
+            else:
+                copying.link(source, top / path)
+        interpreters = Interpreters(root, self.spec)
+        outside = interpreters.outside()
+        virtual = [prefix for prefix in outside if os.path.exists(prefix / "pyvenv.cfg")]
+        for number, prefix in enumerate(virtual):
+            copies.setdefault(prefix, self.checkout.folder / f"environment-{number}")
+        moves = Moves(dict.fromkeys((root, *interpreters.aliases()), top) | copies)
+        for source, target in copies.items():
+            copying.copy(source, target, moves)
+        stand_in = self.checkout.folder / "python"
+        if outside != virtual and interpreters.stand_in(stand_in, moves):
+            self._first_on_path = f"{stand_in}/bin{os.pathsep}"
+        self._moves = moves
+
+    def launch(self, call: Call) -> Launch:
+        assert self._moves
+        move = self._moves.text
+        variables = {name: move(value) for name, value in self.spec.host_variables().items()}
+        variables["PATH"] = self._first_on_path + variables["PATH"]
+        # Inherited settings that merely live in the repository's folder have no copy.
+        variables |= {name: os.environ[name] for name in ("HOME", "TMPDIR") if name in os.environ}
+        # A command may arrive in a variable, and name the repository there.
+        given = {n: v if n in self.spec.secrets else move(v) for n, v in call.env.items()}
+        variables = self.activated(variables) | replace(call, env=given).variables(call.exchange)
+        return list(map(move, call.argv)), variables

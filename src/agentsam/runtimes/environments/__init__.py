@@ -1,0 +1,1 @@
+"""Brings toolchains and ignored files to a checkout."""

@@ -1,0 +1,114 @@
+"""Brings what was ignored at the start to a checkout, so that it leads there and not back."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+from agentsam.trees.paths import is_direct
+from agentsam.trees.survey import is_build_cache, is_cache, is_dependencies
+
+_MOST_COPIED_BYTES = 256 * 1024 * 1024
+# Where installers record the place of an editable project.
+_POINTERS = ("*.pth", "*.egg-link", "__editable__*.py", "_*editable*.py", "_*_impl_*.py")
+_SCRIPT_FOLDERS = ("bin", ".bin")
+_LONGEST_SCRIPT = 64 * 1024
+
+
+class Moves:
+    """Rewrites absolute paths from where things were to where their copies are."""
+
+    def __init__(self, places: Mapping[Path, Path]) -> None:
+        self._places = {str(old): str(new) for old, new in places.items()}
+        choices = "|".join(map(re.escape, sorted(self._places, key=len, reverse=True)))
+        self._pattern = re.compile(rf"(?<![\w.-])({choices})(?=[/:;'\"\s)]|$)")
+
+    def text(self, text: str) -> str:
+        return (
+            self._pattern.sub(lambda found: self._places[found[0]], text) if self._places else text
+        )
+
+    def path(self, path: str) -> str:
+        for old in (path, *map(str, Path(path).parents)):
+            if old in self._places:
+                return self._places[old] + path[len(old) :]
+        return path
+
+
+def pointers(prefix: Path) -> list[Path]:
+    """The files of a Python environment that can name folders outside it."""
+    return [file for folder in prefix.glob("lib/py*/*-packages") for file in pointers_in(folder)]
+
+
+def pointers_in(packages: Path) -> list[Path]:
+    return sorted({file for p in _POINTERS for file in packages.glob(p) if file.is_file()})
+
+
+def wanted(root: Path, checkout: Path, ignored: Iterable[str]) -> Iterator[str]:
+    """The ignored paths that still exist, that the tree leaves room for, and that are no cache."""
+    for path in ignored:
+        source = root / path
+        is_free = is_direct(checkout, path) and not os.path.lexists(checkout / path)
+        if is_free and os.access(source, os.R_OK) and not is_build_cache(source):
+            yield path
+
+
+def is_large(source: Path) -> bool:
+    size = source.stat().st_size
+    for folder, _, names in os.walk(source):
+        size += sum(4096 + os.lstat(f"{folder}/{name}").st_size for name in names)
+        if size > _MOST_COPIED_BYTES:
+            break
+    return size > _MOST_COPIED_BYTES
+
+
+def link(target: Path, place: Path) -> None:
+    place.parent.mkdir(parents=True, exist_ok=True)
+    place.symlink_to(target)
+
+
+def copy(source: Path, target: Path, moves: Moves) -> None:
+    """A copy whose links, scripts and editable installs follow `moves`."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if not source.is_dir():
+        if source.is_file():
+            shutil.copy2(source, target)
+        return
+    # Installed packages are not edited, so their bytecode is sound and saves compiling them.
+    _copy_folder(str(source), str(target), str(source), moves, is_dependencies(source))
+    for file in pointers(target):
+        rewrite(file, moves)
+        for bytecode in file.parent.glob(f"__pycache__/{file.stem}.*"):
+            bytecode.unlink()
+
+
+def rewrite(file: Path, moves: Moves) -> None:
+    old = os.fsdecode(file.read_bytes())
+    if "\0" not in old and (new := moves.text(old)) != old:
+        mode = file.stat().st_mode
+        file.unlink()  # it may be read-only, or a link to a shared file
+        file.write_bytes(os.fsencode(new))
+        file.chmod(mode)
+
+
+def _copy_folder(source: str, target: str, top: str, moves: Moves, with_caches: bool) -> None:
+    os.makedirs(target, exist_ok=True)
+    has_scripts = os.path.basename(source) in _SCRIPT_FOLDERS
+    for entry in list(os.scandir(source)):
+        place = f"{target}/{entry.name}"
+        if entry.name == ".git" or (is_cache(entry.name) and not with_caches):
+            continue
+        if entry.is_symlink():
+            written = os.readlink(entry)
+            leads_to = os.path.normpath(os.path.join(source, written))
+            stays_inside = not os.path.isabs(written) and leads_to.startswith(f"{top}/")
+            os.symlink(written if stays_inside else moves.path(leads_to), place)
+        elif not os.access(entry, os.R_OK):
+            continue
+        elif entry.is_dir():
+            _copy_folder(entry.path, place, top, moves, with_caches)
+        elif entry.is_file():
+            shutil.copy2(entry, place)
+            if has_scripts and entry.stat().st_size <= _LONGEST_SCRIPT:
+                rewrite(Path(place), moves)

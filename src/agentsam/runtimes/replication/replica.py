@@ -1,0 +1,205 @@
+"""A task's snapshots as git packs in the blob store, and the way home for its branch.
+
+Each tree is shipped as it is made, so before anything that is recorded can name it. A task from
+a git URL pushes its branch there. A task from a checkout ships its starting commit too, and its
+branch travels back as one more parcel.
+"""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from functools import partial
+from pathlib import Path
+
+from agentsam.contracts.errors import AgentsamError
+from agentsam.runtimes.replication import clones
+from agentsam.store import blobs, replicas
+from agentsam.store.database import Database, Tx
+from agentsam.system.git import git, try_git
+from agentsam.system.project import Project
+from agentsam.trees.delivery import publish_branch
+from agentsam.trees.objects import ON_KEEP, Objects
+from agentsam.trees.snapshots import Start, prune_snapshots
+
+MAX_PACK_BYTES = 256 * 1024 * 1024
+_HEAD = "head"
+_BRANCH = "branch "
+_RECENT_TREES = 8
+# One thread makes the same pack of the same objects, so tasks on one commit share a blob.
+_PACK = ("pack-objects", "-q", "--threads=1", "--no-reuse-object", "--stdout")
+
+
+@dataclass(frozen=True)
+class Origin:
+    url: str | None
+    folder: str
+    head: str | None
+
+
+def pack_start(project: Project, keep: str, start: Start, url: str | None) -> Callable[[Tx], None]:
+    """Packs what other hosts need. The transition that stores it goes with the run's start."""
+    packs = {start.tree: _pack(Objects(project, keep).git, start.tree)}
+    if start.head and not url:
+        packs[_HEAD] = _pack(partial(git, cwd=project.root), start.head)
+    origin = Origin(url, str(project.root), start.head)
+
+    def store(tx: Tx) -> None:
+        replicas.declare(tx, keep, asdict(origin))
+        for name, content in packs.items():
+            replicas.add(tx, keep, name, content)
+
+    return store
+
+
+def _pack(run: Callable[..., bytes], top: str) -> bytes:
+    return _within_limit(run(*_PACK, stdin=run("rev-list", "--objects", "--no-walk", top)))
+
+
+def _within_limit(pack: bytes) -> bytes:
+    if len(pack) > MAX_PACK_BYTES:
+        raise AgentsamError(
+            "payload_too_large",
+            f"A snapshot travels through the store in at most {MAX_PACK_BYTES:,} bytes, and this"
+            f" one packs to {len(pack):,}; have git ignore the large files.",
+        )
+    return pack
+
+
+class Replica:
+    def __init__(self, database: Database, home: Project, keep: str, origin: Origin) -> None:
+        self._database = database
+        self._home = home
+        self._keep = keep
+        self.origin = origin
+        self._packs = database.read(replicas.packs, keep)
+
+    @staticmethod
+    def find(database: Database, home: Project, keep: str) -> "Replica | None":
+        """None for a task that does not travel."""
+        origin = database.read(replicas.origin, keep)
+        return Replica(database, home, keep, Origin(**origin)) if origin else None
+
+    def replicate(self) -> Project:
+        """The project to work in, with every tree so far. New trees are shipped from it."""
+        project = self._home if self._is_at_home() else self._clone()
+        objects = self.bring_trees(project)
+        ON_KEEP[objects.refs] = partial(self._ship, objects)
+        return project
+
+    def bring_trees(self, project: Project) -> Objects:
+        objects = Objects(project, self._keep)
+        mark = _marks(project) / objects.refs.name
+        if mark.exists() and set(self._trees()) <= set(objects.kept()):
+            return objects
+        with clones.exclusive(project.state):
+            if not mark.exists():
+                _release_pruned(self._database, project)
+                mark.write_text(self._keep)
+            for tree in self._trees():
+                # Only a ref shows that a tree is whole; its object may be left by a killed unpack.
+                if not any(objects.refs.parent.glob(f"*/{tree}")):
+                    objects.git("unpack-objects", "-q", stdin=self._content(tree))
+                objects.keep(tree, ship=False)
+        return objects
+
+    def publish(self, project: Project, start: Start, tree: str, branch: str, message: str) -> str:
+        """An attempt that was lost with its host may have published already."""
+        if url := self.origin.url:
+            with clones.opened(project):
+                clones.fetch_branch(project, url, branch)
+                tip = publish_branch(project, start, tree, branch, message)
+                clones.remote(project, "push", url, f"{tip}:refs/heads/{branch}")
+            return tip
+        self._bring_branches(project)
+        tip = publish_branch(project, start, tree, branch, message)
+        revisions = f"{tip}\n" + (f"^{start.head}\n" if start.head else "")
+        pack = git(*_PACK, "--revs", cwd=project.root, stdin=revisions.encode())
+        self._database.write(
+            replicas.add, self._keep, f"{_BRANCH}{tip} {branch}", _within_limit(pack)
+        )
+        self._delivered(project, tip).touch()
+        return tip
+
+    def bring_branch_home(self) -> None:
+        if any(name.startswith(_BRANCH) for name in self._packs) and self._is_at_home():
+            self._bring_branches(self._home)
+
+    def as_published(self, branch: str | None) -> Project:
+        """The project in which the branch can be examined."""
+        project = self.replicate()
+        if self.origin.url and branch:
+            with clones.opened(project):
+                clones.fetch_branch(project, self.origin.url, branch)
+        self._bring_branches(project)
+        return project
+
+    def _is_at_home(self) -> bool:
+        """Any checkout that has the starting commit will do."""
+        if self.origin.url:
+            return False
+        if self.origin.head is None:
+            return str(self._home.root) == self.origin.folder
+        return clones.has_commit(self._home, self.origin.head)
+
+    def _clone(self) -> Project:
+        url, head = self.origin.url, self.origin.head
+        clone = clones.clone_of(self._home, url or self.origin.folder)
+        with clones.opened(clone):
+            # Marked apart from the commit, which a killed fetch may leave without its files.
+            mark = clone.root / f".git/agentsam-{head}"
+            if head and not mark.exists():
+                if not url:
+                    git("unpack-objects", "-q", cwd=clone.root, stdin=self._content(_HEAD))
+                    with open(clone.root / ".git/shallow", "a") as shallow:
+                        shallow.write(f"{head}\n")
+                elif not clones.has_commit(clone, head):
+                    clones.fetch_commit(clone, url, head)
+                clones.check_out(clone, head)
+                mark.touch()
+        return clone
+
+    def _ship(self, objects: Objects, tree: str) -> None:
+        if tree not in self._packs:
+            shipped = self._trees()
+            pack = objects.pack([tree], {shipped[0], *shipped[-_RECENT_TREES:]})
+            self._database.write(replicas.add, self._keep, tree, _within_limit(pack))
+            self._packs[tree] = ""
+
+    def _bring_branches(self, project: Project) -> None:
+        """Once each, so that a branch which the user deletes stays deleted."""
+        for name in self._packs:
+            if name.startswith(_BRANCH):
+                _, tip, branch = name.split(" ")
+                if not (mark := self._delivered(project, tip)).exists():
+                    git("unpack-objects", "-q", cwd=project.root, stdin=self._content(name))
+                    # It fails where the branch exists, which is then left as it is.
+                    try_git("update-ref", f"refs/heads/{branch}", tip, "", cwd=project.root)
+                    mark.touch()
+
+    def _delivered(self, project: Project, tip: str) -> Path:
+        folder = project.ensure_state() / "delivered"
+        folder.mkdir(exist_ok=True)
+        return folder / tip
+
+    def _trees(self) -> list[str]:
+        return [name for name in [*self._packs] if name != _HEAD and not name.startswith(_BRANCH)]
+
+    def _content(self, name: str) -> bytes:
+        return self._database.read(blobs.get, self._packs[name])
+
+
+def _marks(project: Project) -> Path:
+    """Holds a file for each cargo that has been here."""
+    folder = project.ensure_state() / "cargoes"
+    folder.mkdir(exist_ok=True)
+    return folder
+
+
+def _release_pruned(database: Database, project: Project) -> None:
+    """Only one host is told when a run is pruned. The others find out here."""
+    marks = {mark.read_text(): mark for mark in _marks(project).iterdir()}
+    pruned = database.read(replicas.missing, list(marks))
+    for keep in pruned:
+        Objects(project, keep).release()
+        marks[keep].unlink()
+    if pruned:
+        prune_snapshots(project)

@@ -1,0 +1,1 @@
+"""Which runs are due, and which worker has them."""

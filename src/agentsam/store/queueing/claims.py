@@ -1,0 +1,184 @@
+"""Queue Control: which runs a worker gets, and the leases that it holds on them."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from agentsam.contracts.policies import QueuePolicy
+from agentsam.contracts.states import Status
+from agentsam.contracts.values import milliseconds
+from agentsam.store import blobs, journal, runs, step_rows
+from agentsam.store.database import Tx, placeholders
+from agentsam.store.queueing import sweeps, throttles
+from agentsam.store.queueing.parallelism import TreeLimiter
+from agentsam.store.runs import COLUMNS, Lease, RunRow
+from agentsam.store.step_rows import StepRow
+
+ABSENT_HOST_MS = 600_000
+"""After this long, any worker takes a poller or cleanup that was meant for one host."""
+_LOCKED_FOR_MS = 20
+
+
+@dataclass(frozen=True)
+class Claimant:
+    """A worker, and what it is able and willing to run."""
+
+    id: str
+    lease_ms: int
+    workflows: tuple[str, ...]
+    queues: tuple[str, ...] | None = None
+    root_id: str | None = None
+    runtimes: tuple[str, ...] = ()
+    place: str = ""
+    """Its host and folder, for the pollers and cleanups that look at files there."""
+
+    def condition(self, now: int) -> tuple[str, tuple[str | int, ...]]:
+        sql = f"runs.workflow IN ({placeholders(self.workflows) or 'NULL'})"
+        parameters: tuple[str | int, ...] = self.workflows
+        if self.queues is not None:
+            sql += f" AND runs.queue IN ({placeholders(self.queues)})"
+            parameters += self.queues
+        offers = (self.place, *self.runtimes)
+        sql += (
+            f" AND (runs.needs IS NULL OR runs.needs IN ({placeholders(offers)})"
+            " OR (runs.kind <> 'run' AND runs.queued_at <= ?))"
+        )
+        parameters += (*offers, now - ABSENT_HOST_MS)
+        if self.root_id is not None:
+            sql += " AND runs.root_id = ?"
+            parameters += (self.root_id,)
+        return sql, parameters
+
+
+class Claim(NamedTuple):
+    run: RunRow
+    input: str
+    steps: list[StepRow]
+
+    @property
+    def lease(self) -> Lease:
+        return Lease(self.run.id, self.run.lease_token)
+
+
+@dataclass
+class Tick:
+    now: int
+    claims: list[Claim] = field(default_factory=list)
+    held: dict[Lease, bool] = field(default_factory=dict)
+    """The leases that the worker had and still has, and whether a wait of theirs was settled."""
+    next_due: int | None = None
+    paused: dict[str, int] = field(default_factory=dict)
+    """Until when each queue is held back by its rate limit or for a batch to fill."""
+
+
+def tick(tx: Tx, worker: Claimant, slots: int) -> Tick:
+    """Everything that a worker needs to know or do when it looks at the store."""
+    sweeps.sweep(tx)
+    result = Tick(tx.now)
+    for run_id, token, stirred in tx.rows(
+        "SELECT id, lease_token, stirred FROM runs"
+        " WHERE lease_expires_at IS NOT NULL AND lease_owner = ?",
+        worker.id,
+    ):
+        result.held[Lease(run_id, token)] = bool(stirred)
+    for queue in _queues_with_work(tx) if slots else ():
+        if free := slots - len(result.claims):
+            _claim_from(tx, worker, queue, free, result)
+    times = sweeps.next_due(tx), *result.paused.values()
+    result.next_due = min((time for time in times if time is not None), default=None)
+    if tx.skipped:  # nobody says when a lock is free again
+        result.next_due = tx.now + _LOCKED_FOR_MS
+    return result
+
+
+def _queues_with_work(tx: Tx) -> list[str]:
+    """Highest priority first. It hops along the index, so a long backlog costs nothing."""
+    queues: list[str] = []
+    while queue := tx.value(
+        "SELECT min(queue) FROM runs WHERE queued_at IS NOT NULL AND queue > ?",
+        queues[-1] if queues else "",
+    ):
+        queues.append(queue)
+    return sorted(queues, key=lambda queue: -tx.policies.queue(queue).priority)
+
+
+def _claim_from(tx: Tx, worker: Claimant, queue: str, slots: int, result: Tick) -> None:
+    if worker.queues is not None and queue not in worker.queues:
+        return
+    policy = tx.policies.queue(queue)
+    wanted = min(slots, _allowance(tx, queue, policy, result))
+    limiter = TreeLimiter(tx)
+    condition, parameters = worker.condition(tx.now)
+    while wanted > 0:
+        skip, full = limiter.condition()
+        rows = tx.unlocked_runs(
+            f"{COLUMNS}, input",
+            "WHERE queued_at IS NOT NULL AND queue = ?"
+            f" AND {condition}{skip} ORDER BY priority DESC, queued_at, serial LIMIT ?",
+            *(queue, *parameters, *full, wanted),
+        )
+        found = [(RunRow._make(columns), packed_input) for *columns, packed_input in rows]
+        if admitted := [pair for pair in found if limiter.admits(pair[0])]:
+            run_ids = [run.id for run, _ in admitted]
+            journal.look_ahead(tx, run_ids)
+            steps = step_rows.load_each(tx, run_ids)
+            for run, packed_input in admitted:
+                leased = _lease(tx, worker, run, policy)
+                result.claims.append(Claim(leased, blobs.unpack(tx, packed_input), steps[run.id]))
+        if len(rows) < wanted:
+            return
+        wanted -= len(admitted)
+
+
+def _allowance(tx: Tx, queue: str, policy: QueuePolicy, result: Tick) -> int:
+    """How many runs the queue's policy lets start now."""
+    allowed = 2**31
+    if policy.concurrency is not None:
+        # Slots in use are counted from the leases, so none can leak.
+        tx.lock(f"queue:{queue}")
+        allowed = policy.concurrency - tx.value(
+            "SELECT count(*) FROM runs WHERE lease_expires_at IS NOT NULL AND queue = ?", queue
+        )
+    if policy.rate_limit is not None:
+        free, next_free = throttles.free_slots(tx, f"queue:{queue}", policy.rate_limit)
+        allowed = min(allowed, free)
+        if not free:
+            result.paused[queue] = next_free
+    if policy.batch_size is not None:
+        waiting = tx.column(
+            "SELECT queued_at FROM runs WHERE queued_at IS NOT NULL AND queue = ? LIMIT ?",
+            *(queue, policy.batch_size),
+        )
+        released_at = min(waiting, default=tx.now) + milliseconds(policy.batch_wait)
+        if len(waiting) < policy.batch_size and released_at > tx.now:
+            result.paused[queue] = max(released_at, result.paused.get(queue, 0))
+            return 0
+        allowed = min(allowed, policy.batch_size)
+    return allowed
+
+
+def _lease(tx: Tx, worker: Claimant, run: RunRow, policy: QueuePolicy) -> RunRow:
+    tx.run(
+        "UPDATE runs SET status = 'running', lease_owner = ?, lease_token = lease_token + 1,"
+        " lease_expires_at = ?, queued_at = NULL, stirred = 0, updated_at = ?,"
+        " started_at = coalesce(started_at, ?) WHERE id = ? AND status = 'queued'",
+        *(worker.id, tx.now + worker.lease_ms, tx.now, tx.now, run.id),
+    )
+    if policy.rate_limit is not None:
+        throttles.take_slot(tx, f"queue:{run.queue}", tx.now + milliseconds(policy.rate_period))
+    journal.append(tx, run.id, "run.started", worker.id, status=Status.RUNNING)
+    return run._replace(status=Status.RUNNING, lease_token=run.lease_token + 1)
+
+
+def settled_waits(tx: Tx, lease: Lease, names: list[str]) -> list[StepRow]:
+    """Those of a running run's waits that are no longer open."""
+    run = runs.fenced(tx, lease)
+    tx.run("UPDATE runs SET stirred = 0 WHERE id = ?", run.id)
+    rows = (step_rows.find(tx, run.id, name) for name in names)
+    return [row for row in rows if row and row.state != "waiting"]
+
+
+def release(tx: Tx, lease: Lease) -> None:
+    """Hand a run back unfinished. It does not count as a crash."""
+    run = runs.fenced(tx, lease)
+    runs.move(tx, run, Status.QUEUED)
+    journal.append(tx, run.id, "run.queued", run.queue, status=Status.QUEUED)

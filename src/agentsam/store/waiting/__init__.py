@@ -1,0 +1,1 @@
+"""Waits, and the things that end them."""

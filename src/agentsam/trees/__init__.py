@@ -1,0 +1,1 @@
+"""Git trees: taking snapshots, reading and merging them, and delivering a result."""

@@ -1,0 +1,190 @@
+"""A tree's files in a temporary folder. Its index is kept outside, where no command can edit it."""
+
+import contextlib
+import fcntl
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import TypeVar
+
+from agentsam.contracts.errors import AgentsamError
+from agentsam.system.git import join_paths, split_paths
+from agentsam.system.project import Project
+from agentsam.trees.objects import EMPTY_TREE, FILE, OUR_IDENTITY, Objects, lay_out, write_blobs
+from agentsam.trees.paths import files_among, folders_of, is_within, open_up, remove
+from agentsam.trees.snapshots import Start
+from agentsam.trees.survey import is_build_cache, is_cache, is_dependencies
+
+T = TypeVar("T")
+_PREFIX = "agentsam-workspace-"
+_MOST_COMMITTED_BYTES = 64 * 1024 * 1024
+_MOST_LEFT_BEHIND = 50
+_OWN_CONFIG = "[user]\nname = agentsam\nemail = agentsam@localhost\n[gc]\nauto = 0\n"
+
+
+class Checkout:
+    def __init__(self, project: Project, keep: str, start: Start) -> None:
+        self.objects = Objects(project, keep)
+        self._start_paths = set(self.objects.entries(start.tree))
+        # Outside the repository, because git, pytest and node all search parent folders.
+        self.folder, self._lock = _claim_folder()
+        # A plain name, because it is written into scripts whose first line cannot be quoted.
+        self.path = self.folder / "checkout" / re.sub(r"[^\w.@+-]", "_", project.root.name)
+        self.path.mkdir(parents=True)
+        self.tree = EMPTY_TREE
+        """The tree that was last restored or taken."""
+        self.foreign = set(start.ignored)
+        """Paths that belong to the environment, whatever the ignore rules come to say."""
+        self._excludes = self.folder / "excludes"
+        self._excludes.write_text(start.excludes, "utf-8")
+        self._rules = (f"--exclude-from={self._excludes}", "--exclude-per-directory=.gitignore")
+        self._env = {"GIT_WORK_TREE": str(self.path), "GIT_INDEX_FILE": f"{self.folder}/index"}
+        self.committed: str | None = None
+        """The tree that its own repository holds, unless that is out of date."""
+        self._root = project.root
+        self._installed: set[str] = set()
+
+    def snapshot(self) -> str:
+        return self._insisting(self._snapshot)
+
+    def _snapshot(self) -> str:
+        indexed = set(split_paths(self._git("ls-files", "-z")))
+        new = self._untracked(indexed)
+        present = files_among(self.path, sorted(indexed | self._start_paths | new))
+        if gone := indexed.difference(present):
+            self._git("update-index", "--force-remove", "-z", "--stdin", stdin=join_paths(gone))
+        self.tree = self.objects.add_files(present, self._env)
+        return self.tree
+
+    def restore(self, tree: str) -> None:
+        if self.move_to(tree):
+            self.committed = None
+
+    def move_to(self, tree: str) -> bool:
+        """Like an edit, it leaves the checkout's own repository alone. False if nothing changed."""
+        has_changed = False
+        is_new = self.tree == EMPTY_TREE and not any(self.path.glob("*"))
+        # Taking a snapshot first puts stray files in the index, so that git removes them.
+        while is_new or self.snapshot() != tree:
+            before = self.tree
+            self._insisting(lambda: self._git("read-tree", "--reset", "-u", tree))
+            self.tree, has_changed = tree, True
+            # Other ignore rules may bring more strays to light.
+            if is_new or not self.objects.git(
+                "diff-tree", "-r", "--name-only", before, tree, "--", ":(glob)**/.gitignore"
+            ):
+                break
+        return has_changed
+
+    def adopt_environment(self, tree: str) -> None:
+        """What `setup` added is environment. What it changed is undone: the tree is under test."""
+        self.adopt_untracked()
+        self.move_to(tree)
+
+    def adopt_untracked(self) -> None:
+        """From now on, the files that are new count as environment."""
+        self._installed.update(path.rstrip("/") for path in self._ignored())
+        rules = ("--others", "--directory", "--no-empty-directory", *self._rules)
+        self.foreign.update(p.rstrip("/") for p in split_paths(self._git("ls-files", "-z", *rules)))
+
+    def left_behind(self) -> list[str]:
+        """Ignored files that the user's repository lacks. Dependencies count as one folder."""
+
+        def created(path: str) -> Iterator[str]:
+            place, is_new = self.path / path, not os.path.lexists(self._root / path)
+            if is_cache(path) or path in self._installed or place.name == ".git":
+                return
+            if place.is_symlink() or not place.is_dir():
+                yield from [path] if is_new else ()
+            elif is_dependencies(place) or is_build_cache(place):
+                yield from [f"{path}/"] if is_new else ()
+            elif os.access(place, os.R_OK | os.X_OK):
+                for name in sorted(os.listdir(place)):
+                    yield from created(f"{path}/{name}")
+
+        self.snapshot()  # git does not look for ignored files in a folder that it does not know
+        found = (file for path in self._ignored() for file in created(path))
+        return list(islice(found, _MOST_LEFT_BEHIND))
+
+    def make_repository(self) -> None:
+        """Commands that call git find a repository of their own, with the tree as one commit."""
+        own = self.path / ".git"
+        remove(own)
+        lay_out(own, _OWN_CONFIG)
+        shutil.copy(self._excludes, own / "info/exclude")
+        sizes = self.objects.git("ls-tree", "-r", "-l", self.tree).splitlines()
+        if sizes and sum(int(line.split()[3]) for line in sizes) <= _MOST_COMMITTED_BYTES:
+            commit = self.objects.git("commit-tree", "-m", "Snapshot", self.tree, env=OUR_IDENTITY)
+            pack = self.objects.git(
+                "pack-objects", "--revs", "--window=0", "--stdout", stdin=commit
+            )
+            self.objects.git("index-pack", "--stdin", stdin=pack, env={"GIT_DIR": str(own)})
+            (own / "refs/heads").mkdir()
+            (own / "refs/heads/main").write_bytes(commit)
+            shutil.copy2(self.folder / "index", own / "index")
+        self.committed = self.tree
+
+    def discard(self) -> None:
+        remove(self.folder)
+        os.close(self._lock)
+
+    def _git(self, *arguments: str, stdin: bytes = b"") -> bytes:
+        return self.objects.git(*arguments, stdin=stdin, env=self._env)
+
+    def _insisting(self, work: Callable[[], T]) -> T:
+        """A command may have removed the folder, or taken away our permissions in it."""
+        try:
+            return work()
+        except (AgentsamError, PermissionError):
+            self.path.mkdir(parents=True, exist_ok=True)
+            open_up(self.path)
+            return work()
+
+    def _ignored(self) -> list[str]:
+        listing = self._git("ls-files", "-z", "--others", "--ignored", "--directory", *self._rules)
+        paths = {path.rstrip("/") for path in split_paths(listing)}
+        return sorted(path for path in paths if paths.isdisjoint(folders_of(path)))
+
+    def _untracked(self, indexed: set[str]) -> set[str]:
+        while True:
+            listed = split_paths(self._git("ls-files", "-z", "--others", *self._rules))
+            found = {p for p in listed if not is_cache(p) and not is_within(p, self.foreign)}
+            # Git looks into a nested repository only if the index has a file there.
+            markers = {f"{path}.agentsam-marker" for path in found if path.endswith("/")} - indexed
+            if not markers:
+                return found
+            [blob] = write_blobs(self.objects.git, [b""])
+            lines = join_paths(f"{FILE} {blob}\t{marker}" for marker in markers)
+            self._git("update-index", "-z", "--index-info", stdin=lines)
+            indexed |= markers
+
+
+def _claim_folder() -> tuple[Path, int]:
+    """A new folder, locked for as long as we live. Unlocked ones are what killed workers left."""
+    for folder in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
+        with contextlib.suppress(OSError):
+            if folder.lstat().st_uid == os.getuid():
+                lock = _lock(folder)
+                remove(folder)
+                os.close(lock)
+    while True:
+        folder = Path(tempfile.mkdtemp(prefix=_PREFIX)).resolve()
+        with contextlib.suppress(BlockingIOError, FileNotFoundError):  # it was swept at once
+            lock = _lock(folder)
+            if folder.exists():
+                return folder, lock
+            os.close(lock)
+
+
+def _lock(folder: Path) -> int:
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError:
+        os.close(descriptor)
+        raise
+    return descriptor

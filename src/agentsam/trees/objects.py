@@ -1,0 +1,182 @@
+"""The private bare repository. No setting, attribute or hook of the user's applies in it."""
+
+import contextlib
+import io
+import os
+import re
+import tempfile
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from agentsam.contracts.errors import AgentsamError
+from agentsam.system.git import git, join_paths, split_paths
+from agentsam.system.project import Project
+from agentsam.trees.paths import remove
+
+EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
+FILE, EXECUTABLE, LINK, SUBMODULE = "100644", "100755", "120000", "160000"
+VERBATIM = "* -text -eol -filter -ident -working-tree-encoding\n"
+NO_SETTINGS = {
+    "GIT_CONFIG_GLOBAL": os.devnull,
+    "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_CONFIG_COUNT": "0",
+    "GIT_CONFIG_PARAMETERS": "",
+}
+OUR_IDENTITY = {
+    f"GIT_{role}_{part}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for part, value in (("NAME", "agentsam"), ("EMAIL", "agentsam@localhost"))
+}
+# A tree must reach the disk before the step that names it does.
+_CONFIG = f"""[core]
+bare = true
+compression = 1
+excludesFile = {os.devnull}
+attributesFile = {os.devnull}
+precomposeUnicode = true
+fsync = objects
+fsyncMethod = batch
+[gc]
+auto = 0
+"""
+
+Git = Callable[..., bytes]
+ON_KEEP: dict[Path, Callable[[str], None]] = {}
+"""For the folder of refs of each task that travels, what ships a tree to the other hosts."""
+
+
+class Entry(NamedTuple):
+    mode: str
+    id: str
+
+
+def list_tree(run: Git, tree: str) -> dict[str, Entry]:
+    entries = {}
+    for line in split_paths(run("ls-tree", "-r", "-z", "--full-tree", tree)):
+        facts, _, path = line.partition("\t")
+        mode, _, object_id = facts.split()
+        entries[path] = Entry(mode, object_id)
+    return entries
+
+
+def write_blobs(run: Git, contents: Sequence[bytes]) -> list[str]:
+    if not contents:
+        return []
+    with tempfile.TemporaryDirectory(prefix="agentsam-") as folder:
+        files = [Path(folder, str(number)) for number in range(len(contents))]
+        for file, content in zip(files, contents, strict=True):
+            file.write_bytes(content)
+        names = b"\n".join(map(os.fsencode, files))
+        stored = run("hash-object", "-w", "--no-filters", "--stdin-paths", stdin=names)
+    return stored.decode().split()
+
+
+def edit_tree(run: Git, tree: str, edits: Mapping[str, Entry | None]) -> str:
+    """`tree` with these entries set, or removed where they are None."""
+    if not edits:
+        return tree
+    absent = Entry("0", "0" * len(tree))
+    lines = sorted("{} {}\t".format(*(entry or absent)) + path for path, entry in edits.items())
+    with temporary_index() as env:
+        run("read-tree", tree, env=env)
+        run("update-index", "-z", "--index-info", stdin=join_paths(lines), env=env)
+        return run("write-tree", env=env).decode().strip()
+
+
+@contextlib.contextmanager
+def temporary_index() -> Iterator[dict[str, str]]:
+    """Nothing shares an index, so no lock is contended or left behind."""
+    with tempfile.TemporaryDirectory(prefix="agentsam-") as folder:
+        yield {"GIT_INDEX_FILE": f"{folder}/index"}
+
+
+def lay_out(folder: Path, config: str) -> None:
+    """An empty repository, in the same format whichever git is installed."""
+    for name in ("objects/pack", "refs", "info"):
+        (folder / name).mkdir(parents=True)
+    (folder / "HEAD").write_text("ref: refs/heads/main\n")
+    (folder / "config").write_text(config)
+    (folder / "info/attributes").write_text(VERBATIM)
+
+
+class Objects:
+    def __init__(self, project: Project, keep: str) -> None:
+        self._project = project
+        name = re.sub(r"[^a-z0-9_-]", lambda found: f"%{ord(found[0]):x}%", keep)
+        self.refs = project.snapshots / "refs/keep" / (name or "%")
+
+    def git(
+        self, *arguments: str | Path, stdin: bytes = b"", env: Mapping[str, str] | None = None
+    ) -> bytes:
+        folder = self._ensure()
+        settings = {**NO_SETTINGS, "GIT_DIR": str(folder), **(env or {})}
+        cwd = Path(settings.get("GIT_WORK_TREE", folder))
+        return git(*arguments, cwd=cwd, stdin=stdin, env=settings)
+
+    def entries(self, tree: str) -> dict[str, Entry]:
+        return list_tree(self.git, tree)
+
+    def contents(self, ids: Iterable[str]) -> list[bytes]:
+        names = "".join(f"{object_id}\n" for object_id in ids)
+        stream = io.BytesIO(self.git("cat-file", "--batch", stdin=names.encode()))
+        return [stream.read(int(header.split()[2]) + 1)[:-1] for header in stream]
+
+    def edit(self, tree: str, edits: Mapping[str, Entry | None]) -> str:
+        return self.keep(edit_tree(self.git, tree, edits))
+
+    def add_files(self, paths: Iterable[str], env: Mapping[str, str]) -> str:
+        """Store files of the working tree in `env`, and return the tree of its index."""
+        self.git(
+            "update-index", "--add", "--replace", "-z", "--stdin", stdin=join_paths(paths), env=env
+        )
+        return self.keep(self.git("write-tree", env=env).decode().strip())
+
+    def store_files(self, root: Path, paths: Iterable[str]) -> str:
+        with temporary_index() as env:
+            return self.add_files(paths, env | {"GIT_WORK_TREE": str(root)})
+
+    def keep(self, tree: str, *, ship: bool = True) -> str:
+        # Renamed into place: git's own way takes a lock, which a killed process would leave.
+        if not (self.refs / tree).exists():
+            draft = self._ensure() / f"ref-{uuid.uuid4().hex}"
+            self.refs.mkdir(parents=True, exist_ok=True)
+            draft.write_text(f"{tree}\n")
+            draft.replace(self.refs / tree)
+        if ship and (to_the_store := ON_KEEP.get(self.refs)):
+            to_the_store(tree)
+        return tree
+
+    def kept(self) -> list[str]:
+        return sorted(ref.name for ref in self.refs.glob("*"))
+
+    def present(self, trees: Iterable[str]) -> list[str]:
+        names = "".join(f"{tree}\n" for tree in trees).encode()
+        facts = self.git("cat-file", "--batch-check", stdin=names).decode().splitlines()
+        return [self.keep(line.split()[0]) for line in facts if line.split()[1] == "tree"]
+
+    def pack(self, trees: Iterable[str], known: Iterable[str]) -> bytes:
+        """What a repository that has the `known` trees lacks of these."""
+        lines = "".join(f"{name}\n" for name in (*trees, *(f"^{tree}" for tree in known)))
+        return self.git("pack-objects", "-q", "--revs", "--stdout", stdin=lines.encode())
+
+    def unpack(self, pack: bytes, trees: Sequence[str]) -> None:
+        self.git("unpack-objects", "-q", stdin=pack)
+        if self.present(trees) != list(trees):
+            raise AgentsamError("git_failed", "A snapshot arrived without its tree.")
+
+    def release(self) -> None:
+        ON_KEEP.pop(self.refs, None)
+        remove(self.refs)
+
+    def _ensure(self) -> Path:
+        folder = self._project.snapshots
+        if not folder.exists():
+            draft = self._project.ensure_state() / f"draft-{uuid.uuid4().hex}"
+            lay_out(draft, _CONFIG)
+            try:
+                draft.rename(folder)
+            except OSError:  # another process was first
+                remove(draft)
+        return folder

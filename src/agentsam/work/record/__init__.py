@@ -1,0 +1,1 @@
+"""What is kept about a task: its events, its receipt and the ledger."""

@@ -1,0 +1,100 @@
+"""Checking a receipt against the store and the repository. It shows damage; it is no signature."""
+
+import asyncio
+from collections.abc import Iterator
+from hashlib import sha256
+from typing import Any
+
+from agentsam.contracts.errors import AgentsamError
+from agentsam.contracts.results import Receipt
+from agentsam.engine import codec
+from agentsam.exam.gates import Observed, observe
+from agentsam.exam.protection import Exam
+from agentsam.store import blobs, journal, step_rows
+from agentsam.store.database import Database, Tx
+from agentsam.store.reading import queries
+from agentsam.system.project import Project
+from agentsam.trees.delivery import branch_holds
+from agentsam.trees.snapshots import Snapshots
+from agentsam.work.acceptance.commands import weigh
+from agentsam.work.inputs import TaskInput
+from agentsam.work.outputs import as_text
+from agentsam.work.record.history import History
+from agentsam.work.record.sealing import seal
+
+Check = tuple[str, bool, str]
+
+
+def verify(project: Project, database: Database, run_id: str, rerun: bool) -> dict[str, Any]:
+    if not database.read(queries.run_info, run_id).terminal:
+        raise AgentsamError("conflict", f"Run {run_id} has not ended, so its receipt is a draft.")
+    checks: list[Check] = []
+    try:
+        checks.append(database.read(_artifacts, run_id))
+        receipt = Receipt.model_validate(seal(database, run_id))
+        is_whole = database.read(History, run_id).digest() == receipt.journal
+        said = "matches" if is_whole else "no longer matches"
+        checks.append(("journal", is_whole, f"The journal {said} the receipt's hash."))
+        order = TaskInput.model_validate(database.read(queries.arguments, run_id)[0])
+    except (ValueError, KeyError, TypeError, AgentsamError) as error:
+        checks.append(("journal", False, f"The stored run is damaged: {error}"))
+    else:
+        branch, tree = receipt.result.branch, receipt.result.tree
+        if branch and tree:
+            holds = branch_holds(project, branch, order.job.gate_site.start, tree)
+            said = "holds" if holds else "is gone or no longer holds"
+            checks.append(("branch", holds, f"The branch {branch} {said} the accepted tree."))
+        if rerun:
+            checks += _rerun(project, database, order, receipt)
+    return {
+        "runId": run_id,
+        "ok": all(ok for _, ok, _ in checks),
+        "checks": [{"name": name, "ok": ok, "detail": detail} for name, ok, detail in checks],
+    }
+
+
+def _artifacts(tx: Tx, run_id: str) -> Check:
+    damaged = []
+    for member in queries.tree(tx, run_id):
+        entries = journal.events(tx, member.id)
+        wanted = {artifact.name: artifact.sha256 for artifact in journal.artifacts(tx, member.id)}
+        wanted |= {e.label: e.data["sha256"] for e in entries if e.type == "artifact.created"}
+        for name, digest in wanted.items():
+            content = journal.artifact_content(tx, member.id, name)
+            if content is None or sha256(content).hexdigest() != digest:
+                damaged.append(name)
+    detail = f"Damaged: {', '.join(damaged)}." if damaged else "Every artifact matches its hash."
+    return "artifacts", not damaged, detail
+
+
+def _rerun(
+    project: Project, database: Database, order: TaskInput, receipt: Receipt
+) -> Iterator[Check]:
+    job, tree = order.job, receipt.result.tree
+    judges = {("", c.id): c for c in order.root.criteria}
+    judges |= {(node.id, c.id): c for node in order.root.walk() for c in node.criteria}
+    on_the_result = {item.id for item in receipt.evidence if item.tree == tree}
+    names = dict.fromkeys(
+        judges[key].evaluator.reference
+        for result in receipt.criteria
+        if result.type == "command" and result.required and on_the_result & set(result.evidence)
+        if (key := (result.node or "", result.id)) in judges
+    )
+    if tree is None or not names:
+        yield "gates", False, "No gate judged this run's result, so none can be run again."
+        return
+    site = job.gate_site
+    allowed = Exam(Snapshots(project, site.keep), site.start, job.rules).audit(tree).allowed
+    for name in names:
+        gate, before = job.gate(name), database.read(_baseline, receipt.run_id, name)
+        seen = asyncio.run(observe(project, gate, tree, as_text(receipt.result.output), ""))
+        failures = weigh(gate.command, before, seen, allowed).failures
+        said = f"fails now: {failures[0].message}" if failures else "passes again."
+        yield f"gate:{name}", not failures, f"`{gate.command.run}` {said}"
+
+
+def _baseline(tx: Tx, run_id: str, name: str) -> Observed:
+    row = step_rows.find(tx, run_id, f"start/{name}")
+    assert row and row.value, "every gate ran on the starting tree"
+    seen: Observed = codec.decode(blobs.unpack(tx, row.value), Observed)
+    return seen

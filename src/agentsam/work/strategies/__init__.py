@@ -1,0 +1,1 @@
+"""The ways in which a node's parts are run and combined."""

@@ -1,0 +1,96 @@
+"""What the README and the pages under docs/ show is accepted by the product."""
+
+import re
+import runpy
+import shlex
+from pathlib import Path
+
+import pytest
+
+from agentsam.agents.spec import agent_settings
+from agentsam.cli.main import COMMANDS
+from agentsam.contracts.task import Task
+from agentsam.engine.settings import load_policies
+from agentsam.engine.transports.settings import TransportSettings
+from agentsam.knowledge.settings import Settings as KnowledgeSettings
+from agentsam.runtimes.settings import runtime_settings
+from agentsam.server.settings import ServerSettings
+from agentsam.system.authored_files import AuthoredFile
+from agentsam.system.project import Project
+from agentsam.work.compile.settings import named_commands, task_settings
+from agentsam.work.compile.validation import checked_graph
+from tests.compatibility.surface import commands, options
+from tests.support import make_repository
+from tests.support.tasks import CALCULATOR
+
+TOP = Path(__file__).parents[2]
+PAGES = [TOP / "README.md", *sorted((TOP / "docs").glob("*.md"))]
+
+
+def blocks(language, starting=""):
+    return [
+        pytest.param(text, id=f"{page.stem}-{number}")
+        for page in PAGES
+        for number, text in enumerate(re.findall(f"(?s)```{language}\n(.*?)```", page.read_text()))
+        if re.match(starting, text)
+    ]
+
+
+@pytest.mark.parametrize("text", blocks("yaml", "objective:"))
+def test_a_task_compiles(tmp_path, text):
+    (tmp_path / "task.yaml").write_text(text)
+    file = AuthoredFile.read(tmp_path / "task.yaml")
+    assert checked_graph(file.parse(Task), file.place).nodes
+
+
+@pytest.mark.parametrize("text", blocks("toml"))
+def test_settings_are_accepted(tmp_path, text):
+    (tmp_path / "agentsam.toml").write_text(text)
+    project = Project(tmp_path)
+    for read in (agent_settings, named_commands, runtime_settings, task_settings):
+        read(project)
+    load_policies(project, {})
+    sections = {
+        "knowledge": KnowledgeSettings,
+        "server": ServerSettings,
+        "transport": TransportSettings,
+    }
+    for name in sections.keys() & project.settings.keys():
+        project.section(name, sections[name])
+    assert project.settings
+
+
+@pytest.mark.parametrize("text", blocks("python", "(?!.*await)"))
+def test_a_program_runs(tmp_path, monkeypatch, text):
+    monkeypatch.chdir(make_repository(tmp_path, CALCULATOR | {"example.py": text}))
+    names = runpy.run_path("example.py")
+    assert names
+    if "app" in names:
+        names["app"].close()
+
+
+def test_every_command_and_flag_that_is_shown_exists():
+    known = dict(commands())
+    text = "\n".join(page.read_text().replace("\\\n", "") for page in PAGES)
+    arguments = r'(?:"[^"\n]*"|[^`#\n&>])*'
+    lines = re.findall(rf"(?m)(?:^|[`$|] ?)(agentsam (?:{'|'.join(COMMANDS)})\b{arguments})", text)
+    assert len(lines) > 50
+    for line in lines:
+        words = [word.strip("[].") for word in shlex.split(line)]
+        path = max((path for path in known if words[: len(path.split())] == path.split()), key=len)
+        rest = words[len(path.split()) :]
+        is_group = hasattr(known[path], "list_commands")
+        assert not (is_group and rest and re.fullmatch("[a-z]+", rest[0])), line
+        flags = {*options(known[path]), "--help"}
+        assert {word for word in rest if re.fullmatch("--[a-z-]+", word)} <= flags, line
+
+
+def test_every_link_leads_somewhere_and_the_readme_leads_to_every_page():
+    for page in PAGES:
+        for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+            linked = page.parent / target if target else page
+            assert linked.exists(), f"{page.name}: {target}"
+            if anchor:
+                titles = re.findall(r"(?m)^#+ (.*)", linked.read_text().lower())
+                assert anchor in [re.sub(r"[^\w -]", "", t).replace(" ", "-") for t in titles]
+    assert all(f"(docs/{page.name})" in PAGES[0].read_text() for page in PAGES[1:])
