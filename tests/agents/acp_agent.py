@@ -44,6 +44,9 @@ class Agent:
         if sys.argv[1] == "crash":
             print("out of memory", file=sys.stderr, flush=True)
             os._exit(3)
+        if sys.argv[1] == "give-up":
+            Path(os.environ["AGENTSAM_BLOCKED_FILE"]).write_text("No database.\n")
+            return acp.PromptResponse(stop_reason="end_turn")
         file = self.top / "calc.py"
         edit = {"kind": "edit", "raw_input": {"path": str(file)}}
         await tell(schema.ToolCallStart(tool_call_id="1", title=f"Edit {file}", **edit))
@@ -60,8 +63,13 @@ class Agent:
         await say(choice)
         cost = schema.Cost(amount=0.25, currency="USD")
         await tell(schema.UsageUpdate(used=1, size=9, cost=cost))
-        usage = schema.Usage(total_tokens=120, input_tokens=100, output_tokens=20)
-        return acp.PromptResponse(stop_reason="end_turn", usage=usage)
+        if sys.argv[1] == "before-1.2":
+            usage = {"totalTokens": 120, "inputTokens": 30, "outputTokens": 20}
+            return {"stopReason": "end_turn", "usage": usage | {"cachedReadTokens": 70}}
+        for _ in range(2):
+            usage = schema.Usage(total_tokens=60, input_tokens=50, output_tokens=10)
+            await tell(schema.SessionUpdateTokenUsage(usage=usage))
+        return acp.PromptResponse(stop_reason="end_turn")
 
 
 asyncio.run(acp.run_agent(Agent()))

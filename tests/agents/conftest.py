@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from agentsam.testing import ScriptedModel
@@ -14,3 +16,16 @@ def sample(tmp_path, clock):
 @pytest.fixture
 def model(tmp_path):
     return ScriptedModel(tmp_path / "script")
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    """An empty one, and none of the developer's variables, for a real agent's command line."""
+    for name in list(os.environ):
+        if name not in ("PATH", "XDG_CONFIG_HOME") and not name.startswith(
+            ("AGENTSAM_", "GIT_", "PYTEST_")
+        ):
+            monkeypatch.delenv(name)
+    (tmp_path / "home").mkdir()
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    return tmp_path / "home"

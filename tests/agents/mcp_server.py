@@ -10,9 +10,9 @@ def make_server():
     server, notes = MCPServer("notes", log_level="CRITICAL"), []
 
     @server.tool()
-    def add(desk: str) -> str:
+    def add(text: str) -> str:
         """Add a note."""
-        notes.append(desk)
+        notes.append(text)
         return f"{len(notes)} notes"
 
     @server.tool(name="about.me")

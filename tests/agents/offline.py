@@ -8,7 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from loopback import serving
+from mock_server import serving
 
 script, port, *program = sys.argv[1:]
 with serving(*json.loads(Path(script).read_text()), port=int(port)) as server:

@@ -26,11 +26,10 @@ FIX = responses(call=call("exec_command", cmd="sed -i 's/a - b/a + b/' calc.py",
 
 
 @pytest.fixture
-def provider(sample, tmp_path, monkeypatch):
+def provider(sample, tmp_path, home):
     """Takes the mock's replies, and returns the file that will hold its requests."""
-    (tmp_path / "codex").mkdir()
-    (tmp_path / "codex/config.toml").write_text(CONFIG)
-    monkeypatch.setenv("CODEX_HOME", str(tmp_path / "codex"))
+    (home / ".codex").mkdir()
+    (home / ".codex/config.toml").write_text(CONFIG)
     script = tmp_path / "replies"
     offline = [require_program("bwrap"), "--dev-bind", "/", "/", "--unshare-net", sys.executable]
     mock = [Path(__file__).with_name("offline.py"), script, PORT, require_program("codex")]
@@ -72,3 +71,10 @@ def test_a_bad_key_is_raised_but_edits_are_never_lost_to_an_error(sample, provid
     provider(FIX, error(500))
     result = sample.run(name="codex")
     assert result.failure.startswith("codex failed") and sample.file(result) == FIXED
+
+
+def test_it_can_give_up_from_inside_its_own_sandbox(sample, provider):
+    write = call("exec_command", cmd='echo No database. > "$AGENTSAM_BLOCKED_FILE"', login=False)
+    provider(responses(call=write), responses("I stopped."))
+    result = sample.run(name="codex")
+    assert (result.gave_up, result.tree) == ("No database.", sample.first_tree)

@@ -42,3 +42,8 @@ def test_a_cancel_keeps_what_the_agent_had_said(sample):
     sample.app.cancel(sample.id)
     worker.join()
     assert sample.app.artifact(sample.id, "try/agent/output") == b"so far\n"
+
+
+def test_its_account_is_its_standard_output_without_its_progress(sample):
+    assert sample.run(command="echo reading >&2; echo Fixed.; echo bye >&2").text == "Fixed."
+    assert sample.run(command="echo only this >&2").text == "only this"

@@ -15,7 +15,7 @@ from tests.agents.sample import call, heard
 from tests.support import eventually, is_alive
 
 COMMAND = json.dumps([sys.executable, str(Path(__file__).with_name("mcp_server.py"))])
-ADD = call("notes__add", desk="a")
+ADD = call("notes__add", text="a")
 
 
 @pytest.fixture
@@ -43,7 +43,7 @@ def test_a_stdio_server_keeps_its_state_is_restarted_and_ends_with_the_run(
     )
     first, second, invalid, broken, died, described = heard(model)
     assert first == '<data source="notes__add" trust="external">\n1 notes\n</data>'
-    assert "2 notes" in second and "'desk' is a required" in invalid and "Error" in broken
+    assert "2 notes" in second and "'text' is a required" in invalid and "Error" in broken
     assert "The MCP server notes failed" in died
     pid = re.search(r"(\d+) \[redacted\] None", described)[1]
     assert not is_alive(pid) and b"a-private-value" not in sample.stored()
@@ -54,7 +54,7 @@ def test_a_tool_can_need_approval_for_each_call(sample, model, over_http):
     sample.start(model.write(ADD, ADD))
     assert sample.work().waits[0].request["action"] == {
         "tool": ADD["name"],
-        "arguments": {"desk": "a"},
+        "arguments": {"text": "a"},
     }
     sample.app.reject(sample.id)
     assert sample.work().status == "awaiting_approval"

@@ -71,7 +71,7 @@ def test_a_review_has_only_its_tools_and_keeps_no_change(make_sample):
     assert {"clean": "pass", "correct": "fail", "safe": "pass"}.items() <= criteria(receipt).items()
     assert (receipt["stopReason"], receipt["result"]["changes"]) == ("blocked", [])
     offered = {tool["name"] for tool in sample.model.requests()[0]["tools"]}
-    assert offered == {"read_file", "list_files", "search", "final_answer"}
+    assert offered == {"read_file", "list_files", "search", "give_up", "final_answer"}
 
 
 def test_what_an_outside_agent_changes_under_a_read_only_skill_is_dropped(make_sample):

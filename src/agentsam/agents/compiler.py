@@ -27,7 +27,7 @@ class CompiledPrompt:
         return f"{self.system}\n\n{self.user}\n"
 
 
-def compile_prompt(prompt: Prompt) -> CompiledPrompt:
+def compile_prompt(prompt: Prompt, way_out: str = "") -> CompiledPrompt:
     user = [
         f"# Task\n{prompt.objective}",
         _listed("Instructions", prompt.instructions),
@@ -43,7 +43,7 @@ def compile_prompt(prompt: Prompt) -> CompiledPrompt:
         _output(prompt.output) if prompt.output else "",
         _listed("Remember", prompt.recap),
     ]
-    system = f"{prompt.persona or _PERSONA}\n{_DATA_RULE}"
+    system = "\n".join(filter(None, [prompt.persona or _PERSONA, _DATA_RULE, way_out]))
     return CompiledPrompt(system, "\n\n".join(filter(None, user)))
 
 

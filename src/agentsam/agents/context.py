@@ -63,9 +63,11 @@ class AgentContext:
     def snapshots(self) -> Snapshots:
         return Snapshots(self.run.project, self.site.keep)
 
-    def result(self, text: str, failure: str | None = None) -> AgentResult:
+    def result(
+        self, text: str, failure: str | None = None, gave_up: str | None = None
+    ) -> AgentResult:
         read, left = sorted(set(self.files_read)), sorted(set(self.left_behind))
-        return AgentResult(self.tree, text, read, self.searches, failure, left)
+        return AgentResult(self.tree, text, read, self.searches, failure, left, gave_up)
 
     async def hook(self, name: str, hook: str, **input: Any) -> Verdict:
         return await fire(self.run, self.spec.hooks, name, hook, input)

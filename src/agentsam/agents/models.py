@@ -3,10 +3,11 @@
 import asyncio
 import json
 from dataclasses import asdict, replace
-from importlib import import_module
 from itertools import count
+from types import ModuleType
 from typing import Any
 
+from agentsam.agents import scripted
 from agentsam.agents.context import AgentContext
 from agentsam.agents.conversation import Call, Reply, Request
 from agentsam.agents.narration import Narrator
@@ -21,24 +22,26 @@ _OUT_FOR_LONG = ("quota_exhausted", "capability_unavailable")
 _LONGEST_PAUSE_WITH_FALLBACK = 60
 
 
-async def ask_model(desk: AgentContext, name: str, request: Request) -> Reply:
-    request = await _permitted(desk, name, request)
+async def ask_model(context: AgentContext, name: str, request: Request) -> Reply:
+    request = await _permitted(context, name, request)
     for retries in count():
         attempt = f"{name}/retry-{retries}" if retries else name
         try:
-            reply = await _first_that_answers(desk, attempt, request)
+            reply = await _first_that_answers(context, attempt, request)
             break
         except AgentsamError as error:
             if error.code in ("context_window_exceeded", "budget_exhausted"):
                 raise
-            told = await desk.hook(attempt, "error_occurred", error=error.to_wire(), source="model")
+            told = await context.hook(
+                attempt, "error_occurred", error=error.to_wire(), source="model"
+            )
             handling = told.output.get("error_handling")
             if handling == "skip":
                 raise AgentsamError("turn_skipped", error.message) from None
             if handling != "retry" or retries >= told.output.get("retry_count", 1):
                 raise
     calls = [asdict(call) for call in reply.calls]
-    after = await desk.hook(name, "post_model_use", result=reply.text, tool_calls=calls)
+    after = await context.hook(name, "post_model_use", result=reply.text, tool_calls=calls)
     if after.input["result"] == reply.text:
         return reply
     return replace(reply, text=as_text(after.input["result"]), native=None)
@@ -48,16 +51,18 @@ def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-async def _permitted(desk: AgentContext, name: str, request: Request) -> Request:
+async def _permitted(context: AgentContext, name: str, request: Request) -> Request:
     shown = {"system": request.system, "prompt": request.user, "settings": request.settings}
-    verdict = await desk.hook(
-        name, "pre_model_use", model=desk.spec.model, turn=request.number + 1, request=shown
+    verdict = await context.hook(
+        name, "pre_model_use", model=context.spec.model, turn=request.number + 1, request=shown
     )
     why_not = verdict.reason if verdict.decision == "deny" else None
     if verdict.decision == "ask":
-        summary = f"Call {desk.spec.describe()}? {verdict.reason}"
-        action = {"model": desk.spec.model, "turn": request.number + 1}
-        why_not = await refusal(desk.run, desk.spec.hooks, f"{name}/approval", summary, action)
+        summary = f"Call {context.spec.describe()}? {verdict.reason}"
+        action = {"model": context.spec.model, "turn": request.number + 1}
+        why_not = await refusal(
+            context.run, context.spec.hooks, f"{name}/approval", summary, action
+        )
     if why_not:
         raise AgentsamError("policy_blocked", f"The model call was refused. {why_not}")
     shown |= verdict.input["request"]
@@ -66,19 +71,19 @@ async def _permitted(desk: AgentContext, name: str, request: Request) -> Request
     return replace(request, system=system, user=as_text(shown["prompt"]), settings=settings)
 
 
-async def _first_that_answers(desk: AgentContext, name: str, request: Request) -> Reply:
-    endpoints = [desk.spec, *desk.spec.fallbacks]
+async def _first_that_answers(context: AgentContext, name: str, request: Request) -> Reply:
+    endpoints = [context.spec, *context.spec.fallbacks]
     for number, endpoint in enumerate(endpoints):
         is_last = number == len(endpoints) - 1
-        if number in desk.spent_models:
+        if number in context.spent_models:
             continue
         try:
-            return await desk.run.step(
+            return await context.run.step(
                 f"{name}/fallback-{number}" if number else name,
                 _request,
-                *(desk, endpoint, request, is_last),
+                *(context, endpoint, request, is_last),
                 label=f"Model turn {request.number + 1}" + f" on {endpoint.model}" * bool(number),
-                retry=Retry(desk.spec.max_attempts),
+                retry=Retry(context.spec.max_attempts),
                 reserve=Usage(model_calls=1),
                 breaker=_breaker(endpoint),
                 wait_for_breaker=is_last,
@@ -88,7 +93,7 @@ async def _first_that_answers(desk: AgentContext, name: str, request: Request) -
             if is_last or not (unwell or error.code in _OUT_FOR_LONG):
                 raise
             if not unwell:
-                desk.spent_models.add(number)
+                context.spent_models.add(number)
     raise AssertionError("the last endpoint returns or raises")
 
 
@@ -97,24 +102,32 @@ def _breaker(endpoint: Endpoint) -> str:
     return f"model:{endpoint.base_url or where}"[:500]
 
 
+def _backend(endpoint: Endpoint) -> ModuleType:
+    if endpoint.provider == "scripted":
+        return scripted
+    from agentsam.agents import providers
+
+    return providers
+
+
 async def _request(
-    desk: AgentContext, endpoint: Endpoint, request: Request, is_last: bool
+    context: AgentContext, endpoint: Endpoint, request: Request, is_last: bool
 ) -> Reply:
     step = current_step()
     if request.number == 0:
-        step.attach(f"{desk.scope}/prompt", f"{request.system}\n\n{request.user}\n")
-    scripted = endpoint.provider == "scripted"
-    module = "agentsam.testing.scripted" if scripted else "agentsam.agents.providers"
-    backend = await asyncio.to_thread(import_module, module)  # seconds, which other runs can use
-    with desk.partial_output() as output, Narrator(desk, output) as narrator:
+        step.attach(f"{context.scope}/prompt", f"{request.system}\n\n{request.user}\n")
+    backend = await asyncio.to_thread(_backend, endpoint)  # seconds, which other runs can use
+    with context.partial_output() as output, Narrator(context, output) as narrator:
         try:
-            reply: Reply = await backend.answer(endpoint, request, narrator.say, desk.spec.stream)
+            reply: Reply = await backend.answer(
+                endpoint, request, narrator.say, context.spec.stream
+            )
         except AgentsamError as error:
-            error.message = desk.redact(error.message)
+            error.message = context.redact(error.message)
             if not is_last and (error.retry_after or 0) > _LONGEST_PAUSE_WITH_FALLBACK:
                 raise AgentsamError("capability_unavailable", error.message) from None
             raise
-    calls = [Call(call.id, call.name, desk.redact(call.arguments)) for call in reply.calls]
-    clean = replace(reply, text=desk.redact(reply.text), calls=calls)
-    untouched = clean == reply and desk.redact(reply.native) == reply.native
+    calls = [Call(call.id, call.name, context.redact(call.arguments)) for call in reply.calls]
+    clean = replace(reply, text=context.redact(reply.text), calls=calls)
+    untouched = clean == reply and context.redact(reply.native) == reply.native
     return clean if untouched else replace(clean, native=None)

@@ -16,8 +16,8 @@ _MAX_EVENT_CHARACTERS = 4000
 class Narrator:
     """Journals `agent.text` in whole lines, so that no secret is split and missed."""
 
-    def __init__(self, desk: AgentContext, output: BoundedOutput) -> None:
-        self._desk = desk
+    def __init__(self, context: AgentContext, output: BoundedOutput) -> None:
+        self._desk = context
         self._output = output
         self._step = current_step()
         self._pending: list[str] = []

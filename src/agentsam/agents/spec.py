@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, model_validator
 
+from agentsam.agents.external.programs import PROGRAMS, Program
 from agentsam.contracts.documents import Document, Id, Text, Trust
 from agentsam.contracts.errors import AgentsamError, invalid, suggestion
 from agentsam.contracts.values import milliseconds
@@ -20,26 +21,6 @@ TOOLS = (
     *("read_file", "list_files", "search", "edit_file", "write_file", "run_command"),
     *("wait", "ask_user", "request_approval", "spawn", "join", "handoff"),
 )
-
-
-class Program(Document):
-    """An outside agent that `--agent NAME` can start."""
-
-    command: list[str] = Field(min_length=1)
-    protocol: Literal["acp", "codex"] = "acp"
-    secrets: list[str] = []
-    """Variables that it is given, where they are set."""
-
-
-PROGRAMS = {
-    "codex": Program(command=["codex"], protocol="codex", secrets=["CODEX_API_KEY"]),
-    "claude": Program(
-        command=["claude-agent-acp"],
-        secrets=["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"],
-    ),
-    "gemini": Program(command=["gemini", "--acp"], secrets=["GEMINI_API_KEY"]),
-    "opencode": Program(command=["opencode", "acp"], secrets=list(KEYS.values())),
-}
 
 
 class McpServer(Document):

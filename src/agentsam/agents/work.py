@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 from importlib import import_module
 
+from agentsam.agents import giving_up
 from agentsam.agents.compiler import CompiledPrompt, compile_prompt
 from agentsam.agents.context import AgentContext, AgentResult
 from agentsam.agents.spec import AgentSpec
@@ -30,20 +31,20 @@ async def run_agent(
 ) -> AgentResult:
     """A fresh conversation on `tree`. Raises only what no revision can mend."""
     async with Workspace(run.project, site) as workspace:
-        desk = AgentContext(run, scope, spec, prompt, site, tree, read_only, depth, workspace)
-        compiled = await _open_session(desk)
+        context = AgentContext(run, scope, spec, prompt, site, tree, read_only, depth, workspace)
+        compiled = await _open_session(context)
         # Imported by name, so that a worker loads only the kind of agent that it meets.
         kind = import_module(f"agentsam.agents.{'loop' if spec.built_in else 'external.attempt'}")
         try:
-            result: AgentResult = await kind.work(desk, compiled)
+            result: AgentResult = await kind.work(context, compiled)
         except AgentsamError as error:
-            await desk.hook(scope, "session_end", reason="error", error=error.message)
+            await context.hook(scope, "session_end", reason="error", error=error.message)
             raise
         finally:
-            for connection in desk.connections.values():
+            for connection in context.connections.values():
                 await connection.close()
         reason = "error" if result.failure else "complete"
-        await desk.hook(
+        await context.hook(
             scope, "session_end", reason=reason, error=result.failure, final_message=result.text
         )
         return result
@@ -64,18 +65,20 @@ async def coworker(
     return await as_subagent(run, spec.hooks, role, prompt.objective, body)
 
 
-async def _open_session(desk: AgentContext) -> CompiledPrompt:
-    scope, objective = desk.scope, desk.prompt.objective
-    start = await desk.hook(scope, "session_start", agent=desk.spec.describe(), prompt=objective)
-    submitted = await desk.hook(scope, "user_prompt_submitted", prompt=objective)
-    desk.prompt = desk.prompt.model_copy(
+async def _open_session(context: AgentContext) -> CompiledPrompt:
+    scope, objective = context.scope, context.prompt.objective
+    start = await context.hook(
+        scope, "session_start", agent=context.spec.describe(), prompt=objective
+    )
+    submitted = await context.hook(scope, "user_prompt_submitted", prompt=objective)
+    context.prompt = context.prompt.model_copy(
         update={
             "objective": submitted.input["prompt"],
-            "instructions": [*desk.prompt.instructions, *start.context, *submitted.context],
+            "instructions": [*context.prompt.instructions, *start.context, *submitted.context],
         }
     )
-    compiled = compile_prompt(desk.prompt)
-    transformed = await desk.hook(
+    compiled = compile_prompt(context.prompt, giving_up.offer(context.spec))
+    transformed = await context.hook(
         scope, "user_prompt_transformed", prompt=objective, transformed_prompt=compiled.user
     )
     user = "\n\n".join([transformed.input["transformed_prompt"], *transformed.context])

@@ -102,6 +102,10 @@ class Run:
         row = await run_step(execution, row, attempt, function, arguments, timeout)
         return await execution.result(row, codec.return_type(function))
 
+    def is_recorded(self, name: str) -> bool:
+        """Whether a step that lies ahead has a result, so that new code can follow an old run."""
+        return self._execution.is_done(name)
+
     async def record(
         self, name: str, type: str, label: str = "", data: dict[str, Any] | None = None
     ) -> None:

@@ -134,12 +134,21 @@ class Workspace:
 
     @contextlib.asynccontextmanager
     async def process(
-        self, argv: Sequence[str], *, env: Mapping[str, str] = {}
+        self,
+        argv: Sequence[str],
+        *,
+        env: Mapping[str, str] = {},
+        files: Mapping[str, bytes] = {},
+        collect: Sequence[str] = (),
+        on_collected: Callable[[dict[str, bytes]], None] | None = None,
     ) -> AsyncIterator[asyncio.subprocess.Process]:
-        """A process to talk to. The caller reads its standard error too, or it may block."""
+        """A process to talk to. The caller reads its standard error too, or it may block.
+
+        `files` and `collect` are as for `run`; `on_collected` is called once the process is gone.
+        """
         if failed := await self._prepare():
             raise AgentsamError("execution_failed", failed.output)
-        call = self._call(argv, env)
+        call = self._call(argv, env, files, collect)
         async with (
             self._launched(call) as (launch, variables),
             supervised(
@@ -151,6 +160,8 @@ class Workspace:
             finally:
                 if process.returncode is None:
                     await self._interrupt(call)
+        if on_collected:
+            on_collected(call.collected)
 
     def detached_argv(self, command: str) -> Launch:
         """A process that runs the command on the last tree restored or taken, and outlives us.

@@ -25,32 +25,39 @@ class _Ending:
     question: Question | None
 
 
-async def work(desk: AgentContext, prompt: CompiledPrompt) -> AgentResult:
+async def work(context: AgentContext, prompt: CompiledPrompt) -> AgentResult:
     """An approval falls between two sessions, the second of which is told the decision."""
-    spec, text = desk.spec, prompt.text
+    spec, text = context.spec, prompt.text
     seconds = milliseconds(spec.timeout) / 1000
     decisions: dict[str, bool] = {}
     while True:
-        name = f"{desk.scope}/agent" + f"-{len(decisions) + 1}" * bool(decisions)
-        ending = await desk.run.step(
+        name = f"{context.scope}/agent" + (f"-{len(decisions) + 1}" if decisions else "")
+        ending = await context.run.step(
             name,
             _session,
-            *(desk, text, seconds, decisions),
+            context,
+            text,
+            seconds,
+            decisions,
             label=f"Run {spec.name or 'the agent'}",
             timeout=seconds + _SET_UP_SECONDS,
             retry=Retry(spec.max_attempts, initial_delay=10, max_delay=300),
             reserve=Usage(model_calls=1),
         )
-        desk.tree = ending.result.tree
-        desk.left_behind += ending.result.left_behind
+        context.tree = ending.result.tree
+        context.left_behind += ending.result.left_behind
         if (question := ending.question) is None:
             break
         asked = question.summary, question.action
-        why_not = await refusal(desk.run, spec.hooks, f"{name}/approval", *asked)
+        why_not = await refusal(context.run, spec.hooks, f"{name}/approval", *asked)
         decisions[question.key] = why_not is None
         text += _resumption(question, why_not)
-    result = desk.result(ending.result.text, ending.result.failure)
-    stop = await desk.hook(desk.scope, "agent_stop", final_message=result.text, tree=result.tree)
+    result = context.result(ending.result.text, ending.result.failure, ending.result.gave_up)
+    if result.gave_up:
+        return result
+    stop = await context.hook(
+        context.scope, "agent_stop", final_message=result.text, tree=result.tree
+    )
     if stop.decision == "block":
         return replace(result, failure=f"A hook refused the result. {stop.reason}")
     return result
@@ -68,22 +75,27 @@ def _resumption(question: Question, why_not: str | None) -> str:
 
 
 async def _session(
-    desk: AgentContext, prompt: str, seconds: float, decisions: dict[str, bool]
+    context: AgentContext, prompt: str, seconds: float, decisions: dict[str, bool]
 ) -> _Ending:
     step, log = current_step(), BoundedOutput()
-    step.attach(f"{desk.scope}/prompt", desk.redact(prompt))
-    protocol = desk.spec.program.protocol if desk.spec.name else "command"
-    driver = await asyncio.to_thread(import_module, f"agentsam.agents.external.{protocol}")
-    await desk.files_to_change()
-    session = Session(desk, prompt, seconds, Narrator(desk, log), log, decisions)
+    step.attach(f"{context.scope}/prompt", context.redact(prompt))
+    protocol = context.spec.program.protocol if context.spec.name else "command"
+    driver = await asyncio.to_thread(import_module, f"agentsam.agents.external.drivers.{protocol}")
+    await context.files_to_change()
+    session = Session(context, prompt, seconds, Narrator(context, log), log, decisions)
     try:
         with session.narrator:
             result: AgentResult = await driver.drive(session)
     finally:
         step.report_usage(replace(session.usage, tool_calls=session.tool_calls))
-        step.attach(f"{step.name}/output", desk.redact(log.text()))
-    tree = await desk.keep()
-    desk.journal_changes(tree)
-    text, failure = desk.redact([result.text, result.failure])
-    result = AgentResult(tree, text, failure=failure, left_behind=await desk.not_kept())
+        step.attach(f"{step.name}/output", context.redact(log.text()))
+    tree = await context.keep()
+    context.journal_changes(tree)
+    text, failure = context.redact([result.text, result.failure])
+    left_behind = await context.not_kept()
+    if reason := session.gave_up:  # however it then ended
+        return _Ending(
+            AgentResult(tree, text or reason, left_behind=left_behind, gave_up=reason), None
+        )
+    result = AgentResult(tree, text, failure=failure, left_behind=left_behind)
     return _Ending(result, session.question)

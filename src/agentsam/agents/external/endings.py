@@ -19,7 +19,7 @@ _USAGE_LIMIT_SECONDS = 90 * 60  # so that the default attempts span a five-hour 
 
 def failure_of(session: Session, exit_code: int | None, output: str) -> str | None:
     """Why a program that ended this way failed. One that never started is raised instead."""
-    last_words = session.desk.redact(output).strip()[-1000:]
+    last_words = session.context.redact(output).strip()[-1000:]
     if exit_code in _CANNOT_START:
         reason = last_words.rpartition("\n")[2] or f"status {exit_code}"
         raise AgentsamError("process_spawn_failed", f"The agent cannot be started: {reason}")
@@ -30,10 +30,14 @@ def failure_of(session: Session, exit_code: int | None, output: str) -> str | No
 
 async def reported_failure(session: Session, reason: str) -> str:
     """Trouble with its provider is raised, to be waited out, unless that would lose its edits."""
-    desk = session.desk
-    message = f"{desk.spec.name} failed: {desk.redact(reason)[:1000]}"
+    context = session.context
+    message = f"{context.spec.name} failed: {context.redact(reason)[:1000]}"
     code = next((code for words, code in _TROUBLES if re.search(words, reason, re.I)), None)
-    if code is None or (not desk.read_only and await desk.workspace.snapshot() != desk.tree):
+    if (
+        code is None
+        or session.gave_up
+        or (not context.read_only and await context.workspace.snapshot() != context.tree)
+    ):
         return message
     if code == "usage_limit":
         raise AgentsamError("rate_limited", message, retry_after=_USAGE_LIMIT_SECONDS)

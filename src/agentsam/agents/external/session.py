@@ -1,9 +1,13 @@
 """One start of an outside agent: what it is told, and the journal of what it does."""
 
+import asyncio
 import json
+from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from typing import Any
 
+from agentsam.agents import giving_up
 from agentsam.agents.context import AgentContext
 from agentsam.agents.conversation import clip
 from agentsam.agents.narration import Narrator
@@ -28,7 +32,7 @@ class Question:
 
 @dataclass
 class Session:
-    desk: AgentContext
+    context: AgentContext
     prompt: str
     seconds: float
     narrator: Narrator
@@ -39,6 +43,25 @@ class Session:
     """Set by a driver that stopped the agent in order to ask."""
     usage: Usage = field(default_factory=lambda: Usage(unpriced_calls=1))
     tool_calls: int = 0
+    gave_up: str | None = None
+
+    def start(self, argv: Sequence[str]) -> AbstractAsyncContextManager[asyncio.subprocess.Process]:
+        """The agent's process. The files that it is told of are outside the tree."""
+        return self.context.workspace.process(
+            argv,
+            env={
+                "AGENTSAM_PROMPT_FILE": "{exchange}/prompt.md",
+                giving_up.VARIABLE: "{exchange}/blocked",
+            },
+            files={"prompt.md": self.prompt.encode(errors="replace")},
+            collect=["blocked"],
+            on_collected=self._note_giving_up,
+        )
+
+    def _note_giving_up(self, files: dict[str, bytes]) -> None:
+        if "blocked" in files:
+            reason = files["blocked"].decode(errors="replace")
+            self.gave_up = giving_up.reason_in(self.context, reason)
 
     def tool_started(self, tool: str, title: str) -> None:
         self.tool_calls += 1
@@ -48,9 +71,9 @@ class Session:
 
     def tool_completed(self, tool: str, title: str, ok: bool, output: str) -> None:
         self.log.add(output.encode(errors="replace"))
-        detail = clip(self.desk.redact(output), 400)
+        detail = clip(self.context.redact(output), 400)
         self._journal("tool.completed", title, {"tool": tool, "ok": ok, "detail": detail})
 
     def _journal(self, type: str, title: str, facts: dict[str, Any]) -> None:
         if self.tool_calls <= _MAX_JOURNALLED_TOOLS:
-            current_step().emit(type, " ".join(self.desk.redact(title).split())[:100], facts)
+            current_step().emit(type, " ".join(self.context.redact(title).split())[:100], facts)

@@ -17,53 +17,53 @@ _NAME = {"type": "string", "pattern": "^[A-Za-z0-9][A-Za-z0-9_-]{0,39}$"}
 
 
 async def spawn(
-    desk: AgentContext, step: str, name: str, task: str, read_only: bool = False
+    context: AgentContext, step: str, name: str, task: str, read_only: bool = False
 ) -> Result:
-    if name in desk.coworkers:
+    if name in context.coworkers:
         raise refused(f"{name} is at work already; choose another name.")
-    if len(desk.coworkers) == _MOST_AT_ONCE:
+    if len(context.coworkers) == _MOST_AT_ONCE:
         raise refused(f"{_MOST_AT_ONCE} co-workers are at work already; join them first.")
     prompt = Prompt(
         objective=task,
         instructions=["You are a co-worker. Do only this task, then answer with a short report."],
-        constraints=desk.prompt.constraints,
-        context=desk.prompt.context,
+        constraints=context.prompt.constraints,
+        context=context.prompt.context,
     )
-    child = await _start(desk, f"{step}/{name}", name, prompt, read_only or desk.read_only)
-    desk.coworkers[name] = child, desk.tree
+    child = await _start(context, f"{step}/{name}", name, prompt, read_only or context.read_only)
+    context.coworkers[name] = child, context.tree
     return Result(f"{name} has started, on a copy of the files as they are now.")
 
 
-async def join(desk: AgentContext, step: str, names: list[str] | None = None) -> Result:
-    wanted = list(dict.fromkeys(names or desk.coworkers))
+async def join(context: AgentContext, step: str, names: list[str] | None = None) -> Result:
+    wanted = list(dict.fromkeys(names or context.coworkers))
     if not wanted:
         raise refused("No co-worker is at work.")
     for name in wanted:
-        if name not in desk.coworkers:
-            raise refused(f"No co-worker is named {name!r}.{suggestion(name, desk.coworkers)}")
-    children, bases = zip(*map(desk.coworkers.pop, wanted), strict=True)
-    outcomes = await desk.run.join_all(f"{step}/children", children)
+        if name not in context.coworkers:
+            raise refused(f"No co-worker is named {name!r}.{suggestion(name, context.coworkers)}")
+    children, bases = zip(*map(context.coworkers.pop, wanted), strict=True)
+    outcomes = await context.run.join_all(f"{step}/children", children)
     finished = list(zip(wanted, bases, outcomes, strict=True))
-    return await desk.run.step(
-        f"{step}/merge", _merge, desk.snapshots, desk.tree, finished, label="Merge the work"
+    return await context.run.step(
+        f"{step}/merge", _merge, context.snapshots, context.tree, finished, label="Merge the work"
     )
 
 
-async def handoff(desk: AgentContext, step: str, notes: str) -> Result:
-    if desk.coworkers:
+async def handoff(context: AgentContext, step: str, notes: str) -> Result:
+    if context.coworkers:
         raise refused("Join your co-workers first.")
     handed = ContextRef(
         id="handoff", kind="memory", trust="untrusted", content_ref="handoff", content=notes
     )
     taking_over = "Another agent began this task. Its edits are in the files; its notes follow."
-    prompt = desk.prompt.model_copy(
+    prompt = context.prompt.model_copy(
         update={
-            "instructions": [*desk.prompt.instructions, taking_over],
-            "context": [*desk.prompt.context, handed],
+            "instructions": [*context.prompt.instructions, taking_over],
+            "context": [*context.prompt.context, handed],
         }
     )
-    child = await _start(desk, f"{step}/successor", "successor", prompt, desk.read_only, True)
-    (outcome,) = await desk.run.join_all(f"{step}/children", [child])
+    child = await _start(context, f"{step}/successor", "successor", prompt, context.read_only, True)
+    (outcome,) = await context.run.join_all(f"{step}/children", [child])
     if outcome.error:
         raise outcome.error
     done: AgentResult = outcome.value
@@ -76,11 +76,12 @@ async def handoff(desk: AgentContext, step: str, notes: str) -> Result:
         answer=done.text,
         failure=done.failure,
         left_behind=done.left_behind,
+        gave_up=done.gave_up,
     )
 
 
 async def _start(
-    desk: AgentContext,
+    context: AgentContext,
     step: str,
     role: str,
     prompt: Prompt,
@@ -88,10 +89,10 @@ async def _start(
     hands_off: bool = False,
 ) -> str:
     try:
-        return await desk.run.spawn(
+        return await context.run.spawn(
             step,
             COWORKER.name,
-            *(role, desk.spec, prompt, desk.site, desk.tree, read_only, desk.depth + 1),
+            *(role, context.spec, prompt, context.site, context.tree, read_only, context.depth + 1),
             # The agent judges a co-worker's failure, so it must not fail the run by itself.
             relationship="handoff" if hands_off else "optional",
             metadata={"role": role, "objective": prompt.objective[:500]},
@@ -111,7 +112,7 @@ def _merge(snapshots: Snapshots, tree: str, finished: list[tuple[str, str, Outco
         done: AgentResult = outcome.value
         merge = snapshots.merge(base, tree, done.tree)
         changed = [change.path for change in snapshots.changes(tree, merge.tree)]
-        lines = [f"{name} reports: {done.text}", done.failure]
+        lines = [f"{name} {'gave up' if done.gave_up else 'reports'}: {done.text}", done.failure]
         if changed:
             lines.append(f"Merged into your files: {', '.join(changed[:_MOST_LISTED])}")
         if merge.conflicts:

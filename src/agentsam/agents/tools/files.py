@@ -20,12 +20,12 @@ _BOM = "\ufeff"
 
 
 async def read_file(
-    desk: AgentContext, path: str, start_line: int = 1, end_line: int = 0
+    context: AgentContext, path: str, start_line: int = 1, end_line: int = 0
 ) -> Result:
-    workspace = await desk.files()
+    workspace = await context.files()
     file = _locate(workspace, path)
     # Redacted whole, because a page could start in the middle of a key.
-    lines = desk.redact(_plain(_read(file, path))).removesuffix("\n").split("\n")
+    lines = context.redact(_plain(_read(file, path))).removesuffix("\n").split("\n")
     start, end = int(start_line), min(int(end_line or start_line + _PAGE_LINES - 1), len(lines))
     if start > end:
         raise refused(f"There are no such lines; {path} has {len(lines)}.")
@@ -35,18 +35,20 @@ async def read_file(
     return Result(text, files_read=[os.path.relpath(file, workspace.path.resolve())])
 
 
-async def list_files(desk: AgentContext, path: str = "") -> Result:
+async def list_files(context: AgentContext, path: str = "") -> Result:
     listing = await ask_snapshot(
-        desk, "ls-tree", "-r", "-z", "--name-only", desk.tree, "--", path or "."
+        context, "ls-tree", "-r", "-z", "--name-only", context.tree, "--", path or "."
     )
     return Result(listing.replace("\0", "\n") or "No files.", searches=1)
 
 
-async def search(desk: AgentContext, pattern: str, path: str = "") -> Result:
-    found = await ask_snapshot(desk, "grep", "-nIzE", "-e", pattern, desk.tree, "--", path or ".")
-    hits = [hit.removeprefix(f"{desk.tree}:").split("\0", 2) for hit in found.split("\n")]
+async def search(context: AgentContext, pattern: str, path: str = "") -> Result:
+    found = await ask_snapshot(
+        context, "grep", "-nIzE", "-e", pattern, context.tree, "--", path or "."
+    )
+    hits = [hit.removeprefix(f"{context.tree}:").split("\0", 2) for hit in found.split("\n")]
     lines = [
-        f"{hit[0]}:{hit[1]}:{desk.redact(hit[2])[:_MAX_LINE_CHARACTERS]}"
+        f"{hit[0]}:{hit[1]}:{context.redact(hit[2])[:_MAX_LINE_CHARACTERS]}"
         for hit in hits[:2000]
         if len(hit) == 3 and not is_secret_file(hit[0])
     ]
@@ -54,8 +56,10 @@ async def search(desk: AgentContext, pattern: str, path: str = "") -> Result:
     return Result("\n".join(lines + more) or "No matches.", searches=1)
 
 
-async def edit_file(desk: AgentContext, path: str, old: str, new: str, all: bool = False) -> Result:
-    file = _locate(await desk.files(), path)
+async def edit_file(
+    context: AgentContext, path: str, old: str, new: str, all: bool = False
+) -> Result:
+    file = _locate(await context.files(), path)
     before = _read(file, path)
     # The model sees plain line ends. Its text takes those of the place that it edits.
     old, new = _plain(old), _plain(new)
@@ -70,29 +74,33 @@ async def edit_file(desk: AgentContext, path: str, old: str, new: str, all: bool
         raise refused(f"`old` is in {path} {found} times; quote more of it, or set `all`.")
     if old == new:
         raise refused("`old` and `new` are the same, so nothing would change.")
-    return await _write(desk, file, before, before.replace(old, new), f"Edited {path}.")
+    return await _write(context, file, before, before.replace(old, new), f"Edited {path}.")
 
 
-async def write_file(desk: AgentContext, path: str, content: str) -> Result:
-    file = _locate(await desk.files(), path)
+async def write_file(context: AgentContext, path: str, content: str) -> Result:
+    file = _locate(await context.files(), path)
     before = _read(file, path) if file.exists() else ""
     if _uses_crlf(before):
         content = _plain(content).replace("\n", "\r\n")
     if before.startswith(_BOM):
         content = _BOM + content.removeprefix(_BOM)
-    return await _write(desk, file, before, content, f"Wrote {path}.")
+    return await _write(context, file, before, content, f"Wrote {path}.")
 
 
-async def run_command(desk: AgentContext, command: str, seconds: int = _COMMAND_SECONDS) -> Result:
+async def run_command(
+    context: AgentContext, command: str, seconds: int = _COMMAND_SECONDS
+) -> Result:
     refuse_redactions(command)
-    workspace = await desk.files_to_change()
-    with desk.partial_output() as output:
+    workspace = await context.files_to_change()
+    with context.partial_output() as output:
         done = await workspace.run(command, timeout=seconds, on_output=output.add)
     ending = f"Exit status {done.exit_code}."
     if done.timed_out:
         ending = f"Stopped after {seconds} seconds. Use `wait` for long commands."
     text = f"{done.output}\n{ending}".lstrip("\n")
-    return Result(text, done.exit_code == 0, await desk.keep(), left_behind=await desk.not_kept())
+    return Result(
+        text, done.exit_code == 0, await context.keep(), left_behind=await context.not_kept()
+    )
 
 
 def refuse_redactions(after: str, before: str = "") -> None:
@@ -103,17 +111,17 @@ def refuse_redactions(after: str, before: str = "") -> None:
         )
 
 
-async def _write(desk: AgentContext, file: Path, before: str, after: str, report: str) -> Result:
+async def _write(context: AgentContext, file: Path, before: str, after: str, report: str) -> Result:
     refuse_redactions(after, before)
     content = after.encode(errors="surrogateescape")
-    await desk.files_to_change()
+    await context.files_to_change()
     file.parent.mkdir(parents=True, exist_ok=True)
     file.write_bytes(content)
     report += edits.breakage(file, _plain(before), _plain(after))
-    tree = await desk.keep()
-    if tree == desk.tree and after != before:
+    tree = await context.keep()
+    if tree == context.tree and after != before:
         report += " The file is ignored by git, so it is no part of your result."
-        return Result(report, left_behind=await desk.not_kept())
+        return Result(report, left_behind=await context.not_kept())
     return Result(report, tree=tree)
 
 
@@ -148,9 +156,9 @@ def _uses_crlf(text: str) -> bool:
     return text.count("\r\n") * 2 > text.count("\n")
 
 
-async def ask_snapshot(desk: AgentContext, *arguments: str) -> str:
+async def ask_snapshot(context: AgentContext, *arguments: str) -> str:
     """Runs git on the snapshots, which hold no ignored files and through which no link leads."""
-    done = await asyncio.to_thread(try_git, *arguments, cwd=desk.run.project.snapshots)
+    done = await asyncio.to_thread(try_git, *arguments, cwd=context.run.project.snapshots)
     if done.returncode > 1:
         raise refused(done.stderr.decode(errors="replace").strip())
     return done.stdout.decode(errors="replace")

@@ -19,13 +19,13 @@ _MAX_DESCRIPTION_CHARACTERS = 2000
 _MAX_NAME_CHARACTERS = 64  # what providers accept
 
 
-async def mcp_tools(desk: AgentContext) -> list[Tool]:
+async def mcp_tools(context: AgentContext) -> list[Tool]:
     tools = []
-    for name, server in desk.spec.mcp.items():
+    for name, server in context.spec.mcp.items():
         address = sha256(repr((server.command, server.url)).encode()).hexdigest()[:8]
         breaker = f"mcp:{name}:{address}"
-        listed = await desk.run.step(
-            f"{desk.scope}/mcp-{name}", _list, desk, name, label=f"List the tools of {name}"
+        listed = await context.run.step(
+            f"{context.scope}/mcp-{name}", _list, context, name, label=f"List the tools of {name}"
         )
         tools += [
             Tool(
@@ -66,18 +66,18 @@ def _offered_name(server: str, tool: str) -> str:
     return whole if plain == whole else f"{plain[:57]}_{sha256(whole.encode()).hexdigest()[:6]}"
 
 
-async def _list(desk: AgentContext, name: str) -> list[dict[str, Any]]:
-    found = await (await _connection(desk, name)).tools()
-    return chosen_tools(name, desk.spec.mcp[name], desk.redact(found))
+async def _list(context: AgentContext, name: str) -> list[dict[str, Any]]:
+    found = await (await _connection(context, name)).tools()
+    return chosen_tools(name, context.spec.mcp[name], context.redact(found))
 
 
-async def _call(server: str, tool: str, desk: AgentContext, /, **arguments: Any) -> Result:
-    return Result(*await (await _connection(desk, server)).call(tool, arguments))
+async def _call(server: str, tool: str, context: AgentContext, /, **arguments: Any) -> Result:
+    return Result(*await (await _connection(context, server)).call(tool, arguments))
 
 
-async def _connection(desk: AgentContext, name: str) -> Any:
-    if name not in desk.connections:
+async def _connection(context: AgentContext, name: str) -> Any:
+    if name not in context.connections:
         client = await asyncio.to_thread(import_module, "agentsam.agents.mcp_client")
-        place = desk.run.project.root, desk.site.path
-        desk.connections[name] = client.Connection(name, desk.spec.mcp[name], *place)
-    return desk.connections[name]
+        place = context.run.project.root, context.site.path
+        context.connections[name] = client.Connection(name, context.spec.mcp[name], *place)
+    return context.connections[name]

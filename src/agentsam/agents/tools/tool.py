@@ -25,6 +25,7 @@ class Result:
     """Ends the conversation with this as its final answer."""
     failure: str | None = None
     left_behind: list[str] = field(default_factory=list)
+    gave_up: str | None = None
 
 
 @dataclass(frozen=True)
@@ -33,9 +34,9 @@ class Tool:
     description: str
     parameters: dict[str, Any]
     use: Callable[..., Awaitable[Result]]
-    """Called inside a step, as `use(desk, **arguments)`."""
+    """Called inside a step, as `use(context, **arguments)`."""
     waits: bool = False
-    """Then it is workflow code instead, called as `use(desk, step_name, **arguments)`."""
+    """Then it is workflow code instead, called as `use(context, step_name, **arguments)`."""
     trust: Trust | None = "untrusted"
     """None if its results are the user's own words, which are no mere data."""
     needs_approval: bool = False

@@ -9,6 +9,7 @@ from jsonschema.exceptions import best_match
 from jsonschema.validators import validator_for
 from referencing import Registry
 
+from agentsam.agents import giving_up
 from agentsam.agents.compiler import as_data
 from agentsam.agents.context import AgentContext
 from agentsam.agents.conversation import Call, clip
@@ -33,18 +34,21 @@ _MODEL_CAN_MEND = (
 )
 
 
-async def open_toolbox(desk: AgentContext) -> "Toolbox":
-    offered = [*files.READING, *(() if desk.read_only else files.EDITING)]
+async def open_toolbox(context: AgentContext) -> "Toolbox":
+    offered = [*files.READING, *(() if context.read_only else files.EDITING)]
     offered += waiting.WAITING
-    if desk.depth < desk.spec.max_depth:
+    if context.depth < context.spec.max_depth:
         offered += coworkers.DELEGATING
-    wanted = {*desk.spec.tools, *["join"] * ("spawn" in desk.spec.tools)}
+    wanted = set(context.spec.tools)
+    if "spawn" in wanted:
+        wanted.add("join")
     tools = [tool for tool in offered if tool.name in wanted]
-    tools += await mcp_tools(desk)
-    schema = desk.prompt.output.json_schema if desk.prompt.output else None
-    if schema and schema.get("type") == "object" and desk.spec.output_mode == "tool":
+    tools.append(giving_up.TOOL)
+    tools += await mcp_tools(context)
+    schema = context.prompt.output.json_schema if context.prompt.output else None
+    if schema and schema.get("type") == "object" and context.spec.output_mode == "tool":
         tools.append(Tool("final_answer", "Give your final answer.", schema, _final_answer))
-    return Toolbox(desk, {tool.name: tool for tool in tools})
+    return Toolbox(context, {tool.name: tool for tool in tools})
 
 
 async def _final_answer(_: AgentContext, /, **answer: Any) -> Result:
@@ -53,7 +57,7 @@ async def _final_answer(_: AgentContext, /, **answer: Any) -> Result:
 
 @dataclass(frozen=True)
 class Toolbox:
-    desk: AgentContext
+    context: AgentContext
     tools: dict[str, Tool]
 
     def definitions(self) -> list[dict[str, Any]]:
@@ -69,15 +73,15 @@ class Toolbox:
         return as_data(result.text, "join", "untrusted")
 
     def _adopt(self, result: Result) -> None:
-        desk = self.desk
-        desk.tree = result.tree or desk.tree
-        desk.files_read += result.files_read
-        desk.searches += result.searches
-        desk.left_behind += result.left_behind
+        context = self.context
+        context.tree = result.tree or context.tree
+        context.files_read += result.files_read
+        context.searches += result.searches
+        context.left_behind += result.left_behind
 
     async def use(self, name: str, call: Call, room: int) -> Result:
         """The result's text is ready for the model: bounded, redacted and marked as data."""
-        desk, tool = self.desk, self.tools.get(call.name)
+        context, tool = self.context, self.tools.get(call.name)
         room = min(room, _MAX_RESULT_CHARACTERS)
         call, objection, notes = await self._vet(name, call)
         try:
@@ -91,13 +95,13 @@ class Toolbox:
             if error.code not in _MODEL_CAN_MEND:
                 raise
             failed = Result(error.message, ok=False)
-            result = await desk.run.step(
+            result = await context.run.step(
                 f"{name}/failure", _finish, self, call, failed, room, label=_label(call)
             )
         self._adopt(result)
         hook = "post_tool_use" if result.ok else "post_tool_use_failure"
         outcome = {"result" if result.ok else "error": result.text}
-        after = await desk.hook(
+        after = await context.hook(
             name, hook, tool_name=call.name, tool_args=call.arguments, **outcome
         )
         text = clip(as_text(after.output.get("modified_result", result.text)), room + 200)
@@ -109,10 +113,10 @@ class Toolbox:
 
     async def _vet(self, name: str, call: Call) -> tuple[Call, str | None, list[str]]:
         """The call as hooks left it, why it may not run, and what hooks want the model told."""
-        desk = self.desk
+        context = self.context
         if problem := self._problem(call):
             return call, problem, []
-        verdict = await desk.hook(
+        verdict = await context.hook(
             name, "pre_tool_use", tool_name=call.name, tool_args=call.arguments
         )
         call = replace(call, arguments=verdict.input["tool_args"])
@@ -122,7 +126,9 @@ class Toolbox:
         if not problem and (verdict.decision == "ask" or self.tools[call.name].needs_approval):
             summary = f"Allow {_label(call)}? {verdict.reason}".strip()
             action = {"tool": call.name, "arguments": call.arguments}
-            problem = await refusal(desk.run, desk.spec.hooks, f"{name}/approval", summary, action)
+            problem = await refusal(
+                context.run, context.spec.hooks, f"{name}/approval", summary, action
+            )
         return call, problem, verdict.context
 
     def _problem(self, call: Call) -> str | None:
@@ -143,7 +149,7 @@ class Toolbox:
         self, name: str, call: Call, function: Any, *arguments: Any, tool: Tool | None = None
     ) -> Result:
         breaker = tool.breaker if tool else None
-        result: Result = await self.desk.run.step(
+        result: Result = await self.context.run.step(
             name,
             function,
             *arguments,
@@ -158,8 +164,8 @@ class Toolbox:
     async def _wait(self, name: str, tool: Tool, call: Call, room: int) -> Result:
         assert isinstance(call.arguments, dict)
         await self._step(name, call, _announce, call)
-        result = await tool.use(self.desk, name, **call.arguments)
-        return await self.desk.run.step(
+        result = await tool.use(self.context, name, **call.arguments)
+        return await self.context.run.step(
             f"{name}/result", _finish, self, call, result, room, label=_label(call)
         )
 
@@ -185,7 +191,7 @@ async def _call(toolbox: Toolbox, tool: Tool, call: Call, room: int) -> Result:
     assert isinstance(call.arguments, dict)
     await _announce(call)
     try:
-        result = await tool.use(toolbox.desk, **call.arguments)
+        result = await tool.use(toolbox.context, **call.arguments)
     except (OSError, ValueError) as error:
         result = Result(str(getattr(error, "strerror", None) or error), ok=False)
     except AgentsamError as error:
@@ -196,12 +202,12 @@ async def _call(toolbox: Toolbox, tool: Tool, call: Call, room: int) -> Result:
 
 
 async def _finish(toolbox: Toolbox, call: Call, result: Result, room: int) -> Result:
-    step, desk = current_step(), toolbox.desk
-    text = desk.redact(result.text.encode(errors="replace").decode())
+    step, context = current_step(), toolbox.context
+    text = context.redact(result.text.encode(errors="replace").decode())
     facts: dict[str, Any] = {"tool": call.name, "ok": result.ok, "detail": clip(text, 400)}
     if len(text) > room:
         facts["artifact"] = f"{step.name}/output"
         step.attach(facts["artifact"], clip(text, _MAX_ARTIFACT_CHARACTERS))
-    desk.journal_changes(result.tree or desk.tree)
+    context.journal_changes(result.tree or context.tree)
     step.record("tool.completed", _label(call), facts)
     return replace(result, text=clip(text, room))

@@ -22,49 +22,51 @@ from agentsam.system.process import MAX_OUTPUT_BYTES
 _URL_SECONDS = 15
 
 
-async def wait(desk: AgentContext, name: str, **given: Any) -> Result:
+async def wait(context: AgentContext, name: str, **given: Any) -> Result:
     kinds = [kind for kind in _WAITERS if kind in given]
     if len(kinds) > 1 or not (kinds or "seconds" in given):
         raise refused("Give one of `command`, `event`, `url` and `until`, or else only `seconds`.")
     if given.keys() & {"status", "field", "values"} and kinds != ["url"]:
         raise refused("`status`, `field` and `values` go with `url`.")
-    longest = milliseconds(desk.spec.max_wait) / 1000
+    longest = milliseconds(context.spec.max_wait) / 1000
     seconds = given.pop("seconds", longest)
     if seconds > longest:
         raise refused(f"The longest wait is {longest:g} seconds.")
     if not kinds:
-        await desk.run.sleep(f"{name}/time", seconds)
+        await context.run.sleep(f"{name}/time", seconds)
         return Result(f"{seconds:g} seconds have passed.")
     try:
-        return await _WAITERS[kinds[0]](desk, f"{name}/{kinds[0]}", seconds, **given)
+        return await _WAITERS[kinds[0]](context, f"{name}/{kinds[0]}", seconds, **given)
     except TimeoutError:
         raise refused(f"{given[kinds[0]]}: still waiting after {seconds:g} seconds.") from None
 
 
-async def _command(desk: AgentContext, name: str, seconds: float, command: str) -> Result:
+async def _command(context: AgentContext, name: str, seconds: float, command: str) -> Result:
     refuse_redactions(command)
-    argv = await desk.run.step(f"{name}/prepare", _detached, desk, command, label="Prepare to wait")
-    await pollers.start_background(
-        desk.run, name, argv, env=os.environ, timeout=seconds, max_output=MAX_OUTPUT_BYTES
+    argv = await context.run.step(
+        f"{name}/prepare", _detached, context, command, label="Prepare to wait"
     )
-    done = await pollers.wait_for_background(desk.run, name)
+    await pollers.start_background(
+        context.run, name, argv, env=os.environ, timeout=seconds, max_output=MAX_OUTPUT_BYTES
+    )
+    done = await pollers.wait_for_background(context.run, name)
     ending = f"Exit status {done.exit_code}."
     if done.timed_out:
         ending = f"Stopped after {seconds:g} seconds."
     return Result(f"{done.output}\n{ending}".lstrip("\n"), done.exit_code == 0)
 
 
-async def _detached(desk: AgentContext, command: str) -> list[str]:
-    return (await desk.files()).detached_argv(command)[0]
+async def _detached(context: AgentContext, command: str) -> list[str]:
+    return (await context.files()).detached_argv(command)[0]
 
 
-async def _event(desk: AgentContext, name: str, seconds: float, event: str) -> Result:
-    payload = await desk.run.wait_for_event(event, timeout=seconds, name=name, from_root=True)
+async def _event(context: AgentContext, name: str, seconds: float, event: str) -> Result:
+    payload = await context.run.wait_for_event(event, timeout=seconds, name=name, from_root=True)
     return Result(f"{event} happened." if payload is None else as_text(payload))
 
 
 async def _url(
-    desk: AgentContext,
+    context: AgentContext,
     name: str,
     seconds: float,
     url: str,
@@ -77,12 +79,14 @@ async def _url(
     if values is not None and field is None:
         raise refused("`values` goes with `field`.")
     # The worker makes the requests, so they would be a way out of an isolated runtime.
-    is_granted = urlsplit(url).hostname in [host.lower() for host in desk.spec.hosts]
-    if desk.site.runtime != "local" and not is_granted:
-        summary = f"Let the agent poll {url} from outside its {desk.site.runtime} runtime?"
-        if why_not := await refusal(desk.run, desk.spec.hooks, f"{name}/approval", summary, url):
+    is_granted = urlsplit(url).hostname in [host.lower() for host in context.spec.hosts]
+    if context.site.runtime != "local" and not is_granted:
+        summary = f"Let the agent poll {url} from outside its {context.site.runtime} runtime?"
+        if why_not := await refusal(
+            context.run, context.spec.hooks, f"{name}/approval", summary, url
+        ):
             raise refused(why_not)
-    poll = partial(desk.run.poll, name, max_interval=_URL_SECONDS, timeout=seconds)
+    poll = partial(context.run.poll, name, max_interval=_URL_SECONDS, timeout=seconds)
     if field is None:
         await poll(pollers.http_status, url, int(status))
         return Result(f"It answered with status {status}.")
@@ -94,12 +98,12 @@ def _redacted_json(url: str, field: str, values: list[Any] | None) -> Any:
     return redact_json(pollers.json_field(url, field, values))
 
 
-async def _until(desk: AgentContext, name: str, seconds: float, until: str) -> Result:
+async def _until(context: AgentContext, name: str, seconds: float, until: str) -> Result:
     try:
         moment = datetime.fromisoformat(until)
     except ValueError:
         raise refused("`until` is a time such as 2030-01-31T09:00:00Z.") from None
-    run, moment = desk.run, moment.replace(tzinfo=moment.tzinfo or UTC)
+    run, moment = context.run, moment.replace(tzinfo=moment.tzinfo or UTC)
     winner, _ = await run.first(
         name, time=run.sleep(f"{name}/time", moment), limit=run.sleep(f"{name}/limit", seconds)
     )
@@ -116,17 +120,19 @@ _WAITERS: dict[str, Callable[..., Awaitable[Result]]] = {
 }
 
 
-async def ask_user(desk: AgentContext, name: str, question: str) -> Result:
-    run, name = desk.run, f"{name}/question"
-    answer = await notifying(run, desk.spec.hooks, name, question, run.ask(name, question), "input")
+async def ask_user(context: AgentContext, name: str, question: str) -> Result:
+    run, name = context.run, f"{name}/question"
+    answer = await notifying(
+        run, context.spec.hooks, name, question, run.ask(name, question), "input"
+    )
     return Result(f"The user answers: {as_text(answer)}")
 
 
-async def request_approval(desk: AgentContext, name: str, action: str) -> Result:
-    run, name = desk.run, f"{name}/request"
-    approval = run.approval(name, action, action={"tree": desk.tree})
+async def request_approval(context: AgentContext, name: str, action: str) -> Result:
+    run, name = context.run, f"{name}/request"
+    approval = run.approval(name, action, action={"tree": context.tree})
     try:
-        decision = await notifying(run, desk.spec.hooks, name, action, approval)
+        decision = await notifying(run, context.spec.hooks, name, action, approval)
     except AgentsamError as error:
         if error.code != "approval_denied":
             raise

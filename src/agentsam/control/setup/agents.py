@@ -5,9 +5,9 @@ import os
 import shutil
 from dataclasses import dataclass
 
+from agentsam.agents.external.programs import PROGRAMS
 from agentsam.agents.spec import (
     KEYS,
-    PROGRAMS,
     AgentSpec,
     Endpoint,
     McpServer,
@@ -20,12 +20,6 @@ from agentsam.system.project import SETTINGS_FILE, Project
 
 _SECONDS = 10
 _ADDRESSES = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
-_PACKAGES = {
-    "codex": "@openai/codex",
-    "claude": "@agentclientprotocol/claude-agent-acp",
-    "gemini": "@google/gemini-cli",
-    "opencode": "opencode-ai",
-}
 
 
 @dataclass(frozen=True)
@@ -107,7 +101,7 @@ def _program(spec: AgentSpec, name: str) -> Probe:
     if found := shutil.which(program):
         return Probe(f"agent {name}", True, found)
     is_own = name in spec.programs
-    fix = f"Install {program}." if is_own else f"npm install -g {_PACKAGES[name]}"
+    fix = f"Install {program}." if is_own else f"npm install -g {PROGRAMS[name].package}"
     is_needed = is_own or name == spec.name
     return Probe(f"agent {name}", False if is_needed else None, f"{program} is not on PATH.", fix)
 

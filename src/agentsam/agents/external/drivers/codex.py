@@ -6,21 +6,27 @@ import json
 from dataclasses import dataclass, replace
 from typing import Any
 
+from agentsam.agents import giving_up
 from agentsam.agents.context import AgentResult
 from agentsam.agents.external.endings import failure_of, reported_failure
 from agentsam.agents.external.session import Session
 from agentsam.agents.pipes import complaints_of, lines
 
 _TOOLS = ("command_execution", "file_change", "mcp_tool_call", "web_search")
+# Its own sandbox must let it write the file, whose folder is known only where it runs.
+_WITH_BLOCKED_FILE = f'exec "$@" --add-dir "${{{giving_up.VARIABLE}%/*}}" -'
 
 
 async def drive(session: Session) -> AgentResult:
-    desk, turn, exit_code = session.desk, _Turn(session), None
+    context, turn, exit_code = session.context, _Turn(session), None
     # Inside an isolated runtime its own sandbox cannot start, and has nothing to add.
-    sandbox = "danger-full-access" if desk.site.is_isolated else "workspace-write"
+    sandbox = "danger-full-access" if context.site.is_isolated else "workspace-write"
     options = ["--json", "--ephemeral", "--skip-git-repo-check", "--sandbox", sandbox]
-    argv = [*desk.spec.program.command, "exec", *options, "-"]
-    async with desk.workspace.process(argv) as process, complaints_of(process) as complaints:
+    argv = [*context.spec.program.command, "exec", *options]
+    async with (
+        session.start(["sh", "-c", _WITH_BLOCKED_FILE, "sh", *argv]) as process,
+        complaints_of(process) as complaints,
+    ):
         assert process.stdin and process.stdout
         process.stdin.write(session.prompt.encode(errors="replace"))
         process.stdin.close()
@@ -31,11 +37,11 @@ async def drive(session: Session) -> AgentResult:
                 exit_code = await process.wait()
     session.log.add(f"\n{complaints.text()}".encode())
     if turn.error is not None:
-        return desk.result(turn.text, await reported_failure(session, turn.error))
+        return context.result(turn.text, await reported_failure(session, turn.error))
     failure = failure_of(session, exit_code, complaints.text())
     if not (failure or turn.completed):
         failure = "Codex ended without completing its turn."
-    return desk.result(turn.text, failure)
+    return context.result(turn.text, failure)
 
 
 @dataclass

@@ -8,6 +8,7 @@ from typing import Any, cast
 
 import acp
 from acp import schema
+from acp.connection import StreamEvent
 
 from agentsam.agents.context import AgentResult
 from agentsam.agents.conversation import clip
@@ -15,18 +16,24 @@ from agentsam.agents.external.endings import failure_of, reported_failure
 from agentsam.agents.external.session import Question, Session
 from agentsam.agents.pipes import complaints_of
 from agentsam.contracts.errors import AgentsamError
+from agentsam.contracts.usage import Usage
 from agentsam.system.process import BoundedOutput
 
 _GRACE_SECONDS = 5
+_CAPABILITIES = schema.ClientCapabilities(
+    session=schema.ClientSessionCapabilities(token_usage=schema.TokenUsageCapabilities())
+)
 
 
 async def drive(session: Session) -> AgentResult:
-    desk = session.desk
-    client = _Client(session, str(await desk.workspace.directory()))
+    context = session.context
+    client = _Client(session, str(await context.workspace.directory()))
     async with (
-        desk.workspace.process(desk.spec.program.command) as process,
+        session.start(context.spec.program.command) as process,
         complaints_of(process) as complaints,
-        acp.connect_to_agent(cast(acp.Client, client), process.stdin, process.stdout) as agent,
+        acp.connect_to_agent(
+            cast(acp.Client, client), process.stdin, process.stdout, observers=[client.observe]
+        ) as agent,
     ):
         talk = asyncio.create_task(_converse(agent, client))
         try:
@@ -48,48 +55,36 @@ async def drive(session: Session) -> AgentResult:
     text = client.text.text().strip()
     if client.interrupted.done():
         client.interrupted.result()
-        return desk.result(text)
+        return context.result(text)
     if timed_out:
-        return desk.result(text, failure_of(session, None, ""))
+        return context.result(text, failure_of(session, None, ""))
     if isinstance(ending, AgentsamError):
         raise ending
     if isinstance(ending, acp.RequestError):
         reason = f"{ending} {json.dumps(ending.data) if ending.data else ''}".strip()
-        return desk.result(text, await reported_failure(session, reason))
+        return context.result(text, await reported_failure(session, reason))
     if isinstance(ending, BaseException):
         failure = failure_of(session, exit_code or 0, complaints.text())
         if client.id is None:
-            message = f"{desk.spec.name} did not open an Agent Client Protocol session."
+            message = f"{context.spec.name} did not open an Agent Client Protocol session."
             raise AgentsamError("process_spawn_failed", f"{message} {failure or ''}".strip())
-        return desk.result(text, failure or f"The agent broke off: {ending!s:.300}")
-    return desk.result(text, None if ending == "end_turn" else f"The agent stopped: {ending}.")
+        return context.result(text, failure or f"The agent broke off: {ending!s:.300}")
+    return context.result(text, None if ending == "end_turn" else f"The agent stopped: {ending}.")
 
 
 async def _converse(agent: Any, client: "_Client") -> str:
     """Returns the stop reason. No file or terminal service is offered: the agent uses its own."""
     session = client.session
-    greeting = await agent.initialize(acp.PROTOCOL_VERSION)
+    greeting = await agent.initialize(acp.PROTOCOL_VERSION, _CAPABILITIES)
     if greeting.protocol_version != acp.PROTOCOL_VERSION:
         raise AgentsamError(
             "unsupported_operation",
-            f"{session.desk.spec.name} speaks version {greeting.protocol_version} of the Agent"
+            f"{session.context.spec.name} speaks version {greeting.protocol_version} of the Agent"
             f" Client Protocol, and agentsam version {acp.PROTOCOL_VERSION}.",
         )
     client.id = (await agent.new_session(client.top)).session_id
     prompt = [schema.TextContentBlock(type="text", text=session.prompt)]
     response: schema.PromptResponse = await agent.prompt(client.id, prompt)
-    if used := response.usage:
-        session.usage = replace(
-            session.usage,
-            # Agents differ on whether their input count holds the cached tokens; the total does.
-            input_tokens=max(
-                used.input_tokens,
-                used.total_tokens - used.output_tokens - (used.thought_tokens or 0),
-            ),
-            cached_input_tokens=used.cached_read_tokens or 0,
-            output_tokens=used.output_tokens,
-            reasoning_tokens=used.thought_tokens or 0,
-        )
     return response.stop_reason
 
 
@@ -118,8 +113,31 @@ class _Client:
                     output = "\n".join(getattr(block, "text", "") for block in blocks)
                     ok = update.status == "completed"
                     session.tool_completed(call["kind"], call["title"], ok, output)
-            case schema.UsageUpdate(cost=schema.Cost(currency="USD", amount=amount)) if amount >= 0:
-                session.usage = replace(session.usage, cost_usd=amount, unpriced_calls=0)
+            case schema.SessionUpdateTokenUsage(usage=used):
+                self._count(session.usage, used)
+            case schema.UsageUpdate(cost=cost, cumulative_usage=total):
+                if total:
+                    self._count(Usage(), total)
+                if cost and cost.currency == "USD" and cost.amount >= 0:
+                    session.usage = replace(session.usage, cost_usd=cost.amount, unpriced_calls=0)
+
+    def observe(self, event: StreamEvent) -> None:
+        """Agents built before the protocol's 1.2 count tokens in a key that the SDK now drops."""
+        match event.message:
+            case {"result": {"stopReason": _, "usage": dict(used)}}:
+                with contextlib.suppress(ValueError):
+                    self._count(Usage(), schema.Usage.model_validate(used))
+
+    def _count(self, before: Usage, used: schema.Usage | schema.CumulativeUsage) -> None:
+        output = used.output_tokens or 0
+        self.session.usage = replace(
+            self.session.usage,
+            # Agents differ on whether their input count holds the cached tokens; the total does.
+            input_tokens=before.input_tokens + max(used.total_tokens - output, 0),
+            cached_input_tokens=before.cached_input_tokens + (used.cached_read_tokens or 0),
+            output_tokens=before.output_tokens + output,
+            reasoning_tokens=before.reasoning_tokens + (used.thought_tokens or 0),
+        )
 
     async def request_permission(
         self,
@@ -143,9 +161,9 @@ class _Client:
 
     async def _may(self, call: dict[str, Any]) -> bool | None:
         """None stops the agent, because no process can wait for a person."""
-        session, desk = self.session, self.session.desk
+        session, context = self.session, self.session.context
         arguments = call.get("raw_input", {})
-        verdict = await desk.hook(
+        verdict = await context.hook(
             "", "pre_tool_use", tool_name=call["kind"], tool_args=arguments, title=call["title"]
         )
         if verdict.input["tool_args"] != arguments:  # the protocol cannot change a call
@@ -154,7 +172,7 @@ class _Client:
             return verdict.decision == "allow"
         action = {"tool": call["kind"], "arguments": arguments or call["title"]}
         summary = f"Allow {clip(call['title'], 200)}? {verdict.reason}"
-        question = Question(desk.redact(summary), desk.redact(action))
+        question = Question(context.redact(summary), context.redact(action))
         if question.key not in session.decisions and not self.interrupted.done():
             session.question = question
             self.interrupted.set_result(None)

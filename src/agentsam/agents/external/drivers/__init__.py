@@ -1,0 +1,1 @@
+"""One module for each protocol, named after it, with `async def drive(session) -> AgentResult`."""
