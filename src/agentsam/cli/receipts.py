@@ -8,6 +8,7 @@ from html import escape
 from typing import Any
 
 from agentsam.cli.output import local_time, one_line, span
+from agentsam.contracts.approval import TreeApproval
 
 Wire = dict[str, Any]
 _MARKS = {"pass": "✓", "fail": "✗", "unevaluated": "○"}
@@ -147,9 +148,10 @@ def next_steps(run: Wire, receipt: Wire | None = None) -> Iterator[str]:
         until = f" until {local_time(ends)}" if ends else ""
         if kind == "approval":
             yield f"Waiting for approval{until}: {one_line(request['summary'], 500)}"
-            if isinstance(action := request.get("action"), dict) and "protected" in action:
+            if asked := TreeApproval.of(request):
+                which += f" --tree {asked.tree[:12]}"
                 yield f"  agentsam run diff {short(wait['ownerRunId'])}"
-            elif action:
+            elif action := request.get("action"):
                 yield f"  It would allow: {one_line(str(action), 500)}"
             yield f"  agentsam run approve {name}{which}"
             yield f"  agentsam run reject {name}{which} --note 'What to change'"

@@ -2,6 +2,7 @@
 
 import json
 import os
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -12,6 +13,7 @@ from agentsam.cli.receipts import as_text, next_steps
 from agentsam.contracts.errors import invalid
 from agentsam.control.local import LocalControl, Wire
 from agentsam.control.wiring import open_app, open_existing_app
+from agentsam.system.project import Project
 
 if TYPE_CHECKING:
     from agentsam.control.remote.control import RemoteControl
@@ -48,6 +50,12 @@ def connect(url: str | None, app: str | None = None, *, starting: bool = False) 
     from agentsam.control.tokens import TOKEN_VARIABLE
 
     return RemoteControl(url, os.environ.get(TOKEN_VARIABLE))
+
+
+def folder_here(project: Project) -> str:
+    """Where the command was typed, from the top of the project. Outside it, that is the top."""
+    here = Path.cwd().resolve()
+    return here.relative_to(project.root).as_posix() if here.is_relative_to(project.root) else ""
 
 
 def check_mode(detach: bool, wait: bool) -> None:

@@ -1,10 +1,11 @@
 """`agentsam run approve | reject | answer | signal | retry | cancel`."""
 
-from typing import Annotated
+import sys
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from agentsam.cli.output import Json, commands, print_json, say, warn
+from agentsam.cli.output import WAITING, Json, commands, print_json, say, warn
 from agentsam.cli.run_common import (
     AppReference,
     Detach,
@@ -15,17 +16,26 @@ from agentsam.cli.run_common import (
     carry_on,
     check_mode,
     connect,
+    hints,
     json_or_text,
 )
+from agentsam.contracts.errors import AgentsamError
 from agentsam.contracts.policies import Budget
 
+if TYPE_CHECKING:
+    from agentsam.cli.run_common import Control
+
 cli = commands()
+Tree = Annotated[
+    str | None, typer.Option("--tree", metavar="ID", help="Refuse unless it is about this tree.")
+]
 
 
 @cli.command()
 def approve(
     run_id: RunId,
     note: Annotated[str | None, typer.Option(help="Kept in the receipt.")] = None,
+    tree: Tree = None,
     wait_id: WaitId = None,
     detach: Detach = False,
     wait: Wait = False,
@@ -36,8 +46,26 @@ def approve(
     """Say yes to what a run asks, and carry it on."""
     check_mode(detach, wait)
     control = connect(url, app)
-    control.approve(run_id, wait_id, note=note)
+    try:
+        control.approve(run_id, wait_id, note=note, tree=tree)
+    except AgentsamError as error:
+        if error.code != "tree_unseen":
+            raise
+        if as_json or not sys.stdin.isatty():
+            commands_now = "\n".join(hints(control, control.get(run_id)))
+            raise AgentsamError(error.code, f"{error.message}\n{commands_now}") from None
+        control.approve(run_id, note=note, tree=_shown_and_confirmed(control, run_id))
     carry_on(control, run_id, detach, wait, as_json)
+
+
+def _shown_and_confirmed(control: "Control", run_id: str) -> str:
+    waits = control.get(run_id)["waits"]
+    owner = next((wait["ownerRunId"] for wait in waits if wait["kind"] == "approval"), run_id)
+    change = control.diff(owner)
+    say(f"The work has changed since someone else decided on it. It is now:\n\n{change['patch']}")
+    if not typer.confirm("Approve this change?", default=False):
+        raise typer.Exit(WAITING)
+    return str(change["tree"])
 
 
 @cli.command()
@@ -45,6 +73,7 @@ def reject(
     run_id: RunId,
     note: Annotated[str | None, typer.Option(help="What to change in a revision.")] = None,
     final: Annotated[bool, typer.Option("--final", help="End it despite the note.")] = False,
+    tree: Tree = None,
     wait_id: WaitId = None,
     detach: Detach = False,
     wait: Wait = False,
@@ -55,7 +84,7 @@ def reject(
     """Say no. With a note the task is revised; without one it ends."""
     check_mode(detach, wait)
     control = connect(url, app)
-    control.reject(run_id, wait_id, note=note, final=final)
+    control.reject(run_id, wait_id, note=note, final=final, tree=tree)
     carry_on(control, run_id, detach, wait, as_json)
 
 

@@ -14,6 +14,7 @@ from agentsam.cli.run_common import (
     carry_on,
     check_mode,
     connect,
+    folder_here,
     json_or_text,
 )
 from agentsam.contracts.errors import invalid
@@ -40,9 +41,17 @@ def start(
     agent_command: Annotated[
         str | None, _option("--agent-command", "CMD", "Any program; it reads the prompt.")
     ] = None,
-    gates: Annotated[list[str] | None, _option("--gate", "CMD", "A check that must pass.")] = None,
+    gates: Annotated[
+        list[str] | None, _option("--gate", "CMD", "A check that must pass, run in this folder.")
+    ] = None,
     allow_edit: Annotated[
         list[str] | None, _option("--allow-edit", "GLOB", "Protected files that may change.")
+    ] = None,
+    keep_green: Annotated[
+        bool, typer.Option("--keep-green", help="The work is meant to change no behaviour.")
+    ] = False,
+    known_failures: Annotated[
+        list[str] | None, _option("--known-failure", "TEST", "A test that may go on failing.")
     ] = None,
     max_revisions: Annotated[
         int | None, _option("--max-revisions", "N", "How often failures go back (2).")
@@ -64,32 +73,35 @@ def start(
     as_json: Json = False,
 ) -> None:
     """Start a task. Exits 0 if accepted, 1 if not, 2 on bad input and 3 while it waits."""
-    from agentsam.contracts.authored import parse_authored
+    from agentsam.contracts.authored import explaining
     from agentsam.contracts.requests import TaskRequest
     from agentsam.contracts.task import Task
     from agentsam.system.authored_files import AuthoredFile
 
     check_mode(detach, wait)
     file = AuthoredFile.read(task) if task else None
-    flags = {
-        "objective": objective,
-        "task": file.parse(Task) if file else None,
-        "cookbook": cookbook,
-        "preset": preset,
-        "inputs": dict(map(_pair, inputs or ())),
-        "gates": gates or [],
-        "allow_edit": allow_edit or [],
-        "max_revisions": max_revisions,
-        "approve": approve,
-        "model": model,
-        "base_url": base_url,
-        "agent": agent,
-        "agent_command": agent_command,
-        "runtime": runtime,
-        "repository": repository,
-    }
-    request = parse_authored(TaskRequest, flags, lambda at: _flag(str(at[0])))
     control = connect(url, app, starting=True)
+    with explaining(lambda at: _flag(str(at[0]))):
+        request = TaskRequest(
+            objective=objective,
+            task=file.parse(Task) if file else None,
+            cookbook=cookbook,
+            preset=preset,
+            inputs=dict(map(_pair, inputs or ())),
+            gates=gates or [],
+            folder="" if repository else folder_here(control.project),
+            allow_edit=allow_edit or [],
+            keep_green=keep_green,
+            known_failures=known_failures or [],
+            max_revisions=max_revisions,
+            approve=approve,
+            model=model,
+            base_url=base_url,
+            agent=agent,
+            agent_command=agent_command,
+            runtime=runtime,
+            repository=repository,
+        )
     if dry_run:
         shown = control.preview(request, file)
         return print_json(shown) if as_json else _show(shown)
@@ -100,7 +112,13 @@ def start(
 
 
 def _flag(field: str) -> str:
-    names = {"objective": "The objective", "gates": "--gate", "inputs": "--input"}
+    names = {
+        "objective": "The objective",
+        "gates": "--gate",
+        "inputs": "--input",
+        "known_failures": "--known-failure",
+        "folder": "This folder",
+    }
     return names.get(field, f"--{field.replace('_', '-')}")
 
 

@@ -1,11 +1,13 @@
 """What makes work acceptable, and how often it may be revised."""
 
+import shlex
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
 from agentsam.contracts.documents import Document, Id, Text
 from agentsam.contracts.errors import AgentsamError
+from agentsam.contracts.places import Folder
 from agentsam.contracts.values import milliseconds
 
 MAX_REVISIONS = 100
@@ -27,7 +29,7 @@ class Command(Document):
     """A shell command, run in a clean checkout. A plain string stands for `run`."""
 
     run: Text
-    folder: str = ""
+    folder: Folder = ""
     """Where it runs, relative to the top of the checkout."""
     timeout: Span = "30m"
     report: str | None = None
@@ -39,6 +41,17 @@ class Command(Document):
     """Names of environment variables that it may see."""
     host: bool = False
     """Run it in the user's own folder, unsandboxed, with the work as $AGENTSAM_COMMIT."""
+
+    @property
+    def script(self) -> str:
+        """`run`, for a shell that starts at the top. Status 126 says that it could not start."""
+        if not self.folder:
+            return self.run
+        return f"cd {shlex.quote(f'./{self.folder}')} || exit 126\n{self.run}"
+
+    @property
+    def shown(self) -> str:
+        return f"{self.run} (in {self.folder}/)" if self.folder else self.run
 
     @model_validator(mode="before")
     @classmethod

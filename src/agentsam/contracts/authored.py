@@ -1,5 +1,6 @@
 """Validation of what a person wrote: an unknown key is a mistake, and the error says where."""
 
+import contextlib
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
@@ -27,8 +28,22 @@ def parse_authored(kind: type[T], data: Any, place: Callable[[Location], str]) -
             key = str(problem["loc"][-1])
             message = f"unknown key {key!r}.{suggestion(key, _keys(adapter.json_schema()))}"
         else:
-            message = problem["msg"].removeprefix("Value error, ").rstrip(".") + "."
+            message = _sentence(problem["msg"])
         raise invalid(f"{place(location)}: {message}") from None
+
+
+@contextlib.contextmanager
+def explaining(place: Callable[[Location], str]) -> Iterator[None]:
+    """Around a typed constructor: a value that it refuses becomes an error for a person."""
+    try:
+        yield
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise invalid(f"{place(problem['loc'])}: {_sentence(problem['msg'])}") from None
+
+
+def _sentence(message: str) -> str:
+    return message.removeprefix("Value error, ").rstrip(".") + "."
 
 
 def dotted(location: Location) -> str:

@@ -33,6 +33,8 @@ class Work(Body):
     objective: Text | None = None
     gates: list[Text] = []
     """By default those of the server's settings."""
+    keep_green: bool = False
+    known_failures: list[Text] = []
     repository: str | None = None
     """A name under [server.repositories]."""
     workflow: Text | None = None
@@ -80,7 +82,7 @@ class Decide(Body):
     wait_id: str | None = None
     """The approval that was shown. Without it, the only open one in the run's tree."""
     tree: str | None = None
-    """Refuse unless the approval is for this git tree."""
+    """Refuse unless the approval is for this git tree. The start of its id is enough."""
     note: str | None = None
 
 

@@ -6,6 +6,7 @@ from pydantic import Field, JsonValue
 
 from agentsam.contracts.acceptance import MAX_REVISIONS
 from agentsam.contracts.documents import Document, Text
+from agentsam.contracts.places import Folder, Pattern
 from agentsam.contracts.task import Task
 
 
@@ -20,7 +21,9 @@ class TaskRequest(Document):
     preset: str | None = None
     inputs: dict[str, JsonValue] = {}
     gates: list[Text] = []
-    allow_edit: list[Text] = []
+    folder: Folder = ""
+    """Where the shell commands in `gates` run. A named command has a folder of its own."""
+    allow_edit: list[Pattern] = []
     keep_green: bool = False
     known_failures: list[Text] = []
     max_revisions: Annotated[int, Field(ge=0, le=MAX_REVISIONS)] | None = None
@@ -33,5 +36,5 @@ class TaskRequest(Document):
     repository: Text | None = None
     """A git URL or a path, with "#BRANCH" if wanted. Without one it is the project."""
     run_id: str | None = None
-    """Repeating it returns the earlier run."""
+    """Repeating the request returns the earlier run, and any other request is refused."""
     metadata: dict[str, Any] = {}

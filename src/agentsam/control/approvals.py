@@ -6,7 +6,6 @@ from typing import Any
 from uuid import uuid4
 
 from agentsam.contracts.control import NewApproval
-from agentsam.contracts.errors import AgentsamError
 from agentsam.contracts.values import to_json
 from agentsam.control.built_in import APPROVAL
 from agentsam.control.feedback import pending_promotions
@@ -55,21 +54,6 @@ def get(app: App, wait_id: str) -> Wire:
 def listed(app: App, run_id: str | None, status: str, limit: int) -> list[Wire]:
     found = host_of(app).database.read(questions.approvals, run_id, status, limit)
     return list(map(_to_wire, found))
-
-
-def bound_to_tree(app: App, run_id: str, wait: str | None, tree: str) -> str:
-    """The id of the approval that is meant. An id never stands for another tree."""
-    members = {member.id for member in app.tree(run_id)}
-    root_id = app.get(run_id).root_id
-    asked = host_of(app).database.read(
-        questions.approvals, root_id, "all" if wait else "pending", _INBOX_LIMIT
-    )
-    for question in asked:
-        action = question.request["action"]
-        is_meant = question.run_id in members and wait in (None, question.id, question.name)
-        if is_meant and isinstance(action, dict) and action.get("tree") == tree:
-            return question.id
-    raise AgentsamError("tree_changed", f"Run {run_id} asks for no approval of the tree {tree}.")
 
 
 def inbox(app: App) -> Wire:

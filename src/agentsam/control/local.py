@@ -6,10 +6,12 @@ import getpass
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
+from agentsam.contracts.approval import TreeApproval
 from agentsam.contracts.errors import AgentsamError, invalid, suggestion
 from agentsam.contracts.policies import Budget
 from agentsam.contracts.records import RunInfo
 from agentsam.contracts.states import Status
+from agentsam.control import deciding
 from agentsam.control.foreground import PATIENCE_MS, work_on
 from agentsam.control.starting.replication import replica_of
 from agentsam.engine.app import App, host_of
@@ -17,7 +19,8 @@ from agentsam.store import runs
 from agentsam.store.database import Tx
 from agentsam.store.endings import ATTACHED
 from agentsam.store.reading import queries
-from agentsam.work.built_in import TASK
+from agentsam.system.project import Project
+from agentsam.work.record.task_run import TaskRun, is_task
 
 if TYPE_CHECKING:
     from agentsam.contracts.requests import TaskRequest
@@ -35,6 +38,10 @@ class LocalControl:
     def __init__(self, app: App) -> None:
         self.app = app
         self._host = host_of(app)
+
+    @property
+    def project(self) -> Project:
+        return self._host.project
 
     def start(self, request: TaskRequest, file: AuthoredFile | None = None) -> str:
         from agentsam.control.starting.tasks import start_task
@@ -64,8 +71,9 @@ class LocalControl:
         limit: int = 50,
         text: str | None = None,
     ) -> list[Wire]:
-        for status in set(statuses) - set(Status):
-            raise invalid(f"There is no status {status!r}.{suggestion(status, map(str, Status))}")
+        if unknown := sorted(set(statuses) - set(Status)):
+            hint = suggestion(unknown[0], map(str, Status))
+            raise invalid(f"There is no status {unknown[0]!r}.{hint}")
         page = before and self.resolve(before), limit
         found = self._host.database.read(queries.list_runs, statuses, workflow, *page, text)
         return [run.to_wire() for run in found]
@@ -111,7 +119,7 @@ class LocalControl:
     def state(self, run_id: str) -> Wire | None:
         """`agentsam.run-state.v1`, or None for a run that is not a task."""
         run = self.app.get(self.resolve(run_id))
-        if run.workflow != TASK.name or run.kind != "run":
+        if not is_task(run):
             return None
         from agentsam.work.record.history import History
 
@@ -120,12 +128,12 @@ class LocalControl:
     def receipt(self, run_id: str) -> Wire:
         run, *_ = members = self.app.tree(self.resolve(run_id))
         work = None
-        if run.workflow == TASK.name and run.kind == "run":
+        if is_task(run):
             from agentsam.work.record.sealing import seal
 
             work = seal(self._host.database, run.id)
-            if work["result"]["branch"] and (cargo := self._cargo(run.id)):
-                cargo.bring_branch_home()
+            if work["result"]["branch"] and (replica := self._replica(run.id)):
+                replica.bring_branch_home()
         retrievals = [
             event.data["receipt"]
             for member in members
@@ -140,24 +148,37 @@ class LocalControl:
         return knowledge.receipt(self.app, run_id)
 
     def approve(
-        self, run_id: str, wait: str | None = None, by: str | None = None, note: str | None = None
+        self,
+        run_id: str,
+        wait: str | None = None,
+        *,
+        by: str | None = None,
+        note: str | None = None,
+        tree: str | None = None,
     ) -> bool:
-        return self.app.approve(self.resolve(run_id), wait, by=by or _user(), note=note)
+        run_id, by = self.resolve(run_id), by or _user()
+        if tree is not None:
+            wait = self._host.database.read(deciding.approval_of_tree, run_id, wait, tree)
+        elif wait is None:
+            wait = self._host.database.read(deciding.approval_in_view, run_id, by)
+        return self.app.approve(run_id, wait, by=by, note=note)
 
     def reject(
         self,
         run_id: str,
         wait: str | None = None,
+        *,
         by: str | None = None,
         note: str | None = None,
         final: bool = False,
+        tree: str | None = None,
     ) -> bool:
         """A note asks for a revision, unless the rejection is `final`."""
-        said = (note or "").strip() or None
+        run_id, said = self.resolve(run_id), (note or "").strip() or None
+        if tree is not None:
+            wait = self._host.database.read(deciding.approval_of_tree, run_id, wait, tree)
         details = {"verdict": "fail" if final or not said else "revise"}
-        return self.app.reject(
-            self.resolve(run_id), wait, by=by or _user(), note=said, details=details
-        )
+        return self.app.reject(run_id, wait, by=by or _user(), note=said, details=details)
 
     def answer(
         self, run_id: str, value: Any, wait: str | None = None, by: str | None = None
@@ -182,7 +203,7 @@ class LocalControl:
 
     def retry(self, run_id: str, budget: Budget | None = None) -> str:
         run = self.app.get(self.resolve(run_id))
-        if run.workflow == TASK.name and run.error and run.error.code in _SETTLED:
+        if is_task(run) and run.error and run.error.code in _SETTLED:
             raise AgentsamError(
                 "conflict",
                 f"Run {run.id} was refused, and a retry would replay that; start a new run.",
@@ -232,25 +253,18 @@ class LocalControl:
         from agentsam.work.record.verify import verify
 
         run, project = self._task(run_id)[0], self._host.project
-        if cargo := self._cargo(run.id):
-            project = cargo.as_published(f"agentsam/{run.id}")
+        if replica := self._replica(run.id):
+            project = replica.as_published(f"agentsam/{run.id}")
         return verify(project, self._host.database, run.id, rerun)
 
-    def _cargo(self, run_id: str) -> Replica | None:
+    def _replica(self, run_id: str) -> Replica | None:
         return replica_of(self._host, self._host.database.read(runs.get, run_id).cargo)
 
     def _task(self, run_id: str) -> tuple[RunInfo, Start, str]:
-        from agentsam.trees.snapshots import Start
-
-        run = self.app.get(self.resolve(run_id))
-        if run.workflow != TASK.name or run.kind != "run":
-            raise invalid(
-                f"Run {run.id} is a {run.workflow} run, and only a task has a result tree."
-            )
-        site = self._host.database.read(queries.arguments, run.id)[0]["job"]["gate_site"]
-        if cargo := self._cargo(run.id):
-            cargo.bring_trees(self._host.project)
-        return run, Start(**site["start"]), site["keep"]
+        task = self._host.database.read(TaskRun.read, self.resolve(run_id))
+        if replica := replica_of(self._host, task.replica):
+            replica.bring_trees(self._host.project)
+        return task.run, task.start, task.keep
 
     def _accepted(self, run_id: str, unaccepted: bool) -> tuple[RunInfo, Start]:
         run, start, _ = self._task(run_id)
@@ -263,8 +277,8 @@ class LocalControl:
 
     def _latest_tree(self, run: RunInfo) -> str | None:
         members = self._host.database.read(queries.own_tree, run.id)
-        actions = [wait.request.get("action") for member in members for wait in member.waits]
-        asked = [a["tree"] for a in actions if isinstance(a, dict) and "protected" in a]
+        actions = (TreeApproval.of(wait.request) for member in members for wait in member.waits)
+        asked = [action.tree for action in actions if action]
         tree: str | None = asked[0] if asked else self.receipt(run.id)["work"]["result"]["tree"]
         return tree
 

@@ -26,13 +26,13 @@ from agentsam.control.starting.replication import replica_of
 from agentsam.control.starting.tasks import resolved
 from agentsam.engine.app import App, host_of
 from agentsam.store import ledger, runs
-from agentsam.store.reading import queries
 from agentsam.system.project import Project
 from agentsam.trees.objects import EMPTY_TREE
 from agentsam.trees.snapshots import Snapshots, Start
 from agentsam.work.compile.preparing import prepare
 from agentsam.work.compile.settings import task_settings
 from agentsam.work.inputs import TaskInput
+from agentsam.work.record.task_run import TaskRun
 
 MAX_EARLIER_RUNS = 20
 
@@ -174,21 +174,18 @@ def _earlier_runs(app: App, snapshots: Snapshots) -> Iterator[_Trial]:
             continue
         if database.read(runs.find, run_id) is None:  # pruned, with its trees
             continue
-        run, order = app.get(run_id), database.read(queries.arguments, run_id)[0]
-        frozen, start = run.metadata["catalog"], Start(**order["job"]["gate_site"]["start"])
+        earlier = database.read(TaskRun.read, run_id)
+        frozen, start = earlier.run.metadata["catalog"], earlier.start
         # Work should get done. A check should refuse, unless a person calls it a false alarm.
-        accepted = _writes(order["root"]) or bool(is_good)
+        accepted = any(n.output_type == "change" for n in earlier.root.walk()) or bool(is_good)
         request = {key: frozen[key] for key in ("cookbook", "preset", "gates")}
+        request["folder"] = frozen.get("folder", "")
         why = (word and word.get("note")) or f"It ended as {ending['stopReason']}."
-        if cargo := replica_of(host_of(app), database.read(runs.get, run_id).cargo):
-            cargo.bring_trees(host_of(app).project)
+        if replica := replica_of(host_of(app), earlier.replica):
+            replica.bring_trees(host_of(app).project)
         snapshots.with_files(start.tree, {})  # kept for as long as this run is
         expect = Expectation(accepted=accepted)
         yield _Trial(f"run {run_id}", why, request | {"inputs": frozen["given"]}, start, expect)
-
-
-def _writes(node: dict[str, Any]) -> bool:
-    return node.get("output", {}).get("type") == "change" or any(map(_writes, node["nodes"]))
 
 
 def _case(

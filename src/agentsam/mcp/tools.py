@@ -5,13 +5,14 @@ files that may be edited come from the project's settings alone.
 """
 
 import time
+from collections.abc import Iterable
 from typing import Annotated
 
 import anyio
 from pydantic import Field, JsonValue
 
 from agentsam.contracts.acceptance import MAX_REVISIONS
-from agentsam.contracts.authored import dotted, parse_authored
+from agentsam.contracts.authored import dotted, explaining
 from agentsam.contracts.errors import invalid
 from agentsam.contracts.requests import TaskRequest
 from agentsam.control import knowledge
@@ -20,7 +21,7 @@ from agentsam.engine.app import host_of
 from agentsam.mcp.attendant import Attendant, has_ended
 from agentsam.system.process import BoundedOutput
 from agentsam.system.project import SETTINGS_FILE
-from agentsam.work.compile.settings import named_commands, task_settings
+from agentsam.work.compile.settings import TaskSettings, named_commands, task_settings
 
 _OURS = {"surface": "mcp"}
 _MOST_BYTES = 60_000
@@ -97,21 +98,28 @@ class Tools:
         max_revisions: Annotated[int | None, Field(ge=0, le=MAX_REVISIONS)] = None,
         approve: Annotated[bool, Field(description="Have a person approve the result.")] = False,
         run_id: Annotated[str | None, Field(description="Repeating it starts nothing.")] = None,
+        keep_green: Annotated[bool, Field(description="It is to change no behaviour.")] = False,
+        known_failures: Annotated[tuple[str, ...], Field(description="May go on failing.")] = (),
     ) -> Wire:
         """Have the project's agent do a task on a private copy, until the project's checks pass.
 
         Returns at once. An accepted run leaves a git branch; the working tree is not changed.
         """
-        usual, named = task_settings(self._project).gates, named_commands(self._project)
-        for gate in gates:
-            if not self._any_gate and gate not in (*usual, *named):
-                raise invalid(
-                    f"{gate!r} is not a gate in {SETTINGS_FILE}, which has"
-                    f" {', '.join(map(repr, dict.fromkeys((*usual, *named)))) or 'none'}."
-                )
-        asked: Wire = {"objective": objective, "gates": [*usual, *gates], "metadata": _OURS}
-        asked |= {"approve": approve, "run_id": run_id, "max_revisions": max_revisions}
-        return self.get_run(self._control.start(parse_authored(TaskRequest, asked, dotted)))
+        settings = task_settings(self._project)
+        with explaining(dotted):
+            request = TaskRequest(
+                objective=objective,
+                gates=[*settings.gates, *gates],
+                keep_green=keep_green,
+                known_failures=list(known_failures),
+                max_revisions=max_revisions,
+                approve=approve,
+                run_id=run_id,
+                metadata=_OURS,
+            )
+        if not self._any_gate:
+            _hold_to_settings(request, settings, named_commands(self._project))
+        return self.get_run(self._control.start(request))
 
     def answer_question(self, run_id: str, answer: str, wait_id: str | None = None) -> Wire:
         """Answer a question that a run's agent has asked. An approval is not a question."""
@@ -142,6 +150,21 @@ class Tools:
         if run["unattended"] and not (self._attendant and _is_ours(run)):
             return "No worker is alive for it. The user can start one with `agentsam worker`."
         return "Use wait_for_run."
+
+
+def _hold_to_settings(request: TaskRequest, settings: TaskSettings, named: Iterable[str]) -> None:
+    """A client is an agent, and it is not for an agent to say what counts as proof."""
+    offered = dict.fromkeys((*settings.gates, *named))
+    for gate in request.gates:
+        if gate not in offered:
+            listed = ", ".join(map(repr, offered)) or "none"
+            raise invalid(f"{gate!r} is not a gate in {SETTINGS_FILE}, which has {listed}.")
+    is_excused = set(request.known_failures) - set(settings.known_failures)
+    if is_excused or (request.keep_green and not settings.keep_green):
+        raise invalid(
+            "keep_green and known_failures would spare this work a person's decision, so they"
+            f" need the user's word: [task] in {SETTINGS_FILE}, or `agentsam mcp --any-gate`."
+        )
 
 
 def _is_ours(run: Wire) -> bool:

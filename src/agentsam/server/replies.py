@@ -16,6 +16,7 @@ _STATUSES = {
     "method_not_allowed": 405,
     "payload_too_large": 413,
     "acp_request_failed": 500,
+    "tree_unseen": 409,
     "store_corrupt": 500,
     **dict.fromkeys(("git_failed", "transport_unreachable"), 502),
     **dict.fromkeys(("conflict", "already_exists", "tree_changed", "wait_ambiguous"), 409),

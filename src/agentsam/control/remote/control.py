@@ -33,6 +33,11 @@ class RemoteControl:
         self.url = self._server.url
         self._whole_ids: set[str] = set()
 
+    @property
+    def project(self) -> Project:
+        """The clone that the caller is in, and not the server's."""
+        return Project.find()
+
     def close(self) -> None:
         self._server.close()
 
@@ -120,13 +125,27 @@ class RemoteControl:
     def knowledge_receipt(self, run_id: str) -> Wire:
         return dict(self._server.get(self._path(run_id, "knowledge")))
 
-    def approve(self, run_id: str, wait: str | None = None, *, note: str | None = None) -> bool:
-        return bool(self._post(run_id, "approve", waitId=wait, note=note)["decisionRecorded"])
+    def approve(
+        self,
+        run_id: str,
+        wait: str | None = None,
+        *,
+        note: str | None = None,
+        tree: str | None = None,
+    ) -> bool:
+        approved = self._post(run_id, "approve", waitId=wait, note=note, tree=tree)
+        return bool(approved["decisionRecorded"])
 
     def reject(
-        self, run_id: str, wait: str | None = None, *, note: str | None = None, final: bool = False
+        self,
+        run_id: str,
+        wait: str | None = None,
+        *,
+        note: str | None = None,
+        final: bool = False,
+        tree: str | None = None,
     ) -> bool:
-        rejected = self._post(run_id, "reject", waitId=wait, note=note, final=final)
+        rejected = self._post(run_id, "reject", waitId=wait, note=note, final=final, tree=tree)
         return bool(rejected["decisionRecorded"])
 
     def answer(self, run_id: str, value: Any, wait: str | None = None) -> None:
@@ -152,7 +171,7 @@ class RemoteControl:
         from agentsam.control.changes import apply_files
 
         change = self._server.get(self._path(run_id, "files"), unaccepted=unaccepted)
-        return {"runId": change["runId"], "changes": apply_files(Project.find(), change["files"])}
+        return {"runId": change["runId"], "changes": apply_files(self.project, change["files"])}
 
     def verify(self, run_id: str, rerun: bool = False) -> Wire:
         return self._post(run_id, "verify", rerun=rerun)
@@ -172,7 +191,7 @@ class RemoteControl:
         body = request.model_dump(mode="json", exclude_unset=True)
         if file:
             with contextlib.suppress(ValueError):
-                body["taskFile"] = os.fspath(file.path.resolve().relative_to(Project.find().root))
+                body["taskFile"] = os.fspath(file.path.resolve().relative_to(self.project.root))
         try:
             return dict(self._server.post(path, **body))
         except AgentsamError as error:

@@ -2,35 +2,32 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from hashlib import sha256
-from json import dumps
 from typing import Any
 
 from agentsam.agents.spec import KEYS, agent_settings
 from agentsam.contracts.control import PRIORITIES, Handoff, Spawn, Start, Work
-from agentsam.contracts.documents import ContextRef, Document
+from agentsam.contracts.documents import ContextRef
 from agentsam.contracts.errors import AgentsamError, invalid, suggestion
 from agentsam.contracts.policies import DEFAULT_QUEUE
 from agentsam.contracts.requests import TaskRequest
 from agentsam.contracts.task import Task
 from agentsam.contracts.values import check_run_id
 from agentsam.control.built_in import GROUP
+from agentsam.control.starting.repeats import once
 from agentsam.control.starting.replication import replica_of
-from agentsam.control.starting.tasks import start_task
+from agentsam.control.starting.tasks import launch_task, start_task
 from agentsam.control.wiring import built_ins
 from agentsam.engine.app import App, host_of
 from agentsam.runtimes.inventory import select_runtime
 from agentsam.store import api_runs, children, runs
 from agentsam.store.database import Tx
 from agentsam.store.queueing import workers
-from agentsam.store.reading import queries
 from agentsam.store.runs import NewRun
 from agentsam.system.project import Project
-from agentsam.work.built_in import TASK
+from agentsam.work.record.task_run import TaskRun, is_task
 
 Launch = Callable[[Tx, NewRun], str]
 REPOSITORY = "repositoryName"
-_DIGEST = "requestDigest"
 # What a caller says about itself is kept in the metadata, under its name in `agentsam.run.v1`.
 _CLIENT_KEYS = {
     "account_id": "accountId",
@@ -48,10 +45,7 @@ _CLIENT_KEYS = {
 
 
 def task(app: App, request: TaskRequest, by: str) -> str:
-    def begin(facts: dict[str, Any]) -> str:
-        return start_task(app, request.model_copy(update={"metadata": request.metadata | facts}))
-
-    return _once(app, request.run_id, request, None, by, begin)
+    return start_task(app, request, facts={"startedBy": by})
 
 
 def start(app: App, body: Start, by: str) -> str:
@@ -76,9 +70,8 @@ def hand_off(app: App, run_id: str, body: Handoff, by: str) -> str:
     earlier, inherited = app.get(run_id), None
     if earlier.kind != "run":
         raise invalid(f"Run {run_id} is a {earlier.kind} job, which cannot be handed off.")
-    if earlier.workflow == TASK.name and body.workflow is None:
-        order = host_of(app).database.read(queries.arguments, run_id)[0]
-        inherited = Task.model_validate(order["job"]["task"])
+    if is_task(earlier) and body.workflow is None:
+        inherited = host_of(app).database.read(TaskRun.read, run_id).task
     elif body.objective is not None:
         inherited = Task(objective=body.objective) if body.context else None
     elif body.workflow is None:
@@ -102,8 +95,8 @@ def repository_of(app: App, run_id: str) -> str | None:
     for named in (app.get(run.id), app.get(run.root_id)):
         if isinstance(name := named.metadata.get(REPOSITORY), str):
             return name
-    cargo = replica_of(host, run.cargo)
-    return cargo.origin.url if cargo else None
+    replica = replica_of(host, run.cargo)
+    return replica.origin.url if replica else None
 
 
 def workflows(app: App) -> list[str]:
@@ -139,12 +132,15 @@ def _begin(
         return launch(tx, replace(new, priority=PRIORITIES[body.priority]))
 
     def begin(facts: dict[str, Any]) -> str:
-        metadata = body.metadata | facts | ({"client": client} if client else {})
+        metadata = (
+            body.metadata | facts | {"startedBy": by} | ({"client": client} if client else {})
+        )
         if body.workflow is None and (body.objective or inherited):
             request = _task_request(Project(host.project.root), body, inherited)
             update = {"run_id": run_id, "metadata": metadata}
-            return start_task(app, request.model_copy(update=update), launch=prioritised)
-        if body.gates or (body.objective and body.workflow):
+            return launch_task(host, request.model_copy(update=update), None, prioritised)
+        is_judged = body.gates or body.keep_green or body.known_failures
+        if is_judged or (body.objective and body.workflow):
             raise invalid("Give an objective with its gates, or a workflow with its arguments.")
         target = host.registry.find(_known(app, body.workflow) if body.workflow else GROUP.name)
         arguments = target.encode_arguments(body.arguments if body.workflow else ())
@@ -152,31 +148,7 @@ def _begin(
         new = NewRun(run_id or runs.new_run_id(), target.name, arguments, queue, metadata=metadata)
         return host.database.write(prioritised, new)
 
-    return _once(app, run_id, body, relative, by, begin)
-
-
-def _once(
-    app: App,
-    run_id: str | None,
-    body: Document,
-    relative: str | None,
-    by: str,
-    begin: Callable[[dict[str, Any]], str],
-) -> str:
-    """An id that is in use stands for the same request, or the request is refused."""
-    if run_id is None:
-        return begin({"startedBy": by})
-    asked = dumps([type(body).__name__, relative, body.to_wire()], sort_keys=True)
-    digest = sha256(asked.encode()).hexdigest()
-    if not host_of(app).database.read(runs.find, check_run_id(run_id)):
-        try:
-            run_id = begin({"startedBy": by, _DIGEST: digest})
-        except AgentsamError as error:
-            if error.code != "already_exists":  # the repeat overtook the first request
-                raise
-    if app.get(run_id).metadata.get(_DIGEST) != digest:
-        raise AgentsamError("already_exists", f"Run {run_id} was started by a different request.")
-    return run_id
+    return once(app, run_id, body, begin, relative)
 
 
 def _known(app: App, workflow: str) -> str:
@@ -194,6 +166,8 @@ def _task_request(project: Project, body: Work, inherited: Task | None) -> TaskR
         objective=body.objective,
         task=inherited,
         gates=body.gates,
+        keep_green=body.keep_green,
+        known_failures=body.known_failures,
         model=_model(project, body.model_key),
         runtime=runtime,
         repository=body.repository,

@@ -1,6 +1,5 @@
 """From a request to a run: flags and settings become one task, which is checked and frozen."""
 
-from collections.abc import Callable
 from typing import Any
 
 from agentsam.agents.compiler import compile_prompt
@@ -17,10 +16,10 @@ from agentsam.contracts.requests import TaskRequest
 from agentsam.contracts.task import Environment, Task
 from agentsam.contracts.values import check_run_id
 from agentsam.control.starting import replication
+from agentsam.control.starting.repeats import once
 from agentsam.engine.app import App, host_of
 from agentsam.engine.host import Host
 from agentsam.store import children, runs
-from agentsam.store.database import Tx
 from agentsam.system.authored_files import AuthoredFile
 from agentsam.system.git import try_git
 from agentsam.system.project import Project
@@ -38,10 +37,22 @@ def start_task(
     app: App,
     request: TaskRequest,
     file: AuthoredFile | None = None,
-    launch: Callable[[Tx, runs.NewRun], str] = children.start,
+    facts: dict[str, Any] | None = None,
 ) -> str:
-    """`file` is the one that the request's task was read from, and `launch` stores the run."""
-    host = host_of(app)
+    """`file` is the one that the request's task was read from. `facts` join the run's metadata."""
+
+    def begin(marks: dict[str, Any]) -> str:
+        metadata = request.metadata | (facts or {}) | marks
+        marked = request.model_copy(update={"metadata": metadata})
+        return launch_task(host_of(app), marked, file, children.start)
+
+    return once(app, request.run_id, request, begin)
+
+
+def launch_task(
+    host: Host, request: TaskRequest, file: AuthoredFile | None, launch: replication.Launch
+) -> str:
+    """`launch` stores the run."""
     with replication.source(host.project, request.repository) as (project, url):
         return _start(host, project, url, request, file, launch)
 
@@ -58,26 +69,22 @@ def _start(
         raise invalid(f"{project.root} is not in a git repository; run `git init` there first.")
     task, root, agent = resolved(project, request, file)
     run_id = runs.new_run_id() if request.run_id is None else _usable_id(project, request.run_id)
-    if request.run_id and (earlier := host.database.read(runs.find, run_id)):
-        if earlier.workflow != TASK.name:
-            raise AgentsamError("conflict", f"Run {run_id} exists and is not a task.")
-        return run_id
     runtime = request.runtime or task_settings(project).runtime
     # Not the run's id, which a repeated request shares with a run that needs its trees.
     keep = runs.new_run_id() if request.run_id else run_id
     named = project.root / request.task_file if request.task_file else None
     try:
-        order = prepare(project, keep, task, root, agent, runtime, file.path if file else named)
+        frozen = prepare(project, keep, task, root, agent, runtime, file.path if file else named)
         new = runs.NewRun(
             run_id,
             TASK.name,
-            TASK.encode_arguments([order]),
+            TASK.encode_arguments([frozen]),
             str(TASK.queue),
             budget=task.execution.budget.to_budget() if task.execution.budget else None,
             metadata=task.metadata | request.metadata | {"objective": task.objective[:500]},
         )
         return host.database.write(
-            replication.with_replica(host, project, url, order.job, launch), new
+            replication.with_replica(host, project, url, frozen.job, launch), new
         )
     except AgentsamError:
         if project.snapshots.exists():
@@ -150,16 +157,18 @@ def _checked(
     trial: bool = False,
 ) -> tuple[Task, Node]:
     if recipe is None:
-        task = _with_shorthand(project, request, _base_task(request))
+        is_bare = request.task is None and not request.gates
+        usual = task_settings(project).gates if is_bare else []
+        task = _with_shorthand(project, request, _base_task(request), usual)
         return task, checked_graph(task, file.place if file else dotted).nodes[0]
     recipe.fill(request.inputs, request.objective)
-    gates = list(request.gates)
-    if recipe.changes_files() and not (gates or trial):
-        gates = task_settings(project).gates
-    tuned = request.model_copy(update={"gates": gates + recipe.gates})
-    task = _with_shorthand(project, tuned, composing.bare_task(recipe))
+    is_unsaid = recipe.changes_files() and not (request.gates or trial)
+    usual = task_settings(project).gates if is_unsaid else []
+    task = _with_shorthand(project, request, composing.bare_task(recipe), usual + recipe.gates)
     task = composing.with_steps(recipe, task, trial=trial)
-    task.metadata["catalog"]["gates"] = gates
+    task.metadata["catalog"]["gates"] = request.gates or usual
+    if request.gates and request.folder:
+        task.metadata["catalog"]["folder"] = request.folder
     return task, composing.checked_root(recipe, task)
 
 
@@ -174,17 +183,20 @@ def _base_task(request: TaskRequest) -> Task:
     return task.model_copy(update={"objective": objective, "inputs": task.inputs | request.inputs})
 
 
-def _with_shorthand(project: Project, request: TaskRequest, task: Task) -> Task:
+def _with_shorthand(
+    project: Project, request: TaskRequest, task: Task, gates_at_the_top: list[str]
+) -> Task:
     settings, named = task_settings(project), named_commands(project)
     commands = named | task.commands
     criteria = list(task.acceptance.criteria)
-    is_bare = request.task is None and request.cookbook is None and request.preset is None
-    for gate in dict.fromkeys(request.gates or (settings.gates if is_bare else ())):
+    gates = [(gate, "" if gate in commands else request.folder) for gate in request.gates]
+    gates += [(gate, "") for gate in gates_at_the_top]
+    for gate, folder in dict.fromkeys(gates):
         name = _unused("gate", {*commands, *(criterion.id for criterion in criteria)})
         reference = gate if gate in commands else name
-        command = commands.setdefault(reference, Command(run=gate))
+        command = commands.setdefault(reference, Command(run=gate, folder=folder))
         evaluator = Evaluator(type="command", command_ref=reference)
-        description = "A hidden gate" if command.hidden else command.run
+        description = "A hidden gate" if command.hidden else command.shown
         criteria.append(Criterion(id=name, description=description, evaluator=evaluator))
     if request.approve and not any(c.evaluator.type == "human" and c.required for c in criteria):
         name = _unused("approval", {criterion.id for criterion in criteria})

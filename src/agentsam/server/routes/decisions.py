@@ -20,15 +20,16 @@ router = APIRouter(tags=["deciding"])
 def approve(caller: Approver, server: Parts, run_id: RunId, body: bodies.Approve) -> Response:
     """Say yes to the approval that the run or one of its descendants waits for."""
     decide = server.control.approve if body.decision == "approved" else server.control.reject
-    is_new = decide(run_id, _meant(server, run_id, body), caller.name, body.note)
+    is_new = decide(run_id, body.wait_id, by=caller.name, note=body.note, tree=body.tree)
     return reply(_run(server, run_id) | {"decisionRecorded": is_new})
 
 
 @router.post("/v1/runs/{run_id}/reject")
 def reject(caller: Approver, server: Parts, run_id: RunId, body: bodies.Reject) -> Response:
     """Say no. With a note a task is revised; without one it ends."""
-    wait = _meant(server, run_id, body)
-    is_new = server.control.reject(run_id, wait, caller.name, body.note, body.final)
+    is_new = server.control.reject(
+        run_id, body.wait_id, by=caller.name, note=body.note, final=body.final, tree=body.tree
+    )
     return reply(_run(server, run_id) | {"decisionRecorded": is_new})
 
 
@@ -110,15 +111,9 @@ def decide_approval(
     """Repeating a decision changes nothing; the opposite one is refused."""
     run_id = approvals.get(server.app, approval_id)["askingRunId"]
     decide = server.control.approve if body.decision == "approved" else server.control.reject
-    is_new = decide(run_id, approval_id, caller.name, body.reason)
+    is_new = decide(run_id, approval_id, by=caller.name, note=body.reason)
     decided = approvals.get(server.app, approval_id)
     return reply({"approval": decided, "spawn": None, "idempotent": not is_new})
-
-
-def _meant(server: Server, run_id: str, body: bodies.Decide) -> str | None:
-    if body.tree is None:
-        return body.wait_id
-    return approvals.bound_to_tree(server.app, run_id, body.wait_id, body.tree)
 
 
 def _run(server: Server, run_id: str) -> dict[str, object]:

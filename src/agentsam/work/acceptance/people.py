@@ -3,8 +3,10 @@
 from typing import Any
 
 from agentsam.contracts.acceptance import Criterion
+from agentsam.contracts.approval import TreeApproval
 from agentsam.contracts.errors import AgentsamError
 from agentsam.contracts.feedback import Evidence, Feedback, Finding, Subject, Verdict
+from agentsam.contracts.results import FileChange
 from agentsam.engine.hooks.chain import notifying
 from agentsam.exam.protection import Audit
 from agentsam.work.acceptance.state import INTEGRITY, Judgement
@@ -25,18 +27,19 @@ async def ask_person(
     if work.protected:
         listed = " ".join(finding.message for finding in work.protected[:5])
         summary = f"The gates pass, but the work changed what they check. {listed}"
-    action = {
-        "tree": tree,
-        "node": work.output.node,
-        "revision": work.revision,
-        "changes": [vars(change) for change in audit.changes[:_MAX_LISTED_CHANGES]],
-        "protected": [finding.to_wire() for finding in work.protected],
-        "output": work.output.value,
-    }
+    listed_changes = audit.changes[:_MAX_LISTED_CHANGES]
+    action = TreeApproval(
+        tree=tree,
+        node=work.output.node,
+        revision=work.revision,
+        changes=[FileChange(path=change.path, status=change.status) for change in listed_changes],
+        protected=work.protected,
+        output=work.output.value,
+    )
     timeout = (work.node.acceptance and work.node.acceptance.timeout) or (
         scope.job.task.acceptance.timeout
     )
-    asking = scope.run.approval(name, summary, action=action, timeout=timeout)
+    asking = scope.run.approval(name, summary, action=action.to_wire(), timeout=timeout)
     try:
         yes = await notifying(scope.run, scope.job.hooks, name, summary, asking)
         decision: dict[str, Any] = {"by": yes.by, "note": yes.note}
@@ -74,7 +77,7 @@ async def ask_person(
             subject=Subject(type="node", id=work.output.node),
             source="human",
             verdict=verdict,
-            findings=[finding] * bool(note or not approved),
+            findings=[finding] if note or not approved else [],
             evidence=[name],
             tree=tree,
             revision=work.revision,

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from agentsam.contracts.acceptance import MAX_REVISIONS, Command
 from agentsam.contracts.documents import Text
+from agentsam.contracts.places import Pattern
 from agentsam.contracts.task import Environment
 from agentsam.system.project import Project
 
@@ -15,7 +16,7 @@ class TaskSettings(Environment):
 
     gates: list[Text] = []
     """Shell commands, or names under [commands]."""
-    allow_edit: list[str] = []
+    allow_edit: list[Pattern] = []
     keep_green: bool = False
     known_failures: list[Text] = []
     max_revisions: Annotated[int, Field(ge=0, le=MAX_REVISIONS)] | None = None

@@ -13,6 +13,7 @@ from agentsam.contracts.authored import Location, dotted
 from agentsam.contracts.documents import Id
 from agentsam.contracts.errors import invalid, suggestion
 from agentsam.contracts.graph import Composition, Node, Plan, WorkGraph
+from agentsam.contracts.places import pattern_problem
 from agentsam.contracts.task import Task
 from agentsam.work import outputs
 from agentsam.work.compile.compiler import ROOT, compile_task, dependencies, kind_of, last_worker
@@ -116,6 +117,9 @@ class _Checker:
     def judging(
         self, at: Location, wanted: Acceptance | None, policy: FeedbackPolicy | None
     ) -> None:
+        for index, pattern in enumerate(wanted.allow_edit if wanted else ()):
+            if problem := pattern_problem(pattern):
+                self.fail((*at, "acceptance", "allowEdit", index), f"{problem}.")
         seen = set()
         for index, criterion in enumerate(wanted.criteria if wanted else ()):
             here = (*at, "acceptance", "criteria", index)

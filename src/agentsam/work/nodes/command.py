@@ -43,8 +43,13 @@ async def run_node_command(
     done = await scope.run.step(
         f"{key}/command",
         _execute,
-        *(scope.run.project, command, site, tree, inputs, node.writes),
-        label=f"Run {command.run}",
+        scope.run.project,
+        command,
+        site,
+        tree,
+        inputs,
+        node.writes,
+        label=f"Run {command.shown}",
         timeout=step_seconds(command),
         reserve=Usage(tool_calls=1),
     )
@@ -95,7 +100,7 @@ async def _execute(
         async with Workspace(project, site) as workspace:
             await workspace.restore(tree)
             ran = collected = await workspace.run(
-                command.run,
+                command.script,
                 env=env | _exchange("{exchange}"),
                 files={"inputs.json": document},
                 collect=["output"],
@@ -107,7 +112,7 @@ async def _execute(
     step.attach(step.name, printed)
     if ran.exit_code != 0:
         how = "timed out" if ran.exit_code is None else f"exited with status {ran.exit_code}"
-        message = f"`{command.run}` {how}. {printed.strip()[-600:]}".strip()
+        message = f"`{command.shown}` {how}. {printed.strip()[-600:]}".strip()
         raise AgentsamError("command_failed", message, retry_class="replan")
     text = printed if written is None else redact(written.decode(errors="replace"), site.secrets)
     return Done(tree, text, ran.duration_ms)
@@ -131,7 +136,7 @@ async def _on_host(
         Path(folder, "inputs.json").write_bytes(inputs)
         env = site.host_variables() | site.named_secrets() | env | _exchange(folder)
         ran = await run_command(
-            shell(command.run),
+            shell(command.script),
             cwd=project.root,
             env=env | {"AGENTSAM_COMMIT": commit},
             timeout=seconds,

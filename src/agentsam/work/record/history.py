@@ -14,6 +14,7 @@ from agentsam.store import journal
 from agentsam.store.database import Tx
 from agentsam.store.reading import queries
 from agentsam.work.record import events
+from agentsam.work.record.task_run import TaskRun
 
 _STOPS: dict[str, StopReason] = {
     "revision_limit": "revision_limit",
@@ -41,7 +42,7 @@ class History:
         self._members = [run for run in queries.own_tree(tx, run_id) if run.kind == "run"]
         self._root = self._members[0]
         self._journals = [journal.events(tx, member.id) for member in self._members]
-        self._draft: dict[str, Any] = queries.arguments(tx, run_id)[0]["draft"]
+        self._draft = TaskRun.read(tx, run_id).draft
         self._lines: dict[str, dict[str, Any]] = self._draft["nodes"]
         self._result: dict[str, Any] = self._draft["result"]
         self._judged: dict[str, dict[str, Any]] = {}

@@ -11,6 +11,7 @@ from agentsam.store import ledger
 from agentsam.store.database import Tx
 from agentsam.store.reading import queries
 from agentsam.work.built_in import TASK
+from agentsam.work.record.task_run import TaskRun, is_task
 
 _MAX_FINDINGS = 50
 
@@ -76,10 +77,9 @@ def _append(
     facts: dict[str, Any],
     seen: Iterable[dict[str, Any]],
 ) -> ledger.Entry:
-    is_task = run.workflow == TASK.name and run.kind == "run"
     shared = {
         "cookbookId": _catalog(run).get("cookbook"),
-        "modelId": queries.arguments(tx, run.id)[0]["draft"].get("agent") if is_task else None,
+        "modelId": TaskRun.read(tx, run.id).agent if is_task(run) else None,
         "feedbackRef": feedback.id,
         "runRef": run.id,
     }

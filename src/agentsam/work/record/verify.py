@@ -21,6 +21,7 @@ from agentsam.work.inputs import TaskInput
 from agentsam.work.outputs import as_text
 from agentsam.work.record.history import History
 from agentsam.work.record.sealing import seal
+from agentsam.work.record.task_run import TaskRun
 
 Check = tuple[str, bool, str]
 
@@ -35,7 +36,7 @@ def verify(project: Project, database: Database, run_id: str, rerun: bool) -> di
         is_whole = database.read(History, run_id).digest() == receipt.journal
         said = "matches" if is_whole else "no longer matches"
         checks.append(("journal", is_whole, f"The journal {said} the receipt's hash."))
-        order = TaskInput.model_validate(database.read(queries.arguments, run_id)[0])
+        order = database.read(TaskRun.read, run_id).input
     except (ValueError, KeyError, TypeError, AgentsamError) as error:
         checks.append(("journal", False, f"The stored run is damaged: {error}"))
     else:
