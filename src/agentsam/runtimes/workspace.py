@@ -291,6 +291,8 @@ class Workspace:
             finally:
                 await self._end(call, running)
         pass_on(redactor.rest())
+        if exit_code != 0 and self._runtime:
+            pass_on(os.fsencode("".join(f"agentsam: {note}\n" for note in self._runtime.notes)))
         collected = {name: redactor.whole(content) for name, content in call.collected.items()}
         text = redact(output.text(), self._spec.secrets)
         return Ran(exit_code, text, elapsed_ms, output.omitted, collected)

@@ -41,6 +41,8 @@ class Runtime(ABC):
         self.project = project
         self.spec = spec
         self.checkout = checkout
+        self.notes: list[str] = []
+        """What the workspace lacks. A command that fails has them added to its output."""
 
     @property
     @abstractmethod

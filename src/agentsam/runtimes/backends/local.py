@@ -8,6 +8,7 @@ from agentsam.runtimes.backends.backend import Call, Launch, Runtime
 from agentsam.runtimes.environments import copying
 from agentsam.runtimes.environments.copying import Moves
 from agentsam.runtimes.environments.interpreters import Interpreters
+from agentsam.runtimes.environments.toolchains import SYSTEM
 from agentsam.trees.survey import is_dependencies
 
 
@@ -28,10 +29,10 @@ class Local(Runtime):
             source = (root / path).resolve()
             if source != root / path and source.is_relative_to(root):
                 copying.link(top / source.relative_to(root), top / path)
-            elif is_dependencies(root / path) or not copying.is_large(source):
+            elif source in copies:
+                copying.link(copies[source], top / path)
+            elif is_dependencies(root / path) or self._has_room_for(source, top / path):
                 copies[source] = top / path
-            else:
-                copying.link(source, top / path)
         interpreters = Interpreters(root, self.spec)
         outside = interpreters.outside()
         virtual = [prefix for prefix in outside if os.path.exists(prefix / "pyvenv.cfg")]
@@ -40,10 +41,43 @@ class Local(Runtime):
         moves = Moves(dict.fromkeys((root, *interpreters.aliases()), top) | copies)
         for source, target in copies.items():
             copying.copy(source, target, moves)
+        self._cut_links(copies, moves)
         stand_in = self.checkout.folder / "python"
         if outside != virtual and interpreters.stand_in(stand_in, moves):
             self._first_on_path = f"{stand_in}/bin{os.pathsep}"
         self._moves = moves
+
+    def _has_room_for(self, source: Path, place: Path) -> bool:
+        """A link is never the way out: through it, `rm -r data/*` would empty the user's folder."""
+        folder = self.checkout.folder
+        if not folder.is_relative_to(source) and not copying.is_too_large(source, folder):
+            return True
+        self.notes.append(
+            f"{os.path.relpath(place, self.top)} is not in this workspace: {self.spec.runtime}"
+            f" copies at most {copying.MOST_COPIED_BYTES >> 30} GiB of an ignored folder. The"
+            " sandbox shows one of any size."
+        )
+        return False
+
+    def _cut_links(self, copies: dict[Path, Path], moves: Moves) -> None:
+        """Links in the copies that lead to the user's other files get copies of those."""
+        made = dict(copies)
+        pending = list(copies.values())
+        while pending:
+            if is_dependencies(folder := pending.pop()):
+                continue
+            for place, target in list(copying.links_out_of(folder, self.checkout.folder)):
+                # A program finds its libraries from where it really is.
+                is_program = target.is_file() and os.access(target, os.X_OK)
+                if is_program or any(map(target.is_relative_to, SYSTEM)):
+                    continue
+                place.unlink()
+                if target in made:
+                    copying.link(made[target], place)
+                elif self._has_room_for(target, place):
+                    copying.copy(target, place, moves)
+                    made[target] = place
+                    pending.append(place)
 
     def launch(self, call: Call) -> Launch:
         assert self._moves

@@ -3,13 +3,19 @@
 import os
 import re
 import shutil
+import subprocess
+import sys
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 from pathlib import Path
 
 from agentsam.trees.paths import is_direct
 from agentsam.trees.survey import is_build_cache, is_cache, is_dependencies
 
-_MOST_COPIED_BYTES = 256 * 1024 * 1024
+MOST_COPIED_BYTES = 4 * 1024**3
+_LARGE_BYTES = 256 * 1024**2
+_CLONED_FROM_BYTES = 1024**2
 # Where installers record the place of an editable project.
 _POINTERS = ("*.pth", "*.egg-link", "__editable__*.py", "_*editable*.py", "_*_impl_*.py")
 _SCRIPT_FOLDERS = ("bin", ".bin")
@@ -55,12 +61,51 @@ def wanted(root: Path, checkout: Path, ignored: Iterable[str]) -> Iterator[str]:
 
 
 def is_large(source: Path) -> bool:
+    """Whether a mount, where there can be one, is better than a copy."""
+    return _exceeds(source, _LARGE_BYTES)
+
+
+def is_too_large(source: Path, target: Path) -> bool:
+    """Whether a copy would fill the disk or take minutes. Clones of files cost neither."""
+    return _exceeds(source, MOST_COPIED_BYTES) and not _can_clone(source, target)
+
+
+def _exceeds(source: Path, limit: int) -> bool:
     size = source.stat().st_size
     for folder, _, names in os.walk(source):
         size += sum(4096 + os.lstat(f"{folder}/{name}").st_size for name in names)
-        if size > _MOST_COPIED_BYTES:
+        if size > limit:
             break
-    return size > _MOST_COPIED_BYTES
+    return size > limit
+
+
+def _can_clone(source: Path, target: Path) -> bool:
+    files = (file for file in chain([source], source.rglob("*")) if file.is_file())
+    sample = next(files, None)
+    with tempfile.TemporaryDirectory(dir=target) as folder:
+        return sample is not None and _clone(sample, f"{folder}/sample")
+
+
+def _clone(source: str | Path, target: str | Path) -> bool:
+    """A copy that shares its blocks until it is written, as APFS, Btrfs and XFS can make."""
+    option = "-c" if sys.platform == "darwin" else "--reflink=always"
+    return not subprocess.run(["cp", "-p", option, source, target], capture_output=True).returncode
+
+
+def _copy_file(source: str | Path, target: str | Path) -> None:
+    if os.path.getsize(source) < _CLONED_FROM_BYTES or not _clone(source, target):
+        shutil.copy2(source, target)
+
+
+def links_out_of(folder: Path, top: Path) -> Iterator[tuple[Path, Path]]:
+    """The links in a copied folder through which a write would leave `top`, and their targets."""
+    for parent, folders, files in os.walk(folder):
+        folders[:] = [name for name in folders if not is_dependencies(Path(parent, name))]
+        for place in (Path(parent, name) for name in (*folders, *files)):
+            if place.is_symlink():
+                target = Path(os.path.realpath(place))
+                if not target.is_relative_to(top) and (target.is_file() or target.is_dir()):
+                    yield place, target
 
 
 def link(target: Path, place: Path) -> None:
@@ -73,7 +118,7 @@ def copy(source: Path, target: Path, moves: Moves) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
     if not source.is_dir():
         if source.is_file():
-            shutil.copy2(source, target)
+            _copy_file(source, target)
         return
     # Installed packages are not edited, so their bytecode is sound and saves compiling them.
     _copy_folder(str(source), str(target), str(source), moves, is_dependencies(source))
@@ -109,6 +154,6 @@ def _copy_folder(source: str, target: str, top: str, moves: Moves, with_caches: 
         elif entry.is_dir():
             _copy_folder(entry.path, place, top, moves, with_caches)
         elif entry.is_file():
-            shutil.copy2(entry, place)
+            _copy_file(entry.path, place)
             if has_scripts and entry.stat().st_size <= _LONGEST_SCRIPT:
                 rewrite(Path(place), moves)
