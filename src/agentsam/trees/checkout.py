@@ -41,6 +41,8 @@ class Checkout:
         """Paths that belong to the environment, whatever the ignore rules come to say."""
         self._excludes = self.folder / "excludes"
         self._excludes.write_text(start.excludes, "utf-8")
+        self.made_ns = self._excludes.stat().st_mtime_ns
+        """By the file system's clock. No file of the tree is older."""
         self._rules = (f"--exclude-from={self._excludes}", "--exclude-per-directory=.gitignore")
         self._env = {"GIT_WORK_TREE": str(self.path), "GIT_INDEX_FILE": f"{self.folder}/index"}
         self.committed: str | None = None
@@ -73,6 +75,7 @@ class Checkout:
             before = self.tree
             self._insisting(lambda: self._git("read-tree", "--reset", "-u", tree))
             self.tree, has_changed = tree, True
+            self._drop_maven_output(before)
             # Other ignore rules may bring more strays to light.
             if is_new or not self.objects.git(
                 "diff-tree", "-r", "--name-only", before, tree, "--", ":(glob)**/.gitignore"
@@ -131,6 +134,17 @@ class Checkout:
     def discard(self) -> None:
         remove(self.folder)
         os.close(self._lock)
+
+    def _drop_maven_output(self, before: str) -> None:
+        """Maven would go on using its copy of a resource that is no longer in the tree."""
+        if before == EMPTY_TREE or not (
+            modules := self._git("ls-files", "-z", ":(glob)**/pom.xml")
+        ):
+            return
+        if self._git("diff-tree", "-r", "--name-only", "--diff-filter=D", before, self.tree):
+            outputs = {pom.removesuffix("pom.xml") + "target" for pom in split_paths(modules)}
+            for path in outputs.intersection(self._ignored()):
+                remove(self.path / path)
 
     def _git(self, *arguments: str, stdin: bytes = b"") -> bytes:
         return self.objects.git(*arguments, stdin=stdin, env=self._env)

@@ -41,6 +41,9 @@ class Runtime(ABC):
         self.project = project
         self.spec = spec
         self.checkout = checkout
+        self.scratch_folder = checkout.folder / "scratch"
+        """For what commands keep outside the checkout, for as long as the workspace lasts."""
+        self.scratch_folder.mkdir(exist_ok=True)
         self.notes: list[str] = []
         """What the workspace lacks. A command that fails has them added to its output."""
 

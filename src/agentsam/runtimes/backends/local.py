@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from agentsam.runtimes.backends.backend import Call, Launch, Runtime
-from agentsam.runtimes.environments import copying
+from agentsam.runtimes.environments import caches, copying
 from agentsam.runtimes.environments.copying import Moves
 from agentsam.runtimes.environments.interpreters import Interpreters
 from agentsam.runtimes.environments.toolchains import SYSTEM
@@ -86,6 +86,7 @@ class Local(Runtime):
         variables["PATH"] = self._first_on_path + variables["PATH"]
         # Inherited settings that merely live in the repository's folder have no copy.
         variables |= {name: os.environ[name] for name in ("HOME", "TMPDIR") if name in os.environ}
+        variables |= caches.build_variables(variables, self.top, self.scratch_folder)
         # A command may arrive in a variable, and name the repository there.
         given = {n: v if n in self.spec.secrets else move(v) for n, v in call.env.items()}
         variables = self.activated(variables) | replace(call, env=given).variables(call.exchange)

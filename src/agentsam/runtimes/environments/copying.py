@@ -10,7 +10,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from pathlib import Path
 
-from agentsam.trees.paths import is_direct
+from agentsam.runtimes.environments.caches import is_jvm_output
+from agentsam.trees.paths import folders_of, is_direct
 from agentsam.trees.survey import is_build_cache, is_cache, is_dependencies
 
 MOST_COPIED_BYTES = 4 * 1024**3
@@ -56,7 +57,9 @@ def wanted(root: Path, checkout: Path, ignored: Iterable[str]) -> Iterator[str]:
     for path in ignored:
         source = root / path
         is_free = is_direct(checkout, path) and not os.path.lexists(checkout / path)
-        if is_free and os.access(source, os.R_OK) and not is_build_cache(source):
+        places = (root / place for place in (path, *folders_of(path)))
+        is_built = any(map(is_build_cache, places)) or is_jvm_output(root, path)
+        if is_free and os.access(source, os.R_OK) and not is_built:
             yield path
 
 

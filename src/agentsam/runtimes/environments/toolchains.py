@@ -16,10 +16,10 @@ _SIGNS_OF_A_PREFIX = ("pyvenv.cfg", "lib", "libexec", "versions", "installs", "r
 # Kept apart from the programs that use them.
 _COMPANIONS = {
     "RUSTUP_HOME": ".rustup",
-    "GOMODCACHE": "go/pkg/mod",
+    "JAVA_HOME": ".sdkman/candidates/java",
     "PLAYWRIGHT_BROWSERS_PATH": ".cache/ms-playwright",
 }
-_IN_HOME = (".local/lib", ".tool-versions", ".m2/repository")
+_IN_HOME = (".local/lib", ".tool-versions")
 
 
 def toolchains(program_folders: Iterable[Path], others: Iterable[Path], root: Path) -> list[Path]:

@@ -1,0 +1,111 @@
+"""Builds start warm from the user's caches, stay warm in a workspace, and are never stale."""
+
+import subprocess
+
+import pytest
+
+from agentsam.runtimes.backends.bubblewrap import Sandbox
+from agentsam.runtimes.environments import caches
+from agentsam.runtimes.workspace import Workspace
+from agentsam.trees.snapshots import Snapshots
+from tests.runtimes.sample import only, output_of, site_of, workspace_on
+from tests.support import make_repository, require_program, write_files
+
+pytestmark = pytest.mark.anyio
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    home = tmp_path / "home"
+    home.mkdir()
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setattr(caches, "account_home", lambda: home)
+    monkeypatch.setattr("agentsam.runtimes.environments.tool_settings.account_home", lambda: home)
+    for name in ("GOCACHE", "XDG_CACHE_HOME", "GRADLE_USER_HOME"):
+        monkeypatch.delenv(name, raising=False)
+    return home
+
+
+@only("sandbox")
+@pytest.mark.parametrize("has_overlays", [True, False])
+async def test_writes_to_home_and_caches_last_for_one_workspace(
+    root, runtime, home, monkeypatch, has_overlays
+):
+    write_files(home, {".cache/go-build/a": "built\n", ".m2/repository/b": "fetched\n"})
+    if not has_overlays:
+        monkeypatch.setattr(Sandbox, "absorbs_writes", lambda *_: False)
+    read = "cat ~/.m2/repository/b ~/.cache/go-build/a ~/note 2>/dev/null; :"
+    at_first = "fetched\nbuilt" if has_overlays else "fetched"
+    async with workspace_on(root, runtime) as workspace:
+        assert await output_of(workspace, read) == at_first
+        await output_of(workspace, "echo mine | tee ~/note ~/.cache/go-build/a")
+        assert await output_of(workspace, read) == "fetched\nmine\nmine"
+        async with workspace.process(["sh", "-c", "echo; cat"]) as process:
+            await process.stdout.readline()
+            assert await output_of(workspace, read) == "fetched\nmine\nmine"
+    async with workspace_on(root, runtime) as workspace:
+        assert await output_of(workspace, read) == at_first
+    assert (home / ".cache/go-build/a").read_text() == "built\n"
+    assert not (home / "note").exists()
+
+
+@only("sandbox")
+async def test_build_tools_get_their_mirrors_and_not_their_passwords(root, runtime, home):
+    files = {
+        ".m2/settings.xml": "<settings><servers><server><username>private</username></server>"
+        "</servers><url>https://me:private@maven.test/</url><gpg.passphrase>private"
+        "</gpg.passphrase></settings>",
+        ".gradle/gradle.properties": "mirror=gradle.test\nsigning.password=a\\\n private\n",
+        ".npmrc": "registry=https://npm.test/\n//npm.test/:_authToken=private\n",
+    }
+    write_files(home, files)
+    async with workspace_on(root, runtime) as workspace:
+        seen = await output_of(workspace, f"cd; cat {' '.join(files)}")
+    assert "private" not in seen
+    assert all(mirror in seen for mirror in ("https://maven.test/", "gradle.test", "npm.test"))
+
+
+@only("local", "sandbox")
+async def test_maven_never_finds_the_output_of_another_tree(tmp_path, runtime):
+    root = make_repository(tmp_path / "app", {".gitignore": "target/", "pom.xml": "", "a.txt": ""})
+    write_files(root, {"target/classes/old.txt": ""})
+    project, site = site_of(root, runtime)
+    edit = Snapshots(project, "run").with_files
+    async with Workspace(project, site) as workspace:
+        await output_of(workspace, "mkdir target && cp a.txt target")
+        await workspace.restore(edit(site.start.tree, {"a.txt": b"edited"}))
+        assert await output_of(workspace, "ls target") == "a.txt"
+        await workspace.restore(edit(site.start.tree, {"a.txt": None}))
+        await output_of(workspace, "test ! -e target")
+
+
+@pytest.mark.slow
+@only("local", "sandbox")
+@pytest.mark.parametrize("is_shared", [False, True])
+async def test_cargo_builds_the_tree_whatever_the_user_builds_meanwhile(
+    tmp_path, runtime, monkeypatch, is_shared
+):
+    require_program("cargo")
+    if is_shared:
+        monkeypatch.setenv("CARGO_TARGET_DIR", str(tmp_path / "all-targets"))
+    program = 'fn main() { println!("%s"); }'
+    files = {"Cargo.toml": '[package]\nname = "a"\nedition = "2021"', ".gitignore": "target/"}
+    root = make_repository(tmp_path / "crate", files | {"src/main.rs": program % "start"})
+
+    def users_build():
+        return subprocess.check_output(["cargo", "run", "-q"], cwd=root, text=True).strip()
+
+    assert users_build() == "start"
+    project, site = site_of(root, runtime)
+    async with Workspace(project, site) as workspace:
+        for word in ("one", "two", "one"):
+            edit = {"src/main.rs": (program % word).encode()}
+            await workspace.restore(Snapshots(project, "run").with_files(site.start.tree, edit))
+            if runtime == "sandbox" and not is_shared:
+                await output_of(workspace, "test -x target/debug/a")
+            write_files(root, {"src/main.rs": program % "user"})
+            assert users_build() == "user"
+            assert await output_of(workspace, "cargo run -q") == word
+        assert "Compiling" not in await output_of(workspace, "cargo build")
+        await output_of(workspace, "cargo clean")
+    assert users_build() == "user"
