@@ -73,7 +73,7 @@ def measure(root, rounds, cold_rounds):
     edited = max(root.rglob("query.py"), key=os.path.getsize, default=next(root.rglob("*.py")))
     samples = {name: [] for name in ("git status", *TARGETS)}
     for _ in range(cold_rounds):
-        shutil.rmtree(root / ".agentsam", ignore_errors=True)
+        shutil.rmtree(root / ".git/agentsam", ignore_errors=True)
         samples["cold"].append(timed(RETRIEVAL, root))
     subprocess.run(["git", "status"], cwd=root, capture_output=True)
     for round in range(rounds):

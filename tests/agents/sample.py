@@ -80,7 +80,7 @@ class Sample:
     def stored(self):
         """Every byte of the run store."""
         self.app.close()
-        return (self.root / ".agentsam/runs.db").read_bytes()
+        return (self.root / ".git/agentsam/runs.db").read_bytes()
 
 
 def heard(model):

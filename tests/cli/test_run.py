@@ -107,7 +107,7 @@ def test_bad_input_gets_one_sentence_and_makes_no_run(root, arguments, said):
     refused = agentsam("run", *arguments, cwd=root, status=2)
     assert said in refused.stderr
     assert len(refused.stderr.splitlines()) == 1
-    assert not (root / ".agentsam" / "snapshots.git").exists()
+    assert not (root / ".git/agentsam/snapshots.git").exists()
 
 
 def test_outside_a_repository_nothing_is_created(tmp_path):

@@ -6,6 +6,7 @@ import apsw
 import pytest
 
 from agentsam import App
+from agentsam.system.project import Project
 from agentsam.tasks import task_receipt, work_task
 from tests.compatibility.sleepers import STORES, WAITS, open_app
 from tests.support import agentsam, git
@@ -54,7 +55,7 @@ def test_a_migrated_store_has_the_schema_of_a_fresh_one(root, tmp_path):
         app = App(project=folder)
         app.runs()
         app.close()
-        store = apsw.Connection(str(folder / ".agentsam" / "runs.db"))
+        store = apsw.Connection(str(Project(folder).state / "runs.db"))
         schemas.append(list(store.execute("SELECT name, sql FROM sqlite_schema ORDER BY name")))
         store.close()
     assert schemas[0] == schemas[1]

@@ -171,7 +171,7 @@ def test_a_retry_goes_on_at_another_host_and_pruning_empties_the_store(host, rem
         assert sql(second.app, f"SELECT count(*) FROM {table}") == [(0,)]
     later = start(first, repository=str(remote))
     work(first, later)
-    kept = (tmp_path / "first").glob(".agentsam/repositories/*/*/.agentsam/*.git/refs/keep/*")
+    kept = (tmp_path / "first").glob("**/repositories/*/*/.git/agentsam/*.git/refs/keep/*")
     assert [folder.name for folder in kept] == [later]
 
 

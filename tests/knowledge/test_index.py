@@ -27,7 +27,7 @@ def answers(root, *questions):
 
 def fresh_copy(root, tmp_path_factory):
     copy = tmp_path_factory.mktemp("fresh") / "copy"
-    return shutil.copytree(root, copy, ignore=shutil.ignore_patterns(".agentsam"))
+    return shutil.copytree(root, copy, ignore=shutil.ignore_patterns(".agentsam", "agentsam"))
 
 
 def test_the_published_merkle_vectors_hold(tmp_path):
@@ -186,7 +186,7 @@ def test_a_byte_order_mark_and_crlf_change_nothing(shop, encoding):
 
 def test_a_damaged_index_says_how_to_rebuild_it(shop):
     Repository(shop).index()
-    for file in (shop / ".agentsam/knowledge").glob("index-*"):
+    for file in (shop / ".git/agentsam/knowledge").glob("index-*"):
         file.write_bytes(b"rubbish" * 1000)
     with pytest.raises(AgentsamError, match=r"damaged.*Delete index-"):
         Repository(shop).index()

@@ -94,7 +94,7 @@ def test_a_failed_update_serves_the_files_that_are_still_true(app, shop, monkeyp
 
 def test_a_broken_index_does_not_fail_the_run(app, shop):
     Repository(shop).index()
-    for file in (shop / ".agentsam/knowledge").glob("index-*"):
+    for file in (shop / ".git/agentsam/knowledge").glob("index-*"):
         file.write_bytes(b"rubbish" * 1000)
     _, packet = finish(app, "ask", "discount")
     assert (packet["evidence"], packet["receipt"]["outcome"]) == ([], "UNAVAILABLE")

@@ -91,7 +91,7 @@ def test_a_note_is_given_when_it_bears_on_the_question(shop):
     assert paths(shop, "tax rounding") == ["shop/prices.py", note["id"]]
     assert note["id"] in paths(shop, "discount")
     assert note["id"] not in paths(shop, "hungry dog")
-    for file in (shop / ".agentsam/knowledge").glob("index-*"):
+    for file in (shop / ".git/agentsam/knowledge").glob("index-*"):
         file.unlink()
     assert note["id"] in paths(shop, "tax rounding")
     knowledge.remove_note(project, note["id"])
@@ -106,7 +106,7 @@ def test_a_related_repository_is_asked_only_when_the_question_calls_for_it(tmp_p
         tmp_path / "app", {"a.py": "def discount(): ...", "agentsam.toml": settings}
     )
     assert "../billing/ledger.py" not in paths(root, "discount")
-    assert not (tmp_path / "billing/.agentsam").exists()
+    assert not (tmp_path / "billing/.git/agentsam").exists()
     assert "../billing/ledger.py" in paths(root, "discount in Billing")
     packet = Repository(root).retrieve("settle an invoice")
     assert [item.lane for item in packet.evidence] == ["related"]

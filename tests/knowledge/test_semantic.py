@@ -148,7 +148,7 @@ def test_ignored_files_reach_neither_the_store_nor_the_embedder(tmp_path, servic
     assert indexed(root) == sorted(git(root, "ls-files", "-co", "--exclude-standard").split())
     assert {"src/keep.log", "untracked.py"} <= set(indexed(root))
     assert "b = '[redacted]'" in services.texts and marker not in " ".join(services.texts)
-    stored = b"".join(f.read_bytes() for f in (root / ".agentsam").rglob("*") if f.is_file())
+    stored = b"".join(f.read_bytes() for f in (root / ".git/agentsam").rglob("*") if f.is_file())
     assert b"kept" in stored and marker.encode() not in stored
 
 

@@ -17,7 +17,7 @@ pytestmark = pytest.mark.anyio
 async def test_only_the_workspace_is_in_sight_and_writable(root, runtime, tmp_path, monkeypatch):
     home = tmp_path / "home"
     private = [home / ".ssh/id_ed25519", home / ".cargo/credentials.toml", tmp_path / "neighbour"]
-    private += [root / ".env", root / "generated/deploy.pem", root / ".agentsam/runs.db"]
+    private += [root / ".env", root / "generated/deploy.pem", root / ".git/agentsam/runs.db"]
     public = [root / "generated/version", root / "vendor/node_modules/left-pad.js"]
     write_files("/", {**dict.fromkeys(private, "private\n"), **dict.fromkeys(public, "public\n")})
     write_files(root, {".agentsam/.gitignore": "*\n"})

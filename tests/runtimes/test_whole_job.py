@@ -40,7 +40,7 @@ def test_the_built_in_agent_works_elsewhere_and_no_key_is_recorded(
     assert named in work["isolation"]["gates"]
     assert git(root, "show", f"{work['result']['branch']}:a.txt") == "fixed\n"
     assert "with [redacted]" in str(model.requests()[-1]["turns"])
-    stored = b"".join(f.read_bytes() for f in (root / ".agentsam").rglob("*") if f.is_file())
+    stored = b"".join(f.read_bytes() for f in (root / ".git/agentsam").rglob("*") if f.is_file())
     assert b"Fix a.txt" in stored
     assert b"must-not-be-stored" not in stored
 

@@ -58,7 +58,7 @@ def plane(request, root, tmp_path, monkeypatch, capfdbinary):
             monkeypatch.setenv("AGENTSAM_CONTROL_PLANE_TOKEN", f"{TOKEN}\n")
             yield Plane(app, monkeypatch, capfdbinary)
     app.close()
-    assert not (root / ".agentsam/runs.db").exists()
+    assert not (root / ".git/agentsam/runs.db").exists()
 
 
 def test_a_task_is_rejected_revised_approved_verified_and_applied(plane, root):

@@ -75,7 +75,7 @@ def test_a_repeated_start_is_one_run_and_another_body_is_refused(server_on_each_
     with ThreadPoolExecutor(3) as pool:
         ids = {checked(sent, 202)["run_id"] for sent in pool.map(send, ["Mend"] * 3)}
     assert [run["id"] for run in server.get("/v1/runs")] == list(ids)
-    assert len(list((root / ".agentsam/snapshots.git/refs/keep").iterdir())) == 1
+    assert len(list((root / ".git/agentsam/snapshots.git/refs/keep").iterdir())) == 1
     assert checked(send("Something else"), 409) == "already_exists"
     assert start(server, "hello", run_id="mine") == start(server, "hello", run_id="mine")
     assert server.post("/v1/runs", 409, workflow="ask", run_id="mine") == "already_exists"

@@ -229,7 +229,7 @@ def test_a_repeated_run_id_returns_the_first_run(sample):
 def test_pruning_a_run_releases_its_snapshots(sample):
     sample.model.write(write("calc.py", FIXED))
     sample.run()
-    store = sample.root / ".agentsam" / "snapshots.git"
+    store = sample.root / ".git/agentsam/snapshots.git"
     assert git(store, "for-each-ref")
     sample.clock.advance(10)
     sample.app.prune(1)

@@ -27,7 +27,7 @@ def failing(sample, **options):
 
 def damage(sample, statement):
     sample.close()
-    with closing(sqlite3.connect(sample.root / ".agentsam" / "runs.db")) as store, store:
+    with closing(sqlite3.connect(sample.root / ".git/agentsam/runs.db")) as store, store:
         assert store.execute(statement).rowcount
     sample.restart()
 

@@ -18,8 +18,8 @@ from agentsam.engine.registry import Registry
 from agentsam.engine.services import Services
 from agentsam.engine.settings import load_policies
 from agentsam.store import retention
-from agentsam.store.connect import connect
 from agentsam.store.database import Database
+from agentsam.store.location import open_store
 from agentsam.store.queueing.claims import Claimant
 from agentsam.system.clock import Clock
 from agentsam.system.project import Project
@@ -56,8 +56,7 @@ class Host:
         with self._opening:
             if self._opened is None:
                 policies = load_policies(self.project, self._queues)
-                url = self._url or f"sqlite:///{self.project.ensure_state() / 'runs.db'}"
-                database = connect(url, policies, self._clock)
+                database = open_store(self.project, self._url, policies, self._clock)
                 self.services = Services(self.project, database)
                 self._opened = database
             return self._opened

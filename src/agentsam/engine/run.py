@@ -40,8 +40,8 @@ class Run:
         self.parent_id = row.parent_id
         self.origin_id = row.origin_id
         """The id of the first run in a chain of retries; otherwise the run's own."""
-        self.project = project
-        """The project of the worker that holds the run now."""
+        self.project = project.in_worktree(row.worktree)
+        """The worktree that the run was started in, or else the project of its present worker."""
         self._execution = execution
         self._registry = registry
         self._policies: Policies = execution.database.policies

@@ -17,7 +17,6 @@ from agentsam.knowledge.indexing import IndexReport, Progress, Survey
 from agentsam.knowledge.memory import Memories
 from agentsam.knowledge.settings import Settings
 from agentsam.knowledge.sources import Folder, Source, Tree
-from agentsam.system.git import try_git
 from agentsam.system.project import Project
 
 
@@ -40,23 +39,15 @@ class Checkout:
         return self.project.section("knowledge", Settings)
 
     @cached_property
-    def _home(self) -> Project:
-        """A linked worktree keeps its knowledge with the main one."""
-        root = self.project.root
-        if (root / ".git").is_file():
-            found = try_git("rev-parse", "--git-common-dir", cwd=root).stdout
-            common = (root / found.decode(errors="surrogateescape").rstrip("\n")).resolve()
-            if common.name == ".git" and common.is_dir():
-                return Project(common.parent)
-        return self.project
-
-    @cached_property
     def repository_id(self) -> str:
-        return "repo_" + sha256(bytes(self._home.root)).hexdigest()[:16]
+        """All worktrees of a repository have that of the main one."""
+        shared = self.project.git_folder
+        home = shared.parent if shared and shared.name == ".git" else self.project.root
+        return "repo_" + sha256(bytes(home)).hexdigest()[:16]
 
     @cached_property
     def folder(self) -> Path:
-        folder = self._home.ensure_state() / "knowledge"
+        folder = self.project.ensure_state() / "knowledge"
         folder.mkdir(exist_ok=True)
         return folder
 

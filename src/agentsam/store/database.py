@@ -21,6 +21,8 @@ class Tx(ABC):
     """Something was passed over because another transaction had it locked."""
     posted = False
     """Something was put in the outbox."""
+    worktree: str | None = None
+    """Where runs that this process starts belong, in a store that worktrees share."""
 
     def __init__(self, policies: Policies) -> None:
         self.policies = policies

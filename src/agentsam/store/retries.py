@@ -144,6 +144,7 @@ def _insert_like(tx: Tx, old: RunRow, parent: RunRow | None, budget: Budget | No
         origin_id=old.origin_id,
         needs=old.needs,
         cargo=old.cargo,
+        worktree=old.worktree,
     )
     if twin := runs.existing(tx, new):
         raise AgentsamError("conflict", f"Run {twin} has the same dedupe key and is unfinished.")

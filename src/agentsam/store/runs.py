@@ -38,6 +38,7 @@ class RunRow(NamedTuple):
     started_at: int | None
     needs: str | None
     cargo: str | None
+    worktree: str | None
 
     @property
     def terminal(self) -> bool:
@@ -75,6 +76,7 @@ class NewRun:
     lane_limit: int | None = None
     needs: str | None = None
     cargo: str | None = None
+    worktree: str | None = None
 
 
 _ID_HEADS = itertools.count(uuid4().time_low)
@@ -163,8 +165,8 @@ def insert(tx: Tx, new: NewRun, parent: RunRow | None = None, *, held: bool = Fa
     tx.run(
         "INSERT INTO runs (id, status, kind, workflow, name, queue, priority, origin_id, root_id,"
         " parent_id, depth, relationship, lane, lane_limit, dedupe_key, budget, queued_at,"
-        " deadline_at, created_at, updated_at, metadata, input, needs, cargo)"
-        " VALUES (?, 'queued', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        " deadline_at, created_at, updated_at, metadata, input, needs, cargo, worktree) VALUES"
+        " (?, 'queued', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         *(new.id, new.kind, new.workflow, new.name, new.queue, new.priority),
         new.origin_id or new.id,
         *((parent.root_id, parent.id, parent.depth + 1) if parent else (new.id, None, 0)),
@@ -175,6 +177,7 @@ def insert(tx: Tx, new: NewRun, parent: RunRow | None = None, *, held: bool = Fa
         *(tx.now, tx.now, to_json(new.metadata, "The metadata") if new.metadata else None),
         blobs.pack(tx, new.id, new.input),
         *(heir_of.needs, heir_of.cargo),
+        parent.worktree if parent else new.worktree or tx.worktree,
     )
     tx.next_seqs[new.id] = 0
     if not held:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
+import os
 import tomllib
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
+from urllib.parse import unquote_to_bytes
 
 from agentsam.contracts.errors import invalid, suggestion
 
@@ -54,23 +57,86 @@ class Project:
         return any((self.root / marker).exists() for markers in _MARKERS for marker in markers)
 
     @property
-    def state(self) -> Path:
+    def git_folder(self) -> Path | None:
+        """The `.git` that all worktrees of the repository share. None outside a repository."""
+        if self._git_folder is None:
+            vars(self).pop("_git_folder", None)  # `git init` may yet be run
+            return None
+        return self._git_folder
+
+    @cached_property
+    def _git_folder(self) -> Path | None:
+        folder = self.root / ".git"
+        if folder.is_file():
+            folder = _named_in(folder, "gitdir: ")
+        if (folder / "commondir").is_file():
+            folder = _named_in(folder / "commondir")
+        return folder.resolve() if folder.is_dir() else None
+
+    @property
+    def own_files(self) -> Path:
+        """For users' hooks and hidden gates, which no snapshot holds."""
         return self.root / STATE_FOLDER
+
+    @property
+    def state(self) -> Path:
+        """Inside `.git`, where no command that tidies a working tree reaches."""
+        shared = self.git_folder
+        return shared / "agentsam" if shared else self.own_files
 
     @property
     def snapshots(self) -> Path:
         """The private bare repository that holds every tree which a run has seen."""
         return self.state / "snapshots.git"
 
+    def worktrees(self) -> list[Path]:
+        """The top folders of all worktrees of the repository, the main one first."""
+        if not (shared := self.git_folder):
+            return []
+        found = [shared.parent] if shared.name == ".git" else []
+        for link in sorted(shared.glob("worktrees/*/gitdir")):
+            with contextlib.suppress(OSError):  # it is being removed
+                found.append(_named_in(link).resolve().parent)
+        tops = dict.fromkeys([*found, self.root])
+        return [top for top in tops if Project(top).git_folder == shared]
+
+    def in_worktree(self, url: str | None) -> Project:
+        """The worktree at this file URL, or this one where that is gone."""
+        if url is None or url == self.url:
+            return self
+        other = Project(Path(os.fsdecode(unquote_to_bytes(url.removeprefix("file://")))))
+        return other if self.git_folder and other.git_folder == self.git_folder else self
+
+    @cached_property
+    def url(self) -> str:
+        return self.root.absolute().as_uri()
+
     def ensure_state(self) -> Path:
-        ignore = self.state / ".gitignore"
-        if not ignore.exists():
+        try:
+            self.state.mkdir(mode=0o700, exist_ok=True)
+        except OSError as error:
+            raise invalid(f"Cannot create {self.state}: {error.strerror}.") from None
+        self.gather_state()
+        return self.state
+
+    def gather_state(self) -> None:
+        """Has git ignore `.agentsam/`, and brings what 0.1.0 kept in those of all worktrees."""
+        if self.own_files.is_dir() and not (self.own_files / ".gitignore").exists():
+            with contextlib.suppress(OSError):
+                (self.own_files / ".gitignore").write_text("*\n")
+        for folder in list(self._former_states):
+            from agentsam.system.former_state import move_files
+
             try:
                 self.state.mkdir(mode=0o700, exist_ok=True)
-                ignore.write_text("*\n")
+                move_files(folder, self.state)
             except OSError as error:
-                raise invalid(f"Cannot create {self.state}: {error.strerror}.") from None
-        return self.state
+                raise invalid(f"Cannot move {folder} to {self.state}: {error}.") from None
+        self._former_states.clear()
+
+    @cached_property
+    def _former_states(self) -> list[Path]:
+        return [top / STATE_FOLDER for top in self.worktrees() if (top / STATE_FOLDER).is_dir()]
 
     @cached_property
     def settings(self) -> dict[str, Any]:
@@ -95,3 +161,8 @@ class Project:
         return parse_authored(
             kind, self.settings[name], lambda at: f"{SETTINGS_FILE}: {dotted((name, *at))}"
         )
+
+
+def _named_in(link: Path, prefix: str = "") -> Path:
+    """The folder that one of git's link files leads to."""
+    return link.parent / os.fsdecode(link.read_bytes()).rstrip("\r\n").removeprefix(prefix)

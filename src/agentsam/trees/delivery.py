@@ -167,7 +167,10 @@ def _write(project: Project, objects: Objects, tree: str, changes: list[Change])
     """New files are made aside and then moved in; a failure moves the old ones back."""
     root = project.root
     written = [change.path for change in changes if change.status != "deleted"]
-    with tempfile.TemporaryDirectory(dir=project.state) as aside, contextlib.ExitStack() as undo:
+    with (
+        tempfile.TemporaryDirectory(dir=project.ensure_state()) as aside,
+        contextlib.ExitStack() as undo,
+    ):
         new = Path(aside, "new")
         new.mkdir()
         with temporary_index() as env:

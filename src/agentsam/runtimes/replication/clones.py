@@ -1,7 +1,6 @@
 """This host's copies of repositories that are not its project."""
 
 import contextlib
-import fcntl
 import re
 from collections.abc import Iterator
 from hashlib import sha256
@@ -9,7 +8,8 @@ from pathlib import Path
 
 from agentsam.contracts.errors import AgentsamError, invalid
 from agentsam.system.git import git, try_git
-from agentsam.system.project import STATE_FOLDER, Project
+from agentsam.system.locks import locked
+from agentsam.system.project import Project
 
 _WITH_SECRET = re.compile(r"https?://[^/]*@|[a-z+]+://[^/]*:[^/]*@", re.IGNORECASE)
 _REMOTE = re.compile(r"[^/]+:.*")  # git's rule: a colon before the first slash
@@ -42,8 +42,7 @@ def clone_of(home: Project, location: str) -> Project:
 def exclusive(folder: Path) -> Iterator[None]:
     """Among this host's threads and processes."""
     folder.mkdir(parents=True, exist_ok=True)
-    with open(folder / ".lock", "w") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
+    with locked(folder / ".lock"):
         yield
 
 
@@ -51,10 +50,10 @@ def exclusive(folder: Path) -> Iterator[None]:
 def opened(clone: Project) -> Iterator[None]:
     with exclusive(clone.root.parent):
         clone.root.mkdir(exist_ok=True)
-        if not (clone.root / ".git/agentsam").exists():
+        if not (clone.root / ".git/agentsam-clone").exists():
             git("init", "-q", cwd=clone.root)
             git("config", "gc.auto", "0", cwd=clone.root)  # older runs' commits are on no branch
-            (clone.root / ".git/agentsam").touch()
+            (clone.root / ".git/agentsam-clone").touch()
         for left_by_a_crash in ("index.lock", "HEAD.lock"):
             (clone.root / ".git" / left_by_a_crash).unlink(missing_ok=True)
         yield
@@ -77,7 +76,7 @@ def remote(clone: Project, command: str, url: str, *refs: str) -> str:
 
 def check_out(clone: Project, commit: str) -> None:
     git("checkout", "-q", "--force", "--detach", commit, cwd=clone.root)
-    git("clean", "-qffdx", f"--exclude=/{STATE_FOLDER}", cwd=clone.root)
+    git("clean", "-qffdx", cwd=clone.root)
 
 
 @contextlib.contextmanager

@@ -49,8 +49,9 @@ class _SqliteTx(Tx):
 class SqliteDatabase(Database):
     def __init__(self, path: Path, clock: Clock, policies: Policies) -> None:
         self.path = path
+        self.worktree: str | None = None
         self.policies = policies
-        self._clock = clock
+        self.clock = clock
         self._wakeups = ProcessWakeups(path.with_name(f"{path.name}-listeners"))
         self._write_lock = threading.Lock()
         self._read_lock = threading.Lock()
@@ -62,7 +63,8 @@ class SqliteDatabase(Database):
     def write_each(self, transitions: Sequence[Callable[[Tx], Any]]) -> list[Any]:
         outcomes: list[Any] = []
         with self._write_lock, self._explained(), _transaction(self._writer, "IMMEDIATE"):
-            tx = _SqliteTx(self._writer, self._clock.now_ms(), self.policies)
+            tx = _SqliteTx(self._writer, self.clock.now_ms(), self.policies)
+            tx.worktree = self.worktree
             for transition in transitions:
                 tx.run("SAVEPOINT transition")
                 journalled = len(tx.appended)
@@ -83,7 +85,7 @@ class SqliteDatabase(Database):
 
     def read(self, query: Callable[..., T], *arguments: Any) -> T:
         with self._read_lock, self._explained(), _transaction(self._reader, "DEFERRED"):
-            return query(_SqliteTx(self._reader, self._clock.now_ms(), self.policies), *arguments)
+            return query(_SqliteTx(self._reader, self.clock.now_ms(), self.policies), *arguments)
 
     def listen(self, topic: Topic) -> Listener:
         return self._wakeups.listen(topic)

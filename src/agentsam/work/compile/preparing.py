@@ -128,7 +128,7 @@ def _without(project: Project, snapshots: Snapshots, start: Start, hidden: Path)
     """A hidden folder must reach the agent neither in the snapshot nor as ignored files."""
     if not os.path.isdir(hidden):
         raise invalid(f"The hidden gate's folder {hidden} does not exist.")
-    if not hidden.is_relative_to(project.root) or hidden.is_relative_to(project.state):
+    if not hidden.is_relative_to(project.root) or hidden.is_relative_to(project.own_files):
         return start
     inside = hidden.relative_to(project.root)
     above = [path for path in start.ignored if inside.is_relative_to(path) and str(inside) != path]
