@@ -12,7 +12,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from agentsam.contracts.errors import AgentsamError, classify, invalid
+from agentsam.contracts.errors import AgentsamError, http_failure, invalid
 from agentsam.contracts.values import Duration, milliseconds
 from agentsam.engine.run import Run
 from agentsam.engine.step_context import current_step
@@ -97,14 +97,10 @@ def _get(url: str, token_variable: str | None) -> Any:
 
 def _raise_if_refused(response: Any) -> None:
     """Asking again would not mend a refusal. An overload counts against the poll's breaker."""
-    problem = f"{response.url} answered {response.status_code}."
-    if response.status_code in (401, 403):
-        raise AgentsamError("permission_denied", problem)
-    try:
-        response.raise_for_status()
-    except Exception as error:
-        if (failure := classify(error)).retry_class == "transient":
-            raise AgentsamError(failure.code, problem, retry_after=failure.retry_after) from None
+    status = response.status_code
+    failure = http_failure(status, f"{response.url} answered {status}.", response.headers)
+    if failure.code != "execution_failed":  # such as a 404, for a page that is still to come
+        raise failure
 
 
 async def start_background(

@@ -19,7 +19,6 @@ from agentsam.contracts.graph import Action, Binding, Execution, Node, Plan, Wai
 from agentsam.contracts.requests import TaskRequest
 from agentsam.contracts.results import Receipt
 from agentsam.contracts.task import Environment, Task, TaskExecution
-from agentsam.control.foreground import work_on
 from agentsam.control.local import LocalControl
 from agentsam.control.wiring import with_built_ins
 from agentsam.engine.app import App
@@ -67,7 +66,7 @@ def start_task(app: App, task: Task | str, **flags: Any) -> str:
 
 def work_task(app: App, run_id: str, *, wait: bool = False) -> Receipt:
     """Work the task in this process until it ends or, unless `wait`, until it must wait."""
-    work_on(with_built_ins(app), run_id, wait=wait, on_change=lambda: None)
+    LocalControl(with_built_ins(app)).attend(run_id, wait=wait, on_change=lambda: None)
     return task_receipt(app, run_id)
 
 

@@ -43,7 +43,7 @@ def test_a_yes_does_not_land_on_someone_elses_revision(revised):
 
 def test_the_printed_command_names_the_tree_and_may_be_repeated(revised):
     ann = {"cwd": revised.root, "env": {"LOGNAME": "ann"}}
-    said = agentsam("run", "approve", revised.id, status=2, **ann).stderr
+    said = agentsam("run", "approve", revised.id, status=1, **ann).stderr
     command = re.search(r"agentsam (run approve .*)", said)[1].split()
     assert command[-2:] == ["--tree", revised.control.diff(revised.id)["tree"][:12]]
     assert "accepted" in agentsam(*command, **ann).stdout

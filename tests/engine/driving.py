@@ -5,6 +5,7 @@ import pytest
 
 from agentsam import AgentsamError, Retry
 from agentsam.engine.app import host_of
+from agentsam.engine.worker import new_worker
 from agentsam.store.queueing import claims, sweeps
 from agentsam.store.queueing.claims import Claimant
 
@@ -56,7 +57,7 @@ def refused(code, match=None):
 @contextlib.contextmanager
 def working(app, **options):
     """A worker on a thread, which is stopped at once on leaving."""
-    worker = host_of(app).worker(**options)
+    worker = new_worker(host_of(app), **options)
     thread = threading.Thread(target=worker.run)
     thread.start()
     try:

@@ -98,6 +98,9 @@ def test_a_task_from_a_dirty_checkout_is_done_elsewhere_and_its_branch_comes_hom
     assert git(tmp_path / "elsewhere", "branch", "--list", "agentsam/*") == ""
 
     result = laptop.receipt(run_id)["work"]["result"]
+    assert laptop.verify(run_id)["ok"]
+    assert git(root, "branch", "--list", "agentsam/*") == "", "reading makes no branch"
+    laptop.attend(run_id, wait=False, on_change=lambda: None)
     assert git(root, "rev-parse", result["branch"]).strip() == result["commit"]
     assert git(root, "show", f"{result['branch']}:notes.txt") == "not committed"
     assert git(root, "rev-parse", f"{result['branch']}^^") == git(root, "rev-parse", "HEAD")
@@ -107,7 +110,7 @@ def test_a_task_from_a_dirty_checkout_is_done_elsewhere_and_its_branch_comes_hom
     laptop.apply(run_id)
     assert (root / "calc.py").read_text() == FIXED
     git(root, "branch", "-D", result["branch"])
-    laptop.receipt(run_id)
+    laptop.apply(run_id)
     assert git(root, "branch", "--list", "agentsam/*") == ""
 
 
@@ -183,7 +186,7 @@ def test_tasks_on_one_commit_share_their_starting_snapshot(host):
 
 def test_a_worker_takes_only_tasks_whose_runtime_it_offers(host, remote):
     starter, lacking = host("starter"), host("lacking")
-    host_of(lacking.app).runtimes = lambda: ("container",)
+    host_of(lacking.app).fleet.offers = lambda: ("container",)
     run_id = start(starter, repository=str(remote))
     assert work(lacking, run_id) == "queued"
     with working(lacking.app, queues=["agent_runs"]):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import sys
 import threading
 
@@ -12,7 +13,7 @@ from agentsam.cli import run_common
 from agentsam.cli.main import main
 from agentsam.control.wiring import with_built_ins
 from tests.server.flows import with_flows
-from tests.support import eventually, git, write_files
+from tests.support import agentsam, eventually, git, write_files
 from tests.support.server import TOKEN, Served
 from tests.support.tasks import BROKEN, FIXED
 
@@ -35,8 +36,8 @@ class Plane:
     def json(self, *arguments, status=0):
         return json.loads(self.raw(*arguments, "--json", status=status).out)
 
-    def error(self, *arguments):
-        return self.json(*arguments, status=2)["error"]
+    def error(self, *arguments, status=2):
+        return self.json(*arguments, status=status)["error"]
 
     def waiting(self, workflow, *arguments):
         run_id = self.app.start(workflow, *arguments)
@@ -67,11 +68,12 @@ def test_a_task_is_rejected_revised_approved_verified_and_applied(plane, root):
     assert (started["status"], started["work"]["draft"]) == ("awaiting_approval", True)
     prefix = started["runId"][:14]
     assert "agentsam run approve" in plane.text("get", prefix)
-    assert "not accepted" in plane.error("apply", prefix)["message"]
+    assert "not accepted" in plane.error("apply", prefix, status=1)["message"]
     stale = plane.json("get", prefix)["waits"][0]["id"]
 
     assert plane.json("reject", prefix, "--note", "Comment it", status=3)["work"]["revision"] == 1
-    assert plane.error("approve", prefix, "--wait-id", stale)["code"] == "approval_already_decided"
+    refusal = plane.error("approve", prefix, "--wait-id", stale, status=1)
+    assert refusal["code"] == "approval_already_decided"
     assert "# adds" in plane.text("diff", prefix)
     assert "# adds" not in plane.text("diff", prefix, "--revision", 0)
     work = plane.json("approve", prefix)["work"]
@@ -99,7 +101,8 @@ def test_odd_files_are_diffed_and_merged_byte_for_byte_or_not_at_all(plane, root
     assert b"+caf\xe9\r\n" in plane.raw("diff", run_id).out
 
     write_files(root, {"long.txt": "mine\nb\nc\nd\ne\n"})
-    assert "conflict with the run's in long.txt" in plane.error("apply", run_id)["message"]
+    refusal = plane.error("apply", run_id, status=1)
+    assert "conflict with the run's in long.txt" in refusal["message"]
     assert (root / "gone.txt").exists()
     write_files(root, {"long.txt": "a\nb\nc\nd\nmine\n"})
     plane.text("apply", run_id)
@@ -127,7 +130,7 @@ def test_a_task_file_is_previewed_protected_and_faulted_by_line(plane, root):
 def test_a_refused_task_exits_with_one_and_is_not_retried(plane):
     refused = plane.json("start", "Mend", "--gate", "false", "--max-revisions", 0, status=1)
     assert refused["work"]["stopReason"] == "revision_limit"
-    assert plane.error("retry", refused["runId"])["code"] == "conflict"
+    assert plane.error("retry", refused["runId"], status=1)["code"] == "conflict"
 
 
 def test_a_question_is_answered_with_text_or_json(plane):
@@ -203,3 +206,21 @@ def test_mistakes_get_the_same_errors(plane):
     assert "only a task" in plane.error("diff", "twin-1")["message"]
     assert "Did you mean 'failed'?" in plane.error("list", "--status", "faild")["message"]
     assert "Say what to do" in plane.error("start")["message"]
+
+
+def test_the_ledger_is_read_on_the_server_that_the_variable_names(server, tmp_path):
+    run_id = server.post("/v1/runs", 202, objective="Mend")["run_id"]
+    server.post(f"/v1/runs/{run_id}/feedback", 201, verdict="pass", note="Seen on the server")
+    env = {"AGENTSAM_CONTROL_PLANE_URL": server.url, "AGENTSAM_CONTROL_PLANE_TOKEN": TOKEN}
+    listed = agentsam("feedback", "list", cwd=tmp_path, env=env)
+    assert "Seen on the server" in listed.stdout
+    assert listed.stderr == ""
+
+
+def test_a_lost_server_is_not_bad_input(tmp_path):
+    with socket.socket() as ours:
+        ours.bind(("127.0.0.1", 0))  # bound, and not listening
+        url = f"http://127.0.0.1:{ours.getsockname()[1]}"
+        env = {"AGENTSAM_CONTROL_PLANE_TOKEN": TOKEN}
+        said = agentsam("run", "list", "--url", url, cwd=tmp_path, env=env, status=1).stderr
+    assert "cannot be reached" in said

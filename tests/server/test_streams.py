@@ -1,9 +1,8 @@
 import contextlib
 from itertools import islice
 
-from agentsam.control import tokens
+from agentsam.control import hub, tokens
 from agentsam.engine.app import host_of
-from agentsam.server import hub
 from tests.support import eventually
 
 

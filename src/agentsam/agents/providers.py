@@ -19,7 +19,7 @@ from pydantic_ai.tools import ToolDefinition
 
 from agentsam.agents.conversation import Call, Reply, Request
 from agentsam.agents.spec import Endpoint, missing_key
-from agentsam.contracts.errors import AgentsamError, RetryClass
+from agentsam.contracts.errors import AgentsamError, http_failure
 from agentsam.contracts.usage import Usage
 from agentsam.engine.step_context import current_step
 
@@ -198,8 +198,9 @@ def _usage(response: wire.ModelResponse) -> Usage:
 def _classified(endpoint: Endpoint, error: Exception) -> AgentsamError:
     code = next((code for kind, code in _CODES if isinstance(error, kind)), None)
     if code is None and isinstance(error, errors.ModelHTTPError):
-        refused = 400 <= error.status_code < 500 and error.status_code not in (408, 425, 429)
-        code = "provider_request_invalid" if refused else "provider_unavailable"
+        status, refused = error.status_code, "provider_credential_invalid"
+        otherwise = "provider_request_invalid" if 400 <= status < 500 else "provider_unavailable"
+        code = http_failure(status, "", refused=refused, otherwise=otherwise).code
     if code == "provider_request_invalid" and _TOO_LONG.search(_reason(error)):
         code = "context_window_exceeded"
     if code == "transport_unreachable" and getattr(error, "phase", None) == "read":
@@ -209,7 +210,6 @@ def _classified(endpoint: Endpoint, error: Exception) -> AgentsamError:
     return AgentsamError(
         code or "upstream_invalid_response",
         f"{endpoint.model}{where} failed: {_reason(error)}",
-        retry_class=RetryClass.REPLAN if code == "context_window_exceeded" else None,
         retry_after=retry_after and min(retry_after, _LONGEST_RETRY_SECONDS),
     )
 

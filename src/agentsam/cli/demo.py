@@ -19,7 +19,6 @@ or give --agent-command CMD for the coding agent that you use already."""
 def demo() -> None:
     """See the main job in a throwaway repository, with no key, network or set-up."""
     from agentsam.cli.receipts import as_text
-    from agentsam.control.foreground import work_on
     from agentsam.control.local import LocalControl
     from agentsam.control.wiring import with_built_ins
     from agentsam.engine.app import App
@@ -43,7 +42,7 @@ def demo() -> None:
                     for finding in feedback["findings"]:
                         say(f"  {finding['category']}: {finding['message']}")
 
-        work_on(app, run_id, wait=False, on_change=narrate)
+        control.attend(run_id, wait=False, on_change=narrate)
         asks = bool(control.get(run_id)["waits"])
         if asks:
             say("\nThe run now waits for approval. It is rows in SQLite: no process, no tokens.\n")
@@ -54,7 +53,7 @@ def demo() -> None:
                 control.approve(run_id, by=None if sys.stdin.isatty() else "the demo")
             else:
                 control.reject(run_id)
-            work_on(app, run_id, wait=False, on_change=narrate)
+            control.attend(run_id, wait=False, on_change=narrate)
         say(f"\n{as_text(control.receipt(run_id))}\n{_OWN_REPOSITORY}")
         app.close()
     if not asks:

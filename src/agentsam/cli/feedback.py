@@ -1,32 +1,31 @@
 """`agentsam feedback`."""
 
-import getpass
 import json
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from agentsam.cli.output import Json, commands, local_time, print_json, print_table, say, warn
+from agentsam.cli.output import (
+    Json,
+    commands,
+    local_time,
+    print_json,
+    print_table,
+    say,
+    say_that_it_is_local,
+    warn,
+)
 from agentsam.cli.receipts import short
-from agentsam.cli.run_common import Detach, RunId, Url, carry_on
+from agentsam.cli.run_common import Detach, RunId, Url, carry_on, connect
 from agentsam.contracts.errors import invalid
 from agentsam.control import feedback
 from agentsam.control.local import LocalControl
 from agentsam.control.wiring import open_existing_app
+from agentsam.system.user import user_name
 
 cli = commands("Record what you think of runs, analyse it, and promote changes to the catalog.")
 _REPORT = "evaluation.json"
-
-
-def _call(url: str | None, function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
-    """On this project's store, or by the same name on a server."""
-    if not url:
-        return function(open_existing_app(), *arguments, **options)
-    from agentsam.control.remote.ledger import RemoteLedger
-
-    return getattr(RemoteLedger(url), function.__name__)(*arguments, **options)
 
 
 def _option(metavar: str, help: str) -> Any:
@@ -52,8 +51,14 @@ def record(
     files = {path.name: _read(path) for path in attach or ()}
     if len(files) < len(set(attach or ())):
         raise invalid("Two attachments have the same name; rename one.")
-    given: dict[str, Any] = {"verdict": verdict, "outcome": outcome, "preference": preference}
-    entry = _call(url, feedback.record, run_id, **given, note=note, attachments=files, by=_user())
+    entry = connect(url).ledger.record(
+        run_id,
+        verdict=verdict,
+        outcome=outcome,
+        preference=preference,
+        note=note,
+        attachments=files,
+    )
     return print_json(entry) if as_json else say(f"Recorded as entry {entry['serial']}.")
 
 
@@ -63,13 +68,6 @@ def _read(path: Path) -> bytes:
             return file.read(feedback.MAX_ATTACHMENT_BYTES + 1)
     except OSError as error:
         raise invalid(f"{path} cannot be read: {error.strerror}.") from None
-
-
-def _user() -> str | None:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):
-        return None
 
 
 @cli.command("list")
@@ -82,7 +80,7 @@ def list_entries(
     as_json: Json = False,
 ) -> None:
     """Show the ledger, newest first."""
-    found = _call(url, feedback.entries, run_id, kind or (), before, limit)
+    found = connect(url).ledger.entries(run_id, kind or (), before, limit)
     if as_json:
         return print_json({"entries": found})
     if not found:
@@ -94,7 +92,9 @@ def _line(entry: dict[str, Any]) -> tuple[Any, ...]:
     said = entry.get("outcome") or entry.get("preference") or entry.get("stopReason")
     files = [f"[{file['name']} {file['sha256'][:8]}]" for file in entry["attachments"]]
     return (
-        *(entry["serial"], local_time(entry["createdAt"]), entry["kind"]),
+        entry["serial"],
+        local_time(entry["createdAt"]),
+        entry["kind"],
         short(entry["runId"] or "-"),
         said or entry.get("entry") or entry["feedback"]["verdict"],
         " ".join([entry.get("note") or "", *files]),
@@ -108,7 +108,7 @@ def attachment(
     url: Url = None,
 ) -> None:
     """Save an attachment."""
-    content = _call(url, feedback.attachment, digest)
+    content = connect(url).ledger.attachment(digest)
     try:
         output.write_bytes(content)
     except OSError as error:
@@ -130,7 +130,7 @@ def analyse(
         saved = feedback.schedule_analysis(open_existing_app(), schedule, since)
         told = f"Scheduled as {saved.name}. Each analysis is the result of a run."
         return print_json(saved.to_wire()) if as_json else say(told)
-    report = _call(url, feedback.analyse, since, by)
+    report = connect(url).ledger.analyse(since, by)
     if as_json:
         return print_json(report)
     say(f"{report['entries']} entries.")
@@ -171,6 +171,7 @@ def promote(
 
     if (candidate is None) == (baseline is None):
         raise invalid("Give a candidate's path, or --baseline with a run's id.")
+    say_that_it_is_local("feedback promote")
     app = open_existing_app()
     if candidate:
         who = TaskRequest(
@@ -206,5 +207,6 @@ def rollback(
     """Undo an entry's latest promotion."""
     from agentsam.control import promotions
 
-    done = promotions.roll_back(open_existing_app(), entry, _user())
+    say_that_it_is_local("feedback rollback")
+    done = promotions.roll_back(open_existing_app(), entry, user_name())
     return print_json(done) if as_json else say(done["note"])

@@ -9,7 +9,8 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from agentsam.cli.output import BAD_INPUT, FAILED, print_json, warn
+from agentsam.cli.output import print_json, say_that_it_is_local, warn
+from agentsam.contracts.codes import meaning_of
 from agentsam.contracts.errors import AgentsamError, suggestion
 
 # Each is a module of this package with a Typer named `cli`.
@@ -33,7 +34,7 @@ COMMANDS = (
     "schema",
     "mcp",
 )
-_LOCAL_ONLY = ("studio", "token", "queue", "schedule", "feedback", "mcp")
+_LOCAL_ONLY = ("studio", "token", "queue", "schedule", "mcp")
 
 
 class _LazyCommands(TyperGroup):
@@ -73,9 +74,8 @@ def _root(
     ] = False,
 ) -> None:
     """A task goes in; a proven branch and its receipt come out."""
-    command = context.invoked_subcommand
-    if command in _LOCAL_ONLY and os.environ.get("AGENTSAM_CONTROL_PLANE_URL"):
-        warn(f"agentsam: {command} uses the store here; only run uses AGENTSAM_CONTROL_PLANE_URL.")
+    if context.invoked_subcommand in _LOCAL_ONLY:
+        say_that_it_is_local(context.invoked_subcommand)
 
 
 def main() -> None:
@@ -87,6 +87,6 @@ def main() -> None:
         if "--json" in sys.argv:
             print_json({"error": {"code": error.code, "message": error.message}})
         warn(f"agentsam: {error.message}")
-        sys.exit(FAILED if error.code.startswith("store_") else BAD_INPUT)
+        sys.exit(meaning_of(error.code).exit_status)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

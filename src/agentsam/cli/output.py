@@ -1,6 +1,7 @@
 """Printing, and what every command shares. Text from anyone else stays text."""
 
 import json
+import os
 import re
 import sys
 from collections.abc import Iterable, Sequence
@@ -9,8 +10,12 @@ from typing import Annotated, Any
 
 import typer
 
-OK, FAILED, BAD_INPUT, WAITING = 0, 1, 2, 3
+from agentsam.contracts.codes import BAD_INPUT as BAD_INPUT
+from agentsam.contracts.codes import FAILED as FAILED
+from agentsam.contracts.codes import OK as OK
+from agentsam.contracts.codes import WAITING as WAITING
 
+URL_VARIABLE = "AGENTSAM_CONTROL_PLANE_URL"
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 
 # Control characters other than tab and newline, direction overrides and lone surrogates.
@@ -38,6 +43,11 @@ def say(text: str = "") -> None:
 
 def warn(text: str) -> None:
     print(printable(text), file=sys.stderr, flush=True)
+
+
+def say_that_it_is_local(command: str) -> None:
+    if os.environ.get(URL_VARIABLE):
+        warn(f"agentsam: {command} uses the store here, and not {URL_VARIABLE}.")
 
 
 def print_json(document: Any) -> None:

@@ -3,30 +3,25 @@
 import json
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from agentsam.cli.checklist import showing
-from agentsam.cli.output import FAILED, OK, WAITING, print_json, say
+from agentsam.cli.output import FAILED, OK, URL_VARIABLE, WAITING, print_json, say
 from agentsam.cli.receipts import as_text, next_steps
 from agentsam.contracts.errors import invalid
-from agentsam.control.local import LocalControl, Wire
+from agentsam.control.api import Control, Wire
+from agentsam.control.local import LocalControl
 from agentsam.control.wiring import open_app, open_existing_app
 from agentsam.system.project import Project
 
-if TYPE_CHECKING:
-    from agentsam.control.remote.control import RemoteControl
-
-    Control = LocalControl | RemoteControl
-
-_URL_VARIABLE = "AGENTSAM_CONTROL_PLANE_URL"
 Url = Annotated[
     str | None,
     typer.Option(
         "--url",
         metavar="URL",
-        envvar=_URL_VARIABLE,
+        envvar=URL_VARIABLE,
         help="Use this server, with the token in AGENTSAM_CONTROL_PLANE_TOKEN.",
     ),
 ]
@@ -42,7 +37,7 @@ AppReference = Annotated[
 ]
 
 
-def connect(url: str | None, app: str | None = None, *, starting: bool = False) -> "Control":
+def connect(url: str | None, app: str | None = None, *, starting: bool = False) -> Control:
     """A server has its own application, so `app` counts only without a URL."""
     if not url:
         return LocalControl(open_app(app) if starting else open_existing_app(app))
@@ -70,7 +65,7 @@ def json_or_text(text: str) -> Any:
         return text
 
 
-def carry_on(control: "Control", run_id: str, detach: bool, wait: bool, as_json: bool) -> None:
+def carry_on(control: Control, run_id: str, detach: bool, wait: bool, as_json: bool) -> None:
     """Work the run in the foreground, report it, and exit with the status that it earned."""
     run_id = control.resolve(run_id)
     if not detach:
@@ -81,15 +76,15 @@ def carry_on(control: "Control", run_id: str, detach: bool, wait: bool, as_json:
     raise typer.Exit(OK if detach and status == WAITING else status)
 
 
-def hints(control: "Control", run: Wire, receipt: Wire | None = None) -> list[str]:
+def hints(control: Control, run: Wire, receipt: Wire | None = None) -> list[str]:
     """The next steps, whose commands would go to the wrong store without the URL."""
     lines = list(next_steps(run, receipt))
-    if lines and not isinstance(control, LocalControl) and not os.environ.get(_URL_VARIABLE):
+    if lines and control.url and not os.environ.get(URL_VARIABLE):
         lines.append(f"Give each run command --url {control.url}")
     return lines
 
 
-def report(control: "Control", run_id: str, as_json: bool) -> int:
+def report(control: Control, run_id: str, as_json: bool) -> int:
     receipt = control.receipt(run_id)
     if as_json:
         print_json(receipt)

@@ -1,7 +1,7 @@
 """`agentsam run approve | reject | answer | signal | retry | cancel`."""
 
 import sys
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -21,9 +21,7 @@ from agentsam.cli.run_common import (
 )
 from agentsam.contracts.errors import AgentsamError
 from agentsam.contracts.policies import Budget
-
-if TYPE_CHECKING:
-    from agentsam.cli.run_common import Control
+from agentsam.control.api import Control
 
 cli = commands()
 Tree = Annotated[
@@ -58,7 +56,7 @@ def approve(
     carry_on(control, run_id, detach, wait, as_json)
 
 
-def _shown_and_confirmed(control: "Control", run_id: str) -> str:
+def _shown_and_confirmed(control: Control, run_id: str) -> str:
     waits = control.get(run_id)["waits"]
     owner = next((wait["ownerRunId"] for wait in waits if wait["kind"] == "approval"), run_id)
     change = control.diff(owner)

@@ -5,17 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from difflib import get_close_matches
-from enum import StrEnum
 from typing import Any
 
+from agentsam.contracts.codes import RetryClass as RetryClass
+from agentsam.contracts.codes import meaning_of
+
 MAX_MESSAGE_CHARACTERS = 4000
-
-
-class RetryClass(StrEnum):
-    TRANSIENT = "transient"  # the only class that is retried without being asked
-    WAIT = "wait"
-    REPLAN = "replan"
-    TERMINAL = "terminal"
 
 
 TIMEOUTS = frozenset(
@@ -30,25 +25,7 @@ TIMEOUTS = frozenset(
     }
 )
 
-_CODES_BY_CLASS = {
-    RetryClass.TRANSIENT: (
-        "timeout",
-        "model_call_timeout",
-        "rate_limited",
-        "provider_unavailable",
-        "runtime_unavailable",
-        "transport_unreachable",
-        "upstream_invalid_response",
-    ),
-    RetryClass.WAIT: (
-        "approval_required",
-        "input_required",
-        "external_pending",
-        "dependency_pending",
-    ),
-    RetryClass.REPLAN: ("precondition_failed", "repository_changed", "capability_unavailable"),
-}
-_CLASS_OF_CODE = {code: kind for kind, codes in _CODES_BY_CLASS.items() for code in codes}
+REFUSING_STATUSES = frozenset({401, 403})
 _TRANSIENT_STATUSES = frozenset({408, 425, 429, 500, 502, 503, 504})
 # By name, so that none of httpx, requests and aiohttp has to be imported.
 _TIMEOUT_CLASSES = frozenset({"TimeoutError", "TimeoutException", "Timeout"})
@@ -71,7 +48,7 @@ class AgentsamError(Exception):
     ) -> None:
         self.code = code
         self.message = message[:MAX_MESSAGE_CHARACTERS]
-        self.retry_class = RetryClass(retry_class or _CLASS_OF_CODE.get(code, "terminal"))
+        self.retry_class = RetryClass(retry_class or meaning_of(code).retry_class)
         self.retry_after = retry_after and min(max(0, retry_after), _MAX_RETRY_AFTER_SECONDS)
         self.step = step
         self.details = details or {}
@@ -117,6 +94,24 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     return f" Did you mean {by_lower_case[close[0]]!r}?" if close else ""
 
 
+def http_failure(
+    status: int,
+    message: str,
+    headers: Any = None,
+    *,
+    refused: str = "permission_denied",
+    otherwise: str = "execution_failed",
+) -> AgentsamError:
+    """What another server's status means for the caller, whichever server it is.
+
+    `refused` is the code for a bad credential, and `otherwise` for a status that will not pass.
+    """
+    if status in _TRANSIENT_STATUSES:
+        code = "rate_limited" if status == 429 else "provider_unavailable"
+        return AgentsamError(code, message, retry_after=_retry_after(headers or {}))
+    return AgentsamError(refused if status in REFUSING_STATUSES else otherwise, message)
+
+
 def classify(error: BaseException, unknown: RetryClass = RetryClass.TERMINAL) -> AgentsamError:
     """Turn any exception into ours. `unknown` is the class of one that says nothing of itself."""
     if isinstance(error, AgentsamError):
@@ -127,12 +122,9 @@ def classify(error: BaseException, unknown: RetryClass = RetryClass.TERMINAL) ->
     response = getattr(error, "response", error)
     status = getattr(response, "status_code", None) or getattr(error, "status", None)
     if isinstance(status, int) and status in _TRANSIENT_STATUSES:
-        return AgentsamError(
-            "rate_limited" if status == 429 else "provider_unavailable",
-            message,
-            retry_after=_retry_after(getattr(response, "headers", None) or {}),
-            details=details,
-        )
+        failure = http_failure(status, message, getattr(response, "headers", None))
+        failure.details = details
+        return failure
     cause = getattr(error, "reason", None)  # urllib wraps what the socket raised
     names = {kind.__name__ for found in (error, cause) for kind in type(found).__mro__}
     if names & _TIMEOUT_CLASSES:

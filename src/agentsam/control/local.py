@@ -2,38 +2,41 @@
 
 from __future__ import annotations
 
-import getpass
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from agentsam.contracts.approval import TreeApproval
 from agentsam.contracts.errors import AgentsamError, invalid, suggestion
-from agentsam.contracts.policies import Budget
+from agentsam.contracts.policies import Budget, QueuePolicy
 from agentsam.contracts.records import RunInfo
 from agentsam.contracts.states import Status
 from agentsam.control import deciding
-from agentsam.control.foreground import PATIENCE_MS, work_on
+from agentsam.control.api import Wire
 from agentsam.control.starting.replication import replica_of
 from agentsam.engine.app import App, host_of
+from agentsam.engine.foreground import PATIENCE_MS, Foreground
 from agentsam.store import runs
 from agentsam.store.database import Tx
 from agentsam.store.endings import ATTACHED
 from agentsam.store.reading import queries
 from agentsam.system.project import Project
+from agentsam.system.user import user_name
 from agentsam.work.record.task_run import TaskRun, is_task
 
 if TYPE_CHECKING:
     from agentsam.contracts.requests import TaskRequest
+    from agentsam.control.ledger import LocalLedger
     from agentsam.runtimes.replication.replica import Replica
     from agentsam.system.authored_files import AuthoredFile
     from agentsam.trees.snapshots import Start
 
-Wire = dict[str, Any]
 _SETTLED = ("revision_limit", "rejected")
 
 
 class LocalControl:
     """The work layer is imported only where it is needed, since that costs most of a start-up."""
+
+    url = None
 
     def __init__(self, app: App) -> None:
         self.app = app
@@ -42,6 +45,22 @@ class LocalControl:
     @property
     def project(self) -> Project:
         return self._host.project
+
+    @property
+    def ledger(self) -> LocalLedger:
+        from agentsam.control.ledger import LocalLedger
+
+        return LocalLedger(self.app)
+
+    def ping(self) -> None:
+        self._host.database.ping()
+
+    def exists(self, run_id: str) -> bool:
+        """By its whole id."""
+        return self._host.database.read(runs.find, run_id) is not None
+
+    def queue_policy(self, queue: str) -> QueuePolicy:
+        return self._host.database.policies.queue(queue)
 
     def start(self, request: TaskRequest, file: AuthoredFile | None = None) -> str:
         from agentsam.control.starting.tasks import start_task
@@ -54,7 +73,9 @@ class LocalControl:
         return preview(self._host.project, request, file)
 
     def attend(self, run_id: str, *, wait: bool, on_change: Callable[[], None]) -> None:
-        work_on(self.app, self.resolve(run_id), wait=wait, on_change=on_change)
+        run_id = self.resolve(run_id)
+        Foreground(self.app, run_id).work(None if wait else PATIENCE_MS, on_change)
+        self._bring_branch_home(run_id)
 
     def resolve(self, prefix: str) -> str:
         return self._host.database.read(queries.resolve_id, prefix)
@@ -132,8 +153,6 @@ class LocalControl:
             from agentsam.work.record.sealing import seal
 
             work = seal(self._host.database, run.id)
-            if work["result"]["branch"] and (replica := self._replica(run.id)):
-                replica.bring_branch_home()
         retrievals = [
             event.data["receipt"]
             for member in members
@@ -156,7 +175,7 @@ class LocalControl:
         note: str | None = None,
         tree: str | None = None,
     ) -> bool:
-        run_id, by = self.resolve(run_id), by or _user()
+        run_id, by = self.resolve(run_id), by or user_name()
         if tree is not None:
             wait = self._host.database.read(deciding.approval_of_tree, run_id, wait, tree)
         elif wait is None:
@@ -178,12 +197,12 @@ class LocalControl:
         if tree is not None:
             wait = self._host.database.read(deciding.approval_of_tree, run_id, wait, tree)
         details = {"verdict": "fail" if final or not said else "revise"}
-        return self.app.reject(run_id, wait, by=by or _user(), note=said, details=details)
+        return self.app.reject(run_id, wait, by=by or user_name(), note=said, details=details)
 
     def answer(
         self, run_id: str, value: Any, wait: str | None = None, by: str | None = None
     ) -> None:
-        self.app.answer(self.resolve(run_id), value, wait, by=by or _user())
+        self.app.answer(self.resolve(run_id), value, wait, by=by or user_name())
 
     def signal(
         self, run_id: str, key: str, payload: Any = None, dedupe_key: str | None = None
@@ -238,6 +257,7 @@ class LocalControl:
         from agentsam.trees.delivery import apply
 
         run, start = self._accepted(run_id, unaccepted)
+        self._bring_branch_home(run.id)
         changes = apply(self._host.project, start, self._latest_tree(run) or start.tree)
         return {"runId": run.id, "changes": [vars(change) for change in changes]}
 
@@ -256,6 +276,11 @@ class LocalControl:
         if replica := self._replica(run.id):
             project = replica.as_published(f"agentsam/{run.id}")
         return verify(project, self._host.database, run.id, rerun)
+
+    def _bring_branch_home(self, run_id: str) -> None:
+        """Another host may have made it. Only a call that is there to change things does this."""
+        if self.app.get(run_id).status == Status.COMPLETED and (replica := self._replica(run_id)):
+            replica.bring_branch_home()
 
     def _replica(self, run_id: str) -> Replica | None:
         return replica_of(self._host, self._host.database.read(runs.get, run_id).cargo)
@@ -300,10 +325,3 @@ def _standing(tx: Tx, run_id: str) -> Wire:
         "active": not run.terminal and queries.is_active(tx, run.id, PATIENCE_MS),
         "unattended": not run.terminal and queries.is_unattended(tx, run.id),
     }
-
-
-def _user() -> str | None:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):
-        return None

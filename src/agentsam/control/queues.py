@@ -53,6 +53,8 @@ def _take_letters(tx: Tx, prefixes: list[str] | None) -> list[str]:
 
 def prune(app: App, older_than: Duration | None) -> list[str]:
     """Also does the releases that the pruned runs had asked for, as far as this process can."""
+    from agentsam.engine.worker import new_worker  # a reader needs no asyncio
+
     host = host_of(app)
     if older_than is None:
         older_than = host.database.policies.timeouts.idle_retention_ttl
@@ -62,5 +64,5 @@ def prune(app: App, older_than: Duration | None) -> list[str]:
     for batch in host.prune(older_than):
         pruned += batch.root_ids
         if batch.record_id:
-            host.worker(root_id=batch.record_id).run(patience_ms=0)
+            new_worker(host, root_id=batch.record_id).run(patience_ms=0)
     return pruned

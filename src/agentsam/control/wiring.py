@@ -5,23 +5,26 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
+from agentsam.agents import built_in as agents
+from agentsam.catalog import built_in as catalog
 from agentsam.contracts.errors import invalid
-from agentsam.control.starting.replication import join_fleet
+from agentsam.control import built_in as control
+from agentsam.control.starting.replication import TaskFleet
 from agentsam.engine.app import App, host_of
 from agentsam.engine.registry import Workflow
-
-_PACKAGES = ("knowledge", "agents", "work", "catalog", "control")
+from agentsam.knowledge import built_in as knowledge
+from agentsam.work import built_in as work
 
 
 def built_ins() -> list[Workflow]:
-    modules = [import_module(f"agentsam.{package}.built_in") for package in _PACKAGES]
-    return [workflow for module in modules for workflow in module.WORKFLOWS]
+    packages = (knowledge, agents, work, catalog, control)
+    return [workflow for package in packages for workflow in package.WORKFLOWS]
 
 
 def with_built_ins(app: App) -> App:
     for workflow in built_ins():
         host_of(app).registry.add(workflow)
-    join_fleet(host_of(app))
+    host_of(app).join(TaskFleet(host_of(app)))
     return app
 
 

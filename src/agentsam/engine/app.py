@@ -260,7 +260,10 @@ class App:
         queues: Sequence[str] | None = None,
     ) -> None:
         """Be a worker until SIGTERM or Ctrl-C or, with `until_idle`, until nothing is due."""
-        self._host.worker(concurrency, lease, queues).run(patience_ms=0 if until_idle else None)
+        from agentsam.engine.worker import new_worker  # a reader needs no asyncio
+
+        worker = new_worker(self._host, concurrency, lease, queues)
+        worker.run(patience_ms=0 if until_idle else None)
 
 
 def _key(dedupe_key: str | None) -> str | None:

@@ -12,6 +12,7 @@ from agentsam.contracts.limits import MAX_STEPS_PER_RUN
 from agentsam.contracts.values import check_name
 from agentsam.engine import codec
 from agentsam.engine.committer import Committer
+from agentsam.engine.fleet import Replicated
 from agentsam.engine.loop import ACTIVITY, NEUTRAL, TEARDOWN_SECONDS, Activity, WorkflowLoop
 from agentsam.engine.step_context import CURRENT
 from agentsam.engine.threads import Threads
@@ -51,6 +52,7 @@ class Execution:
         self.closed = False
         self.draining = False
         """The worker is stopping: steps under way may finish, and no other may start."""
+        self.replica: Replicated | None = None
         self._recorded = {row.name: row for row in claim.steps}
         self._names: set[str] = set()
         self._parked: dict[str, asyncio.Future[StepRow]] = {}
@@ -146,6 +148,11 @@ class Execution:
             self.activity.busy -= 1
         self.abandon()
         return await self._refuse()
+
+    async def ship(self) -> None:
+        """Have other hosts able to fetch whatever the next write may name."""
+        if self.replica:
+            await self.loop.run_in_executor(None, self.replica.ship)
 
     async def read(self, query: Callable[..., T], *arguments: Any) -> T:
         """Like a write, it raises no failure of the store into the workflow."""

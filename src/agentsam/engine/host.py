@@ -1,4 +1,4 @@
-"""What stands behind an App in one process: its project, store, workflows and workers."""
+"""What stands behind an App in one process: its project, store and workflows."""
 
 from __future__ import annotations
 
@@ -7,27 +7,24 @@ import os
 import select
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextvars import ContextVar
-from typing import TYPE_CHECKING
 
 from agentsam.contracts.errors import invalid
 from agentsam.contracts.policies import QueuePolicy
 from agentsam.contracts.values import Duration, milliseconds
+from agentsam.engine.fleet import Fleet
 from agentsam.engine.registry import Registry
 from agentsam.engine.services import Services
 from agentsam.engine.settings import load_policies
 from agentsam.store import retention
 from agentsam.store.database import Database
 from agentsam.store.location import open_store
-from agentsam.store.queueing.claims import Claimant
 from agentsam.system.clock import Clock
 from agentsam.system.project import Project
 
-if TYPE_CHECKING:
-    from agentsam.engine.worker import Worker
-
 DEFAULT_CONCURRENCY = 64
+GRACE_SECONDS = 10.0
 _LOOK_ANYWAY_SECONDS = 0.5
 
 
@@ -41,9 +38,7 @@ class Host:
     ) -> None:
         self.project = project
         self.registry = Registry()
-        self.runtimes: Callable[[], tuple[str, ...]] = tuple
-        self.replicate: Callable[[str], Project] = lambda cargo: project
-        """Set by an upper layer: brings a run's cargo here, and says which project it works in."""
+        self._fleet: Fleet | None = None
         self._url = url or os.environ.get("AGENTSAM_DATABASE_URL")
         self._queues = queues
         self._clock = clock
@@ -60,6 +55,14 @@ class Host:
                 self.services = Services(self.project, database)
                 self._opened = database
             return self._opened
+
+    @property
+    def fleet(self) -> Fleet | None:
+        """None for an App without agentsam's own workflows, which works in its project alone."""
+        return self._fleet
+
+    def join(self, fleet: Fleet) -> None:
+        self._fleet = fleet
 
     @property
     def place(self) -> str:
@@ -91,24 +94,6 @@ class Host:
             yield batch
             if not batch.more:
                 return
-
-    def worker(
-        self,
-        concurrency: int = DEFAULT_CONCURRENCY,
-        lease: Duration | None = None,
-        queues: Sequence[str] | None = None,
-        root_id: str | None = None,
-    ) -> Worker:
-        from agentsam.engine.worker import Worker, new_worker_id  # readers need no asyncio
-
-        policies = self.database.policies
-        lease_ms = milliseconds(policies.timeouts.lease_timeout if lease is None else lease)
-        if concurrency < 1 or lease_ms < 100:
-            raise invalid("A worker needs a concurrency of at least 1 and a lease of 0.1 seconds.")
-        served = tuple(map(policies.check_queue, queues)) if queues else None
-        offers = self.registry.names(), served, root_id, self.runtimes(), self.place
-        claimant = Claimant(new_worker_id(), lease_ms, *offers)
-        return Worker(self, claimant, concurrency)
 
 
 HOST: ContextVar[Host | None] = ContextVar("agentsam_host", default=None)

@@ -4,6 +4,7 @@ import json
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, Literal, TypeVar, overload
@@ -263,6 +264,7 @@ class Run:
             budget=budget,
             metadata=metadata,
         )
+        await self._execution.ship()
         child_id: str = await self._once(name, "spawn", children.spawn, new)
         self._children[child_id] = name, target.function
         if relationship in ("required", "handoff"):
@@ -305,9 +307,11 @@ class Run:
         return [await self._typed(name, *pair) for pair in zip(outcomes, functions, strict=True)]
 
     async def _replicate(self) -> None:
-        if cargo := self._execution.run.cargo:
-            replicate = current_host().replicate
-            self.project = await self._execution.loop.run_in_executor(None, replicate, cargo)
+        execution, fleet = self._execution, current_host().fleet
+        if fleet and execution.run.cargo:
+            in_thread = partial(execution.loop.run_in_executor, None)
+            execution.replica = replica = await in_thread(fleet.replica, execution.run.cargo)
+            self.project = await in_thread(replica.replicate)
 
     async def cancel(self, child_id: str) -> bool:
         """End a child and its descendants. False if it had already ended."""

@@ -73,6 +73,7 @@ async def call(
     try:
         async with timer:
             value = await execution.threads.call(function, arguments)
+        await execution.ship()
         return _storable(attempt.name, value, codec.return_type(function))
     except asyncio.CancelledError:
         task = asyncio.current_task()

@@ -6,15 +6,15 @@ import os
 import signal
 import socket
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from uuid import uuid4
 
 from agentsam.contracts.errors import invalid
-from agentsam.contracts.values import milliseconds
+from agentsam.contracts.values import Duration, milliseconds
 from agentsam.engine import dispatch
 from agentsam.engine.committer import Committer
 from agentsam.engine.execution import Execution
-from agentsam.engine.host import HOST, Host
+from agentsam.engine.host import DEFAULT_CONCURRENCY, GRACE_SECONDS, HOST, Host
 from agentsam.engine.loop import WorkflowLoop
 from agentsam.engine.threads import Threads
 from agentsam.store import retention
@@ -22,7 +22,6 @@ from agentsam.store.database import Listener
 from agentsam.store.queueing import claims, workers
 from agentsam.store.queueing.claims import Claim, Claimant, Tick
 
-GRACE_SECONDS = 10.0
 _LOOK_ANYWAY_SECONDS = 1.0  # in case a wake-up was lost
 _PRUNE_EVERY_MS = 60_000
 
@@ -85,7 +84,7 @@ class Worker:
             lambda: len(self._executions) < self._concurrency,
             foreground=self._claimant.root_id is not None,
         )
-        loop.add_reader(listener, self._rung, listener)
+        loop.add_reader(listener, self._woken, listener)
         try:
             await self._claim_until_done(committer, patience_ms)
         finally:
@@ -95,7 +94,7 @@ class Worker:
         if self._failure:
             raise self._failure
 
-    def _rung(self, listener: Listener) -> None:
+    def _woken(self, listener: Listener) -> None:
         listener.drain()
         self._look.set()
 
@@ -206,3 +205,23 @@ class Worker:
             thread.join()
             if not self._failure:
                 self._database.write(workers.sign_off, self._claimant)
+
+
+def new_worker(
+    host: Host,
+    concurrency: int = DEFAULT_CONCURRENCY,
+    lease: Duration | None = None,
+    queues: Sequence[str] | None = None,
+    root_id: str | None = None,
+) -> Worker:
+    """With a `root_id`, it claims only the runs of that tree."""
+    policies = host.database.policies
+    lease_ms = milliseconds(policies.timeouts.lease_timeout if lease is None else lease)
+    if concurrency < 1 or lease_ms < 100:
+        raise invalid("A worker needs a concurrency of at least 1 and a lease of 0.1 seconds.")
+    served = tuple(map(policies.check_queue, queues)) if queues else None
+    runtimes = host.fleet.offers() if host.fleet else ()
+    claimant = Claimant(
+        new_worker_id(), lease_ms, host.registry.names(), served, root_id, runtimes, host.place
+    )
+    return Worker(host, claimant, concurrency)

@@ -16,7 +16,8 @@ from agentsam.contracts.authored import dotted, explaining
 from agentsam.contracts.errors import invalid
 from agentsam.contracts.requests import TaskRequest
 from agentsam.control import knowledge
-from agentsam.control.local import LocalControl, Wire
+from agentsam.control.api import Wire
+from agentsam.control.local import LocalControl
 from agentsam.engine.app import host_of
 from agentsam.mcp.attendant import Attendant, has_ended
 from agentsam.system.process import BoundedOutput

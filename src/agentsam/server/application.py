@@ -13,12 +13,12 @@ from starlette.types import Receive, Scope, Send
 
 from agentsam.contracts.authored import dotted
 from agentsam.contracts.errors import AgentsamError, invalid
+from agentsam.control.hub import Hub
 from agentsam.control.local import LocalControl
 from agentsam.control.tokens import digest_of
 from agentsam.engine.app import App, host_of
 from agentsam.server.context import Server
 from agentsam.server.guard import Guard
-from agentsam.server.hub import Hub
 from agentsam.server.replies import ErrorReply, refusal
 from agentsam.server.routes import catalog, decisions, knowledge, operations, runs, starts, streams
 from agentsam.server.settings import ServerSettings
@@ -39,7 +39,7 @@ def make_application(app: App, token: str | None = None, hosts: Iterable[str] = 
     host = host_of(app)
     settings = host.project.section("server", ServerSettings)
     webhooks = {name: Webhook(name, each) for name, each in settings.webhooks.items()}
-    hub = Hub(host.database)
+    hub = Hub(app)
     application = _Application(
         title="agentsam",
         version=version("agentsam"),

@@ -6,14 +6,12 @@ from typing import Annotated, Any
 from fastapi import Depends, Request
 
 from agentsam.contracts.errors import AgentsamError
+from agentsam.control.hub import Hub
 from agentsam.control.local import LocalControl
 from agentsam.control.tokens import Caller, Scope
 from agentsam.engine.app import App, host_of
-from agentsam.server.hub import Hub
 from agentsam.server.settings import ServerSettings
 from agentsam.server.webhooks import Webhook
-from agentsam.store import runs
-from agentsam.store.database import Database
 from agentsam.system.project import Project
 
 
@@ -24,10 +22,6 @@ class Server:
     settings: ServerSettings
     webhooks: dict[str, Webhook]
     hub: Hub
-
-    @property
-    def database(self) -> Database:
-        return host_of(self.app).database
 
     @property
     def project(self) -> Project:
@@ -57,7 +51,7 @@ Approver = Annotated[Caller, _having("approve")]
 
 def _existing(run_id: str, server: Parts) -> str:
     """Only a whole id, since a program that names a missing run must not reach another."""
-    if not server.database.read(runs.find, run_id):
+    if not server.control.exists(run_id):
         raise AgentsamError("run_not_found", f"run_not_found:{run_id}")
     return run_id
 

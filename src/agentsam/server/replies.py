@@ -8,20 +8,9 @@ from urllib.parse import quote
 from pydantic import BaseModel
 from starlette.responses import Response
 
+from agentsam.contracts.codes import meaning_of
 from agentsam.contracts.errors import AgentsamError
 
-_STATUSES = {
-    "unauthorized": 401,
-    "forbidden": 403,
-    "method_not_allowed": 405,
-    "payload_too_large": 413,
-    "acp_request_failed": 500,
-    "tree_unseen": 409,
-    "store_corrupt": 500,
-    **dict.fromkeys(("git_failed", "transport_unreachable"), 502),
-    **dict.fromkeys(("conflict", "already_exists", "tree_changed", "wait_ambiguous"), 409),
-    **dict.fromkeys(("budget_exhausted", "limit_exceeded"), 409),
-}
 _HARMLESS_TYPES = ("application/json", "image/png", "image/jpeg", "image/gif", "image/webp")
 
 
@@ -50,17 +39,7 @@ def download(content: bytes, name: str, media_type: str) -> Response:
 
 
 def refusal(error: AgentsamError, headers: Mapping[str, str] | None = None) -> Response:
-    status = status_of(error.code)
+    status = meaning_of(error.code).http_status
     challenge = {"WWW-Authenticate": "Bearer"} if status == 401 else {}
     problem = {"code": error.code, "message": error.message}
     return reply({"error": problem}, status, {**challenge, **(headers or {})})
-
-
-def status_of(code: str) -> int:
-    if code in _STATUSES:
-        return _STATUSES[code]
-    if code.startswith("store_"):
-        return 503
-    if code.endswith("_not_found"):
-        return 404
-    return 409 if "_already_" in code or code.endswith(("_terminal", "_expired")) else 400

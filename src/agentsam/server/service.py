@@ -10,6 +10,7 @@ import uvicorn
 
 from agentsam.contracts.errors import invalid
 from agentsam.engine.app import App, host_of
+from agentsam.engine.worker import new_worker
 from agentsam.server.application import make_application
 
 DEFAULT_HOST, DEFAULT_PORT = "127.0.0.1", 8787
@@ -39,7 +40,7 @@ class Service(uvicorn.Server):
         )
         super().__init__(config)
         self._hub = application.state.server.hub
-        self._worker = host_of(app).worker() if worker else None
+        self._worker = new_worker(host_of(app)) if worker else None
         self._socket = _listen(host, port)
         self._failure: BaseException | None = None
         self._on_ready: Callable[[], object] = lambda: None

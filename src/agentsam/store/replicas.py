@@ -1,4 +1,7 @@
-"""What a task needs on whichever host takes it: where its repository is, and its snapshots."""
+"""What a task needs on whichever host takes it: where its repository is, and its snapshots.
+
+The table `cargoes` holds replicas, and `parcels` their packs.
+"""
 
 import json
 from typing import Any
@@ -8,37 +11,39 @@ from agentsam.store import blobs
 from agentsam.store.database import Tx
 
 
-def declare(tx: Tx, cargo: str, origin: dict[str, Any]) -> None:
-    tx.run("INSERT INTO cargoes VALUES (?, ?)", cargo, to_json(origin))
+def declare(tx: Tx, name: str, origin: dict[str, Any]) -> None:
+    tx.run("INSERT INTO cargoes VALUES (?, ?)", name, to_json(origin))
 
 
-def origin(tx: Tx, cargo: str) -> dict[str, Any] | None:
-    stored = tx.value("SELECT origin FROM cargoes WHERE id = ?", cargo)
+def origin(tx: Tx, name: str) -> dict[str, Any] | None:
+    stored = tx.value("SELECT origin FROM cargoes WHERE id = ?", name)
     return json.loads(stored) if stored else None
 
 
-def missing(tx: Tx, cargoes: list[str]) -> set[str]:
-    return set(cargoes).difference(tx.column("SELECT id FROM cargoes"))
+def missing(tx: Tx, names: list[str]) -> set[str]:
+    return set(names).difference(tx.column("SELECT id FROM cargoes"))
 
 
-def add(tx: Tx, cargo: str, name: str, content: bytes) -> None:
+def add(tx: Tx, name: str, pack: str, content: bytes) -> None:
     tx.run(
         "INSERT INTO parcels (cargo, name, hash) VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
-        *(cargo, name, blobs.put(tx, _owner(cargo), content)),
+        name,
+        pack,
+        blobs.put(tx, _owner(name), content),
     )
 
 
-def packs(tx: Tx, cargo: str) -> dict[str, str]:
-    """Each name with its blob. A parcel may build on those before it."""
-    return dict(tx.rows("SELECT name, hash FROM parcels WHERE cargo = ? ORDER BY id", cargo))
+def packs(tx: Tx, name: str) -> dict[str, str]:
+    """Each name with its blob. A pack may build on those before it."""
+    return dict(tx.rows("SELECT name, hash FROM parcels WHERE cargo = ? ORDER BY id", name))
 
 
-def discard(tx: Tx, cargo: str) -> None:
-    tx.run("DELETE FROM cargoes WHERE id = ?", cargo)
-    tx.run("DELETE FROM parcels WHERE cargo = ?", cargo)
-    blobs.let_go(tx, _owner(cargo))
+def discard(tx: Tx, name: str) -> None:
+    tx.run("DELETE FROM cargoes WHERE id = ?", name)
+    tx.run("DELETE FROM parcels WHERE cargo = ?", name)
+    blobs.let_go(tx, _owner(name))
 
 
-def _owner(cargo: str) -> str:
-    """Not a run, because retries of a run share the cargo and may outlive it."""
-    return f"cargo {cargo}"
+def _owner(name: str) -> str:
+    """Not a run, because retries of a run share the replica and may outlive it."""
+    return f"cargo {name}"

@@ -195,7 +195,7 @@ def admit(tx: Tx, run_id: str) -> None:
 
 
 def move(tx: Tx, run: RunRow, status: Status) -> None:
-    """To any state but running, which only a claim enters. Whatever lease there was is over."""
+    """To any state but running, which takes a `lease`. Whatever lease there was is over."""
     check_move(run.id, run.status, status)
     tx.fenced.pop(run.id, None)
     tx.run(
@@ -210,6 +210,22 @@ def move(tx: Tx, run: RunRow, status: Status) -> None:
         outbox.post(tx, run.id, tx.now)
     # Even a suspension concerns other workers: it frees a slot, and may set a timer.
     tx.topics.add("work")
+
+
+def lease(tx: Tx, run: RunRow, owner: str, lease_ms: int) -> RunRow:
+    """The one move to running. The new token fences out every earlier holder."""
+    check_move(run.id, run.status, Status.RUNNING)
+    tx.run(
+        "UPDATE runs SET status = 'running', lease_owner = ?, lease_token = lease_token + 1,"
+        " lease_expires_at = ?, queued_at = NULL, stirred = 0, updated_at = ?,"
+        " started_at = coalesce(started_at, ?) WHERE id = ? AND status = 'queued'",
+        owner,
+        tx.now + lease_ms,
+        tx.now,
+        tx.now,
+        run.id,
+    )
+    return run._replace(status=Status.RUNNING, lease_token=run.lease_token + 1)
 
 
 def note_progress(tx: Tx, run: RunRow) -> None:

@@ -43,8 +43,6 @@ auto = 0
 """
 
 Git = Callable[..., bytes]
-ON_KEEP: dict[Path, Callable[[str], None]] = {}
-"""For the folder of refs of each task that travels, what ships a tree to the other hosts."""
 
 
 class Entry(NamedTuple):
@@ -137,15 +135,13 @@ class Objects:
         with temporary_index() as env:
             return self.add_files(paths, env | {"GIT_WORK_TREE": str(root)})
 
-    def keep(self, tree: str, *, ship: bool = True) -> str:
+    def keep(self, tree: str) -> str:
         # Renamed into place: git's own way takes a lock, which a killed process would leave.
         if not (self.refs / tree).exists():
             draft = self._ensure() / f"ref-{uuid.uuid4().hex}"
             self.refs.mkdir(parents=True, exist_ok=True)
             draft.write_text(f"{tree}\n")
             draft.replace(self.refs / tree)
-        if ship and (to_the_store := ON_KEEP.get(self.refs)):
-            to_the_store(tree)
         return tree
 
     def kept(self) -> list[str]:
@@ -167,7 +163,6 @@ class Objects:
             raise AgentsamError("git_failed", "A snapshot arrived without its tree.")
 
     def release(self) -> None:
-        ON_KEEP.pop(self.refs, None)
         remove(self.refs)
 
     def _ensure(self) -> Path:

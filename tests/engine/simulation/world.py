@@ -9,6 +9,7 @@ import random
 from agentsam import AgentsamError, App, Budget, QueuePolicy
 from agentsam.engine.app import host_of
 from agentsam.engine.loop import WorkflowLoop
+from agentsam.engine.worker import new_worker
 from agentsam.store.queueing import sweeps, workers
 from agentsam.testing import FakeClock
 from tests.engine.driving import database, sql
@@ -44,7 +45,7 @@ class Process:
         self.frozen = False
         host = host_of(self.app)
         host.witness = world.witness
-        self.worker = host.worker(concurrency, LEASE_SECONDS)
+        self.worker = new_worker(host, concurrency, LEASE_SECONDS)
         world.witness.worker_ids[host] = self.worker._claimant.id
         self.loop = _Loop(world.clock)
         self.task = self.loop.create_task(self.worker.work(None))

@@ -9,14 +9,13 @@ from typing import Any
 
 import httpx
 
-from agentsam.contracts.errors import AgentsamError, invalid
+from agentsam.contracts.errors import AgentsamError, RetryClass, http_failure, invalid
 from agentsam.control.tokens import TOKEN_VARIABLE, check_token
 
 OUTAGE_SECONDS = 60
 _AGAIN_SECONDS = 0.5
 _LOOK_ANYWAY_SECONDS = 2.0
 _SILENT_STREAM_SECONDS = 45  # the server sends a comment every 15
-_GATEWAY_FAILURES = (502, 503, 504)
 
 
 class Connection:
@@ -51,7 +50,7 @@ class Connection:
     def download(self, path: str, **query: Any) -> bytes:
         """Once the server has answered, a read rides out its restart."""
         given = {name: value for name, value in query.items() if value is not None}
-        give_up = time.monotonic() + OUTAGE_SECONDS * self._has_answered
+        give_up = time.monotonic() + (OUTAGE_SECONDS if self._has_answered else 0)
         while True:
             try:
                 return self._send("GET", path, params=given)
@@ -107,10 +106,10 @@ class Connection:
             refusal = AgentsamError(problem["code"], problem["message"])
         except (ValueError, LookupError, TypeError):
             status = response.status_code
-            code = "transport_unreachable" if status in _GATEWAY_FAILURES else f"acp_http_{status}"
-            refusal = AgentsamError(
-                code, f"{self.url} answered {status}; is it an agentsam server?"
-            )
+            message = f"{self.url} answered {status}; is it an agentsam server?"
+            is_passing = http_failure(status, message).retry_class == RetryClass.TRANSIENT
+            code = "transport_unreachable" if is_passing else f"acp_http_{status}"
+            refusal = AgentsamError(code, message)
         raise refusal
 
     def _document(self, content: bytes) -> Any:

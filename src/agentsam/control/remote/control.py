@@ -13,14 +13,15 @@ from urllib.parse import quote
 from agentsam.contracts.errors import AgentsamError
 from agentsam.contracts.policies import Budget
 from agentsam.contracts.states import TERMINAL
+from agentsam.control.api import Wire
 from agentsam.control.remote.connection import Connection
+from agentsam.control.remote.ledger import RemoteLedger
 from agentsam.system.project import Project
 
 if TYPE_CHECKING:
     from agentsam.contracts.requests import TaskRequest
     from agentsam.system.authored_files import AuthoredFile
 
-Wire = dict[str, Any]
 _PAGE = 1000
 _NO_WORKER_SECONDS = 1.5  # one that is starting, or being restarted, is given this long
 
@@ -31,6 +32,7 @@ class RemoteControl:
     def __init__(self, url: str, token: str | None) -> None:
         self._server = Connection(url, token)
         self.url = self._server.url
+        self.ledger = RemoteLedger(self._server, self.resolve)
         self._whole_ids: set[str] = set()
 
     @property

@@ -1,35 +1,48 @@
 """The calls of the feedback ledger, on a server."""
 
 import base64
-import os
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
 from urllib.parse import quote
 
+from agentsam.control.api import Wire
 from agentsam.control.remote.connection import Connection
-from agentsam.control.tokens import TOKEN_VARIABLE
 
 
 class RemoteLedger:
-    def __init__(self, url: str) -> None:
-        self._server = Connection(url, os.environ.get(TOKEN_VARIABLE))
+    def __init__(self, server: Connection, resolve: Callable[[str], str]) -> None:
+        self._server = server
+        self._resolve = resolve
 
-    def record(self, run_id: str, *, attachments: Mapping[str, bytes], by: Any, **said: Any) -> Any:
-        """The server knows who it is by the token, and not from `by`."""
-        whole = quote(self._server.get("/v1/run-ids", prefix=run_id)["id"], safe="")
+    def record(
+        self,
+        run_id: str,
+        *,
+        verdict: str | None = None,
+        outcome: str | None = None,
+        preference: str | None = None,
+        note: str | None = None,
+        attachments: Mapping[str, bytes] = {},
+    ) -> Wire:
         files = [
-            {"name": n, "base64": base64.b64encode(c).decode()} for n, c in attachments.items()
+            {"name": name, "base64": base64.b64encode(content).decode()}
+            for name, content in attachments.items()
         ]
-        return self._server.post(f"/v1/runs/{whole}/feedback", **said, attachments=files)
+        path = f"/v1/runs/{quote(self._resolve(run_id), safe='')}/feedback"
+        said = {"verdict": verdict, "outcome": outcome, "preference": preference, "note": note}
+        return dict(self._server.post(path, **said, attachments=files))
 
     def entries(
-        self, run_id: str | None, kinds: Sequence[str], before: int | None, limit: int
-    ) -> Any:
+        self,
+        run_id: str | None = None,
+        kinds: Sequence[str] = (),
+        before: int | None = None,
+        limit: int = 50,
+    ) -> list[Wire]:
         query = {"run_id": run_id, "kind": list(kinds), "before": before, "limit": limit}
-        return self._server.get("/v1/feedback", **query)
+        return list(self._server.get("/v1/feedback", **query))
 
     def attachment(self, sha256: str) -> bytes:
         return self._server.download(f"/v1/feedback/attachments/{quote(sha256, safe='')}")
 
-    def analyse(self, since: str | None, by: str | None) -> Any:
-        return self._server.get("/v1/feedback/analysis", since=since, by=by)
+    def analyse(self, since: str | None = None, by: str | None = None) -> Wire:
+        return dict(self._server.get("/v1/feedback/analysis", since=since, by=by))

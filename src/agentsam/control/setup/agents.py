@@ -14,7 +14,7 @@ from agentsam.agents.spec import (
     agent_settings,
     choose_agent,
 )
-from agentsam.contracts.errors import AgentsamError, suggestion
+from agentsam.contracts.errors import REFUSING_STATUSES, AgentsamError, suggestion
 from agentsam.engine.hooks.config import CommandAdapter, Hooks, HttpAdapter, from_environment
 from agentsam.system.project import SETTINGS_FILE, Project
 
@@ -73,7 +73,7 @@ def _model(endpoint: Endpoint) -> Probe:
     except (httpx.HTTPError, ValueError) as error:  # its text could quote the key
         why = f"{url} cannot be reached ({type(error).__name__})."
         return Probe(name, False, why, "Start the server, or correct base_url.")
-    if response.status_code in (401, 403):
+    if response.status_code in REFUSING_STATUSES:
         return Probe(
             name, False, f"{url} refuses the key.", f"Set {endpoint.key_name} to a valid key."
         )

@@ -1,4 +1,4 @@
-"""Where tasks meet the fleet: which travel, and what a worker offers them."""
+"""Where tasks meet the fleet: which are replicated, and what a worker offers them."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import contextlib
 import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING
 
 from agentsam.contracts.errors import AgentsamError
@@ -62,15 +61,19 @@ def replica_of(host: Host, keep: str | None) -> Replica | None:
     return Replica.find(host.database, host.project, keep)
 
 
-def join_fleet(host: Host) -> None:
-    host.runtimes = _offered_runtimes
-    host.replicate = partial(_replicate, host)
+class TaskFleet:
+    """The engine's `Fleet`, for runs whose files are a task's snapshots."""
 
+    def __init__(self, host: Host) -> None:
+        self._host = host
 
-def _replicate(host: Host, keep: str) -> Project:
-    if found := replica_of(host, keep):
-        return found.replicate()
-    raise AgentsamError("store_corrupt", f"The store has lost the snapshots of {keep}.")
+    def offers(self) -> tuple[str, ...]:
+        return _offered_runtimes()
+
+    def replica(self, name: str) -> Replica:
+        if found := replica_of(self._host, name):
+            return found
+        raise AgentsamError("store_corrupt", f"The store has lost the snapshots of {name}.")
 
 
 def _offered_runtimes() -> tuple[str, ...]:

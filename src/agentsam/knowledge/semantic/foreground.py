@@ -1,7 +1,6 @@
 """Starts the embedding of a working folder, and works it for as long as it need not wait."""
 
 import contextlib
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from hashlib import sha256
 from typing import Any
@@ -14,7 +13,6 @@ from agentsam.knowledge.indexing import Progress
 from agentsam.knowledge.semantic.lane import SemanticLane
 
 _PATIENCE_MS = 10_000
-_REPORT_EVERY_SECONDS = 0.5
 
 
 def embed_folder(checkout: Checkout, progress: Progress | None) -> dict[str, Any]:
@@ -42,6 +40,7 @@ def _has_work(lane: SemanticLane) -> bool:
 
 def _work(checkout: Checkout, lane: SemanticLane, progress: Progress | None) -> dict[str, Any]:
     from agentsam.engine.app import App, host_of
+    from agentsam.engine.foreground import Foreground
 
     root = checkout.project.root
     with contextlib.closing(App(project=root)) as app:
@@ -55,20 +54,19 @@ def _work(checkout: Checkout, lane: SemanticLane, progress: Progress | None) -> 
             budget=Budget(max_embedding_calls=lane.settings.max_calls),
         )
         earlier_calls = app.get(run_id).usage.embedding_calls
-        worker = host_of(app).worker(root_id=run_id)
-        ended = threading.Event()
+        foreground = Foreground(app, run_id)
+
+        def report() -> None:
+            if progress:
+                total = len(lane.places)
+                progress("chunks", total - len(lane.missing()), total)
+
         # On a thread, so that the caller may have an event loop and keeps its signal handlers.
         with ThreadPoolExecutor(1) as thread:
-            working = thread.submit(worker.run, patience_ms=_PATIENCE_MS)
-            working.add_done_callback(lambda _: ended.set())
             try:
-                while not ended.wait(_REPORT_EVERY_SECONDS):
-                    if progress:
-                        total = len(lane.places)
-                        progress("chunks", total - len(lane.missing()), total)
+                thread.submit(foreground.work, _PATIENCE_MS, report).result()
             finally:
-                worker.stop()
-            working.result()
+                foreground.stop()
         run = app.get(run_id)
     state = "failed" if run.error else "complete" if run.terminal else "waiting"
     facts = {"state": state, "runId": run_id}

@@ -8,7 +8,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
-from agentsam.contracts.errors import AgentsamError, classify
+from agentsam.contracts.errors import REFUSING_STATUSES, AgentsamError, http_failure
 from agentsam.knowledge.settings import Cloudflare
 from agentsam.system.redaction import redact
 
@@ -40,23 +40,22 @@ class Service:
             headers["authorization"] = f"Bearer {token}"
         try:
             reply = _client().post(self.url + path, headers=headers, timeout=self.timeout, **body)
-            reply.raise_for_status()
-        except httpx.HTTPStatusError as error:
-            raise self._refusal(error) from None
         except httpx.TransportError as error:
             raise self._error("transport_unreachable", f"cannot be reached: {error}") from None
+        if not reply.is_success:
+            raise self._refusal(reply)
         try:
             yield reply.json()
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             problem = f"sent a reply that cannot be read ({error!r})"
             raise self._error("upstream_invalid_response", problem) from None
 
-    def _refusal(self, error: "httpx.HTTPStatusError") -> AgentsamError:
-        reply, known = error.response, classify(error)
+    def _refusal(self, reply: "httpx.Response") -> AgentsamError:
         problem = f"answered {reply.status_code}: {redact(reply.text, [self.token_variable])[:300]}"
-        if reply.status_code in (401, 403):
-            return self._error("auth_invalid", f"{problem} Check ${self.token_variable}")
-        if "insufficient_quota" in reply.text:  # also a 429, but waiting does not help
+        known = http_failure(reply.status_code, problem, reply.headers, refused="auth_invalid")
+        if reply.status_code in REFUSING_STATUSES:
+            problem += f" Check ${self.token_variable}"
+        elif "insufficient_quota" in reply.text:  # also a 429, but waiting does not help
             return self._error("quota_exhausted", problem)
         return self._error(known.code, problem, known.retry_after)
 

@@ -1,10 +1,11 @@
 """A task's snapshots as git packs in the blob store, and the way home for its branch.
 
-Each tree is shipped as it is made, so before anything that is recorded can name it. A task from
+The engine has new trees shipped before it records anything that could name them. A task from
 a git URL pushes its branch there. A task from a checkout ships its starting commit too, and its
-branch travels back as one more parcel.
+branch comes back as one more pack.
 """
 
+import threading
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -17,7 +18,7 @@ from agentsam.store.database import Database, Tx
 from agentsam.system.git import git, try_git
 from agentsam.system.project import Project
 from agentsam.trees.delivery import publish_branch
-from agentsam.trees.objects import ON_KEEP, Objects
+from agentsam.trees.objects import Objects
 from agentsam.trees.snapshots import Start, prune_snapshots
 
 MAX_PACK_BYTES = 256 * 1024 * 1024
@@ -58,7 +59,7 @@ def _within_limit(pack: bytes) -> bytes:
     if len(pack) > MAX_PACK_BYTES:
         raise AgentsamError(
             "payload_too_large",
-            f"A snapshot travels through the store in at most {MAX_PACK_BYTES:,} bytes, and this"
+            f"A snapshot passes through the store in at most {MAX_PACK_BYTES:,} bytes, and this"
             f" one packs to {len(pack):,}; have git ignore the large files.",
         )
     return pack
@@ -71,19 +72,34 @@ class Replica:
         self._keep = keep
         self.origin = origin
         self._packs = database.read(replicas.packs, keep)
+        self._objects: Objects | None = None
+        self._shipping = threading.Lock()
 
     @staticmethod
     def find(database: Database, home: Project, keep: str) -> "Replica | None":
-        """None for a task that does not travel."""
+        """None for a task that is not replicated."""
         origin = database.read(replicas.origin, keep)
         return Replica(database, home, keep, Origin(**origin)) if origin else None
 
     def replicate(self) -> Project:
         """The project to work in, with every tree so far. New trees are shipped from it."""
         project = self._home if self._is_at_home() else self._clone()
-        objects = self.bring_trees(project)
-        ON_KEEP[objects.refs] = partial(self._ship, objects)
+        self._objects = self.bring_trees(project)
         return project
+
+    def ship(self) -> None:
+        """Store the trees that have been made here, and that the store lacks."""
+        objects = self._objects
+        if objects is None or set(objects.kept()) <= self._packs.keys():
+            return
+        with self._shipping:
+            self._packs = self._database.read(replicas.packs, self._keep)  # a sibling ships too
+            kept = set(objects.kept())
+            for tree in sorted(kept - self._packs.keys()):
+                shipped = [known for known in self._trees() if known in kept]
+                pack = objects.pack([tree], {shipped[0], *shipped[-_RECENT_TREES:]})
+                self._database.write(replicas.add, self._keep, tree, _within_limit(pack))
+                self._packs = self._database.read(replicas.packs, self._keep)
 
     def bring_trees(self, project: Project) -> Objects:
         objects = Objects(project, self._keep)
@@ -98,7 +114,7 @@ class Replica:
                 # Only a ref shows that a tree is whole; its object may be left by a killed unpack.
                 if not any(objects.refs.parent.glob(f"*/{tree}")):
                     objects.git("unpack-objects", "-q", stdin=self._content(tree))
-                objects.keep(tree, ship=False)
+                objects.keep(tree)
         return objects
 
     def publish(self, project: Project, start: Start, tree: str, branch: str, message: str) -> str:
@@ -124,8 +140,11 @@ class Replica:
             self._bring_branches(self._home)
 
     def as_published(self, branch: str | None) -> Project:
-        """The project in which the branch can be examined."""
-        project = self.replicate()
+        """The project in which the branch can be examined. No branch is made in the user's."""
+        tips = [name.split(" ")[1] for name in self._packs if name.startswith(_BRANCH)]
+        is_here = self._is_at_home() and all(self._delivered(self._home, t).exists() for t in tips)
+        project = self._home if is_here else self._clone()
+        self.bring_trees(project)
         if self.origin.url and branch:
             with clones.opened(project):
                 clones.fetch_branch(project, self.origin.url, branch)
@@ -157,13 +176,6 @@ class Replica:
                 mark.touch()
         return clone
 
-    def _ship(self, objects: Objects, tree: str) -> None:
-        if tree not in self._packs:
-            shipped = self._trees()
-            pack = objects.pack([tree], {shipped[0], *shipped[-_RECENT_TREES:]})
-            self._database.write(replicas.add, self._keep, tree, _within_limit(pack))
-            self._packs[tree] = ""
-
     def _bring_branches(self, project: Project) -> None:
         """Once each, so that a branch which the user deletes stays deleted."""
         for name in self._packs:
@@ -188,7 +200,7 @@ class Replica:
 
 
 def _marks(project: Project) -> Path:
-    """Holds a file for each cargo that has been here."""
+    """Holds a file for each replica that has been here."""
     folder = project.ensure_state() / "cargoes"
     folder.mkdir(exist_ok=True)
     return folder

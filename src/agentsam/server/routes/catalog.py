@@ -48,7 +48,7 @@ def give_feedback(caller: Approver, server: Parts, run_id: RunId, body: NewFeedb
     if len(files) < len(body.attachments):
         raise invalid("Two attachments have the same name.")
     said = {name: getattr(body, name) for name in ("verdict", "outcome", "preference", "note")}
-    entry = feedback.record(server.app, run_id, **said, attachments=files, by=caller.name)
+    entry = server.control.ledger.record(run_id, **said, attachments=files, by=caller.name)
     return reply(entry, 201)
 
 
@@ -61,17 +61,17 @@ def list_feedback(
     limit: Annotated[int, Query(ge=1, le=1000)] = 50,
 ) -> Response:
     """The ledger, newest first."""
-    return reply(feedback.entries(server.app, run_id, kind or (), before, limit))
+    return reply(server.control.ledger.entries(run_id, kind or (), before, limit))
 
 
 @router.get("/v1/feedback/analysis")
 def analyse_feedback(server: Parts, since: str | None = None, by: str | None = None) -> Response:
-    return reply(feedback.analyse(server.app, since, by))
+    return reply(server.control.ledger.analyse(since, by))
 
 
 @router.get("/v1/feedback/attachments/{sha256}", response_class=Response)
 def download_attachment(server: Parts, sha256: str) -> Response:
-    return download(feedback.attachment(server.app, sha256), sha256, "")
+    return download(server.control.ledger.attachment(sha256), sha256, "")
 
 
 def _content(attachment: Attachment) -> bytes:

@@ -23,7 +23,7 @@ class Letters(Body):
 @router.get("/v1/health")
 def check_health(server: Parts) -> Response:
     """503 while the store cannot be reached."""
-    server.database.ping()
+    server.control.ping()
     return reply(
         {"ok": True, "service": "agentsam-control-plane", "protocol": "agentsam.control.v1"}
     )
@@ -33,7 +33,7 @@ def check_health(server: Parts) -> Response:
 def check_readiness(server: Parts) -> Response:
     """For a load balancer, which has no token and so is told nothing else."""
     try:
-        server.database.ping()
+        server.control.ping()
     except Exception:
         return reply({"ok": False}, 503)
     return reply({"ok": True})

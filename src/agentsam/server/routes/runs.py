@@ -9,7 +9,6 @@ from agentsam.control import changes
 from agentsam.control.starting.api_runs import with_client_keys
 from agentsam.server.context import Parts, Reader, RunId, clamped
 from agentsam.server.replies import download, reply
-from agentsam.store import journal
 
 router = APIRouter(tags=["runs"])
 Tree = Annotated[str, Query(pattern="^([0-9a-f]{40}|[0-9a-f]{64})$")]
@@ -50,7 +49,7 @@ def get_run(server: Parts, run_id: RunId) -> Response:
 def list_events(server: Parts, run_id: str, after: str = "-1", limit: str = "200") -> Response:
     """The journal, in ascending `seq`. That of an unknown run is empty."""
     page = clamped(after, -1, -1, 2**53), clamped(limit, 200, 1, 1000)
-    return reply([event.to_wire() for event in server.database.read(journal.events, run_id, *page)])
+    return reply(server.control.events(run_id, *page) if server.control.exists(run_id) else [])
 
 
 @router.get("/v1/runs/{run_id}/tree")

@@ -100,7 +100,7 @@ def _completed(server: Server, body: B, key: str | None, relative: str | None = 
 def _started(server: Server, run_id: str, body: Work) -> dict[str, Any]:
     """A run is its own queue job here; `queue_job` describes it in the protocol's terms."""
     run = server.app.get(run_id)
-    retry, at = server.database.policies.queue(run.queue).retry, run.created_at // 1000
+    retry, at = server.control.queue_policy(run.queue).retry, run.created_at // 1000
     unset = ("parent_job_id", "agent_id", "step_id", "lease_owner", "lease_expires_at")
     job = dict.fromkeys((*unset, "payload_ref")) | {
         "schema_version": "1",

@@ -11,9 +11,8 @@ from starlette.responses import StreamingResponse
 from agentsam.contracts.activity import to_activity
 from agentsam.contracts.records import Event
 from agentsam.control.following import Cursor, parse_cursor
+from agentsam.control.hub import Hub, Subject
 from agentsam.server.context import Parts, Reader, RunId
-from agentsam.server.hub import Hub, Subject
-from agentsam.store import runs
 
 
 class EventStream(StreamingResponse):
@@ -39,7 +38,7 @@ def stream_activity(
 ) -> Response:
     """Each event once, as `agentsam.activity.v1`. The stream closes after the run's last."""
     cursor = parse_cursor(last_event_id or after, tree)
-    root_id = server.database.read(runs.get, run_id).root_id if tree else None
+    root_id = server.app.get(run_id).root_id if tree else None
     return _stream(_activity(server.hub, Subject(run_id, root_id), cursor, caller.digest))
 
 

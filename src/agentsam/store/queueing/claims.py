@@ -157,16 +157,11 @@ def _allowance(tx: Tx, queue: str, policy: QueuePolicy, result: Tick) -> int:
 
 
 def _lease(tx: Tx, worker: Claimant, run: RunRow, policy: QueuePolicy) -> RunRow:
-    tx.run(
-        "UPDATE runs SET status = 'running', lease_owner = ?, lease_token = lease_token + 1,"
-        " lease_expires_at = ?, queued_at = NULL, stirred = 0, updated_at = ?,"
-        " started_at = coalesce(started_at, ?) WHERE id = ? AND status = 'queued'",
-        *(worker.id, tx.now + worker.lease_ms, tx.now, tx.now, run.id),
-    )
+    leased = runs.lease(tx, run, worker.id, worker.lease_ms)
     if policy.rate_limit is not None:
         throttles.take_slot(tx, f"queue:{run.queue}", tx.now + milliseconds(policy.rate_period))
     journal.append(tx, run.id, "run.started", worker.id, status=Status.RUNNING)
-    return run._replace(status=Status.RUNNING, lease_token=run.lease_token + 1)
+    return leased
 
 
 def settled_waits(tx: Tx, lease: Lease, names: list[str]) -> list[StepRow]:

@@ -79,9 +79,8 @@ def _pick(tx: Tx, run_id: str, kind: str, wait: str | None) -> _Question:
         what = f"{kind} {wait!r}" if wait else f"open {kind}"
         raise AgentsamError("wait_not_found", f"Run {run.id} is {run.status} and has no {what}.")
     if _expired(tx, meant[-1]):
-        raise AgentsamError(
-            f"{kind}_expired", f"The time to answer {meant[-1].name!r} has run out."
-        )
+        code = "approval_expired" if kind == "approval" else "input_expired"
+        raise AgentsamError(code, f"The time to answer {meant[-1].name!r} has run out.")
     return meant[-1]
 
 

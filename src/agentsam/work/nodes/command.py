@@ -113,7 +113,7 @@ async def _execute(
     if ran.exit_code != 0:
         how = "timed out" if ran.exit_code is None else f"exited with status {ran.exit_code}"
         message = f"`{command.shown}` {how}. {printed.strip()[-600:]}".strip()
-        raise AgentsamError("command_failed", message, retry_class="replan")
+        raise AgentsamError("command_failed", message)
     text = printed if written is None else redact(written.decode(errors="replace"), site.secrets)
     return Done(tree, text, ran.duration_ms)
 

@@ -12,11 +12,12 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from agentsam.control.following import Batch, Cursor, read_on
+from agentsam.engine.app import App, host_of
 from agentsam.store import tokens
-from agentsam.store.database import Database, Listener, Tx
+from agentsam.store.database import Listener, Tx
 from agentsam.store.reading import positions
 
-_LOOK_ANYWAY_SECONDS = 2.0  # in case a ring was lost
+_LOOK_ANYWAY_SECONDS = 2.0  # in case a wake-up was lost
 _SILENCE_SECONDS = 15.0
 _REST_SECONDS = 0.05  # a busy store is looked at no more often than this
 
@@ -56,18 +57,18 @@ class Follower:
 
 
 class Hub:
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, app: App) -> None:
+        self._database = host_of(app).database
         self._followers: set[Follower] = set()
         self._seen: dict[Subject, tuple[int | None, int | None]] = {}
         self._reads: dict[tuple[Subject, Cursor], asyncio.Future[Batch]] = {}
-        self._rung = asyncio.Event()
+        self._woken = asyncio.Event()
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         loop = asyncio.get_running_loop()
         with contextlib.closing(self._database.listen("journal")) as listener:
-            loop.add_reader(listener, self._ring, listener)
+            loop.add_reader(listener, self._wake, listener)
             watching = asyncio.create_task(self._watch())
             try:
                 yield
@@ -99,24 +100,24 @@ class Hub:
             reads[key].add_done_callback(lambda _: reads.pop(key))
         return await asyncio.shield(self._reads[key])
 
-    def _ring(self, listener: Listener) -> None:
+    def _wake(self, listener: Listener) -> None:
         listener.drain()
-        self._rung.set()
+        self._woken.set()
 
     async def _watch(self) -> None:
         while True:
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._rung.wait(), _LOOK_ANYWAY_SECONDS)
-            was_rung = self._rung.is_set()
-            self._rung.clear()
+                await asyncio.wait_for(self._woken.wait(), _LOOK_ANYWAY_SECONDS)
+            was_woken = self._woken.is_set()
+            self._woken.clear()
             if self._followers:
                 try:
-                    await self._look(was_rung)
+                    await self._look(was_woken)
                 except Exception as error:  # the streams ride out an outage of the store
                     logging.getLogger("agentsam.server").warning("Streams are held up: %s", error)
                 await asyncio.sleep(_REST_SECONDS)
 
-    async def _look(self, was_rung: bool) -> None:
+    async def _look(self, was_woken: bool) -> None:
         subjects = {follower.subject for follower in self._followers if follower.subject}
         revoked, seen = await asyncio.to_thread(self._database.read, _survey, subjects)
         self._reads = {}  # a read that is under way may have begun before what was just seen
@@ -124,7 +125,7 @@ class Hub:
             subject = follower.subject
             if follower.token in revoked:
                 follower.dismiss()
-            elif seen.get(subject) != self._seen.get(subject) if subject else was_rung:
+            elif seen.get(subject) != self._seen.get(subject) if subject else was_woken:
                 follower.stirred.set()
         self._seen = seen
 
