@@ -49,6 +49,8 @@ class TaskInput(_Frozen):
     """The receipt before anything has run. The journal is folded into it."""
     trial: bool = False
     """It is run only to see how it ends, and delivers nothing."""
+    first_tree: str | None = None
+    """Earlier work to go on from. The result is still judged against the starting tree."""
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ async def task(run: Run, order: TaskInput) -> Result:
         rules = with_reported_files(order.job.rules, baselines)
         scope.job = order.job.model_copy(update={"baselines": baselines, "rules": rules})
         await scope.mark(events.START, "completed")
-    output = await perform(scope, order.root, scope.start_tree)
+    output = await perform(scope, order.root, order.first_tree or scope.start_tree)
 
     await scope.mark(events.DELIVERY, "running")
     result = await run.step("result", _result, scope, output, label="List the changes")
