@@ -98,6 +98,7 @@ CODES = {
     # Another program or a service refuses, and asking again would not help.
     "auth_invalid": Meaning(RetryClass.TERMINAL, 502, FAILED),
     "embedding_failed": Meaning(RetryClass.TERMINAL, 502, FAILED),
+    "forge_refused": Meaning(RetryClass.TERMINAL, 502, FAILED),
     "git_failed": Meaning(RetryClass.TERMINAL, 502, FAILED),
     "permission_denied": Meaning(RetryClass.TERMINAL, 502, FAILED),
     "persistence_failed": Meaning(RetryClass.TERMINAL, 502, FAILED),

@@ -23,6 +23,7 @@ SECTIONS = (
     "agent",
     "breakers",
     "commands",
+    "forge",
     "hooks",
     "knowledge",
     "mcp",

@@ -1,0 +1,1 @@
+"""GitHub and Gitea: issues, pull requests, their checks and their reviews."""

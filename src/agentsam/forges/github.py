@@ -1,0 +1,90 @@
+"""GitHub and GitHub Enterprise Server."""
+
+from urllib.parse import quote
+
+from agentsam.contracts.errors import AgentsamError
+from agentsam.forges.api import status_of
+from agentsam.forges.forge import Forge, Wire, login
+from agentsam.forges.records import Check, CheckStatus, Comment
+
+HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
+_LOG_CHARACTERS = 6000
+
+
+class GitHub(Forge):
+    def checks(self, commit: str) -> list[Check]:
+        runs = self._api.all(f"{self._path}/commits/{commit}/check-runs", "check_runs")
+        return self._statuses(commit, "state") + [_as_check(run) for run in runs]
+
+    def details(self, check: Check) -> str:
+        sort, _, number = check.id.partition("-")
+        if sort == "status":
+            return check.summary
+        notes = [
+            f"{note['path']}:{note['start_line']}: {note['message']}"
+            for note in self._api.all(f"{self._path}/check-runs/{number}/annotations")
+        ]
+        log = self._log(number) if sort == "job" else ""
+        return "\n".join(filter(None, [check.summary, *notes, log]))
+
+    def may_write(self, user: str) -> bool:
+        if not user or user.endswith("[bot]"):
+            return False
+        try:
+            found = self._api.get(f"{self._path}/collaborators/{quote(user, safe='')}/permission")
+        except AgentsamError as error:
+            if status_of(error) == 404:
+                return False
+            raise
+        return found["permission"] in ("admin", "write")
+
+    def _log(self, job: str) -> str:
+        """Up to the last error, since a job's log ends with its clean-up."""
+        try:
+            log = self._api.text(f"{self._path}/actions/jobs/{job}/logs")
+        except AgentsamError as error:
+            if status_of(error) is None:
+                raise
+            return ""  # it has expired, or the token may not read it
+        return (log.rpartition("##[error]")[0] or log)[-_LOG_CHARACTERS:]
+
+    def _pull_of(self, branch: str, base: str) -> Wire | None:
+        head = f"{self.repository.name.partition('/')[0]}:{branch}"
+        return next(iter(self._api.get(f"{self._path}/pulls", head=head, state="all")), None)
+
+    def _reviews(self, number: int) -> list[Comment]:
+        path = f"{self._path}/pulls/{number}"
+        reviews = self._api.all(f"{path}/reviews")
+        withdrawn = {item["id"] for item in reviews if item["state"] in ("PENDING", "DISMISSED")}
+        summaries = [
+            Comment(f"review-{item['id']}", login(item), item["body"], item["html_url"])
+            for item in reviews
+            if item["body"] and item["state"] in ("CHANGES_REQUESTED", "COMMENTED")
+        ]
+        return summaries + [
+            Comment(
+                f"line-{item['id']}",
+                login(item),
+                item["body"],
+                item["html_url"],
+                path=item["path"],
+                line=item.get("line") or item.get("original_line"),
+                thread=str(item.get("in_reply_to_id") or item["id"]),
+            )
+            for item in self._api.all(f"{path}/comments")
+            if item["pull_request_review_id"] not in withdrawn
+        ]
+
+    def _reply(self, number: int, to: Comment, body: str) -> None:
+        self._api.post(f"{self._path}/pulls/{number}/comments/{to.thread}/replies", {"body": body})
+
+
+def _as_check(run: Wire) -> Check:
+    status: CheckStatus = "pending"  # also one that was cancelled: no change to the code mends it
+    if run["conclusion"] in ("failure", "timed_out"):
+        status = "fail"
+    elif run["conclusion"] in ("success", "neutral", "skipped"):
+        status = "pass"
+    sort = "job" if (run["app"] or {}).get("slug") == "github-actions" else "run"
+    summary = "\n".join(filter(None, (run["output"][key] for key in ("title", "summary", "text"))))
+    return Check(f"{sort}-{run['id']}", run["name"], status, summary, run["html_url"] or "")
