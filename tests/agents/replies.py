@@ -3,7 +3,7 @@
 import json
 
 
-def chat(*pieces, call=None, finish="stop"):
+def chat(*pieces, call=None, finish=None, reasoning=None, signature=None):
     """OpenAI's Chat Completions. A piece that is a function is called between the others."""
 
     def chunk(delta, reason=None, **more):
@@ -12,20 +12,25 @@ def chat(*pieces, call=None, finish="stop"):
         return head | {"choices": choices, **more}
 
     events = [piece if callable(piece) else chunk({"content": piece}) for piece in pieces]
+    if reasoning:  # DeepSeek's and Moonshot's
+        events.insert(0, chunk({"reasoning_content": reasoning}))
+    finish = finish or ("tool_calls" if call else "stop")
     if call:
         function = {"name": call["name"], "arguments": _text(call["arguments"])}
         tool_call = {"index": 0, "id": "call_1", "type": "function", "function": function}
+        if signature:  # Gemini's
+            tool_call["extra_content"] = {"google": {"thought_signature": signature}}
         events.append(chunk({"tool_calls": [tool_call]}))
     usage = {"prompt_tokens": 1000, "completion_tokens": 20, "total_tokens": 1020}
     usage["prompt_tokens_details"] = {"cached_tokens": 800}
-    return 200, [*events, chunk({}, finish, usage=usage), "data: [DONE]\n\n"]
+    return 200, [*events, chunk({}, finish), chunk({}, usage=usage, choices=[]), "data: [DONE]\n\n"]
 
 
-def messages(text="", call=None, finish="end_turn", thinking=None):
+def messages(text="", call=None, finish=None, thinking=None):
     """Anthropic's Messages."""
     usage = {"input_tokens": 200, "cache_read_input_tokens": 800, "output_tokens": 1}
     start = {"id": "m", "type": "message", "role": "assistant", "content": [], "usage": usage}
-    blocks = []
+    blocks, finish = [], finish or ("tool_use" if call else "end_turn")
     if thinking:
         opening = {"type": "thinking", "thinking": "Hm.", "signature": ""}
         blocks.append((opening, {"type": "signature_delta", "signature": thinking}))
@@ -46,16 +51,18 @@ def messages(text="", call=None, finish="end_turn", thinking=None):
     return 200, [*events, {"type": "message_delta", **end}, {"type": "message_stop"}]
 
 
-def responses(text="", call=None):
+def responses(text="", call=None, phase=None):
     """OpenAI's Responses."""
     head = {"id": "r", "object": "response", "created_at": 1, "model": "gpt-4o", "output": []}
-    place = {"output_index": 0, "content_index": 0, "item_id": "i"}
+    place = {"output_index": 0, "content_index": 0, "item_id": "fc_1" if call else "msg_1"}
     if call:
-        item = {"type": "function_call", "id": "i", "call_id": "call_1", "name": call["name"]}
+        item = {"type": "function_call", "id": "fc_1", "call_id": "call_1", "name": call["name"]}
         opening, item = item | {"arguments": ""}, item | {"arguments": _text(call["arguments"])}
         delta = {"type": "response.function_call_arguments.delta", "delta": item["arguments"]}
     else:
-        opening = {"type": "message", "id": "i", "role": "assistant", "content": []}
+        opening = {"type": "message", "id": "msg_1", "role": "assistant", "content": []}
+        if phase:
+            opening["phase"] = phase
         item = opening | {"content": [{"type": "output_text", "text": text, "annotations": []}]}
         delta = {"type": "response.output_text.delta", "delta": text, "logprobs": []}
     usage = {"input_tokens": 1000, "output_tokens": 20, "total_tokens": 1020}

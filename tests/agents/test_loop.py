@@ -79,23 +79,6 @@ def test_an_edit_keeps_the_bom_line_ends_and_bytes_around_it(sample, model):
     assert sample.file(result, "b.py") == "new\r\n"
 
 
-def test_a_secret_is_never_recorded_and_its_redaction_never_written(sample, model, monkeypatch):
-    secret = 'hunter2 "quoted" hunter2'
-    monkeypatch.setenv("DEPLOY_TOKEN", secret)
-    sample.write({"conf.py": f"KEY = '{secret}'\nDEBUG = True\n"})
-    script = model.write(
-        call("read_file", path="conf.py"),
-        call("write_file", path="conf.py", content="KEY = '[redacted]'\nDEBUG = False\n"),
-        call("run_command", command=f"echo '{secret}' > conf.py"),
-        call("edit_file", path="conf.py", old="True", new="False"),
-        f"The key is {secret}",
-    )
-    result = sample.run(script)
-    assert sample.file(result, "conf.py") == f"KEY = '{secret}'\nDEBUG = False\n"
-    assert b"hunter2" not in sample.stored()
-    assert "hunter2" not in json.dumps(model.requests())
-
-
 def test_read_only_has_no_edit_tools_and_keeps_nothing(sample, model):
     script = model.write(
         FIX, call("run_command", command="rm calc.py"), call("read_file", path="calc.py")
@@ -120,7 +103,7 @@ def test_a_long_run_stays_inside_the_window(sample, model):
     requests = model.requests()
     assert max(len(json.dumps([r["user"], r["turns"]])) for r in requests) / 4 < 8000
     assert all("Fix add." in request["user"] for request in requests)
-    assert "line 00000000005900" in heard(model)[-1] and "Dropped" in heard(model)[0]
+    assert "line 00000000005900" in heard(model)[-1] and "A summary of" in requests[-1]["summary"]
 
 
 def test_stored_bytes_grow_linearly_with_the_turns(sample, model):

@@ -2,6 +2,7 @@
 
 import json
 import socket
+import time
 
 import pytest
 
@@ -10,7 +11,7 @@ from agentsam.contracts.documents import ContextRef
 from agentsam.contracts.prompt import Prompt
 from tests.agents.mock_server import serving
 from tests.agents.replies import chat, error, messages, responses
-from tests.agents.sample import FIX, FIXED, Sample
+from tests.agents.sample import FIX, FIXED, Sample, call
 from tests.support import eventually
 
 OPENAI, ANTHROPIC = "openai:gpt-4o", "anthropic:claude-sonnet-5-5"
@@ -19,7 +20,8 @@ BOTH = pytest.mark.parametrize("name", SAYS)
 
 
 def cut_off(reply):
-    return reply[0], reply[1][:-2]
+    ending = 3 if reply[1][-1] == "data: [DONE]\n\n" else 2
+    return reply[0], reply[1][:-ending]
 
 
 def failures(sample):
@@ -69,6 +71,10 @@ def test_text_reaches_watchers_while_the_reply_is_still_coming(sample):
     [
         (OPENAI, error(429, code="rate_limit_exceeded"), "rate_limited"),
         (OPENAI, error(500), "provider_unavailable"),
+        (OPENAI, chat("Half", finish="error"), "provider_unavailable"),
+        (OPENAI, chat("Half", finish="insufficient_system_resource"), "provider_unavailable"),
+        (OPENAI, (200, [{"error": {"code": 502, "message": "Upstream"}}]), "provider_unavailable"),
+        (OPENAI, error(429, "Too many tokens, please wait before trying again."), "rate_limited"),
         (OPENAI, (502, "<html>Bad gateway</html>"), "provider_unavailable"),
         (OPENAI, cut_off(chat("Half")), "upstream_invalid_response"),
         (OPENAI, (200, ["data: {broken\n\n"]), "upstream_invalid_response"),
@@ -88,8 +94,9 @@ def test_text_reaches_watchers_while_the_reply_is_still_coming(sample):
 def test_a_transient_failure_is_slept_on_and_never_retried_by_the_sdk(sample, name, reply, code):
     with serving(reply, SAYS[name]("Whole.")) as server:
         sample.start(name, base_url=server.url)
-        assert sample.work().status == "retry_scheduled" and len(server.requests) == 1
-        sample.work(1)
+        asleep = "sleeping" if code == "rate_limited" else "retry_scheduled"
+        assert sample.work().status == asleep and len(server.requests) == 1
+        sample.work(60)
     assert sample.result().text == "Whole." and failures(sample) == [(code, "transient")]
 
 
@@ -167,6 +174,17 @@ def test_an_address_where_nothing_listens_ends_after_its_attempts(sample):
     ("name", "overflow"),
     [
         (OPENAI, error(400, code="context_length_exceeded")),
+        (OPENAI, (413, "<html>413 Request Entity Too Large</html>")),
+        (OPENAI, error(500, "Context size has been exceeded.")),
+        (OPENAI, error(429, "Request too large for gpt-4o on tokens per min (TPM): Limit 30000")),
+        (
+            OPENAI,
+            (400, '[{"error": {"message": "The input token count (9) exceeds the maximum"}}]'),
+        ),
+        (OPENAI, error(400, "This model's maximum prompt length is 8 but the request has 9")),
+        (OPENAI, (200, [{"error": {"message": "Input is too long for requested model."}}])),
+        (ANTHROPIC, error(413, type="request_too_large")),
+        (ANTHROPIC, messages("Half", finish="model_context_window_exceeded")),
         (
             OPENAI,
             error(
@@ -230,3 +248,103 @@ def test_the_key_goes_to_the_provider_and_never_to_the_store(sample, monkeypatch
         sample.run(OPENAI, base_url=server.url)
     assert server.headers[0]["Authorization"] == "Bearer a-private-value"
     assert b"a-private-value" not in sample.stored()
+
+
+def test_signatures_and_reasoning_come_back_after_a_restart_and_a_redaction(sample, monkeypatch):
+    monkeypatch.setenv("DEPLOY_TOKEN", "tok-4f9a8b7c6d5e")
+    ask = call("ask_user", question="Is it tok-4f9a8b7c6d5e?")
+    first = chat(call=ask, signature="c2ln", reasoning="Hm, tok-4f9a8b7c6d5e.")
+    with serving(first, chat("Thanks.")) as server:
+        sample.start("openai:gemini-3-pro", base_url=server.url)
+        sample.work()
+        sample.app.answer(sample.id, "Yes.")
+        assert sample.result().text == "Thanks."
+    said = server.requests[1]["messages"][2]
+    assert said["tool_calls"][0]["extra_content"] == {"google": {"thought_signature": "c2ln"}}
+    assert (
+        json.loads(said["tool_calls"][0]["function"]["arguments"])["question"]
+        == "Is it [redacted]?"
+    )
+    assert said["reasoning_content"] == "Hm, [redacted]."
+    assert b"4f9a8b7c6d5e" not in sample.stored()
+
+
+def test_the_phase_of_a_message_comes_back(sample):
+    sample.configure("[agent]\napi = 'responses'")
+    status, events = responses("Looking.", phase="commentary")
+    events[-1:] = [event | {"output_index": 1} for event in responses(call=FIX)[1][1:]]
+    with serving((status, events), responses("Fixed.")) as server:
+        sample.run("openai:gpt-5.5", base_url=server.url)
+    assert "commentary" in [item.get("phase") for item in server.requests[1]["input"]]
+
+
+@pytest.mark.parametrize(
+    ("name", "limit"),
+    [
+        ("openai:gpt-4o", "max_completion_tokens"),
+        ("openai:qwen3", "max_tokens"),
+        ("ollama:qwen3:8b", "max_tokens"),
+        ("openrouter:openai/gpt-5", "max_tokens"),
+        ("deepseek:deepseek-chat", "max_tokens"),
+    ],
+)
+def test_each_provider_gets_its_own_profile_and_key(sample, monkeypatch, name, limit):
+    monkeypatch.setenv(f"{name.partition(':')[0].upper()}_API_KEY", "its-own")
+    sample.configure("[agent]\nmax_tokens = 99")
+    with serving(chat(call=FIX), chat("Fixed.")) as server:
+        assert sample.file(sample.run(name, base_url=server.url)) == FIXED
+    assert [key for key, value in server.requests[0].items() if value == 99] == [limit]
+    assert server.headers[0]["Authorization"] == "Bearer its-own"
+
+
+@pytest.mark.parametrize(
+    ("name", "reply"),
+    [
+        (ANTHROPIC, messages("So far.", finish="pause_turn")),
+        (ANTHROPIC, messages()),
+        (OPENAI, chat()),
+        (OPENAI, chat(call=FIX, finish="eos")),
+    ],
+)
+def test_a_pause_an_empty_reply_or_an_unknown_finish_reason_is_no_failure(sample, name, reply):
+    with serving(reply, SAYS[name]("Whole.")) as server:
+        assert sample.run(name, base_url=server.url).text == "Whole."
+    assert not failures(sample)
+
+
+@pytest.mark.parametrize(
+    ("headers", "waits"), [({}, [60] * 4), ({"Retry-After": "1"}, [1, 1, 60, 60])]
+)
+def test_a_rate_limit_is_waited_out_by_the_minute(sample, clock, headers, waits):
+    with serving(*[error(429, headers=headers)] * 4, chat("Back.")) as server:
+        sample.start(OPENAI, base_url=server.url)
+        run = sample.work()
+        for seconds in waits:
+            assert run.suspension()["wakeAt"] == clock.now_ms() + 1000 * seconds
+            run = sample.work(seconds)
+    assert run.status == "completed"
+
+
+@pytest.mark.slow
+def test_a_stream_that_keeps_delivering_outlasts_the_timeout(sample):
+    with serving(chat("So that loading the SDK is not what times out.")) as server:
+        sample.run(OPENAI, base_url=server.url)
+    sample.configure("[timeouts]\nmodel_call_timeout = 2")
+    sample = Sample(sample.root, sample.clock)
+    with serving(chat(*["a", lambda: time.sleep(0.25)] * 12)) as server:
+        assert sample.run(OPENAI, base_url=server.url).text == "a" * 12
+    sample.app.close()
+
+
+def test_what_the_model_learnt_outlasts_the_turns_that_no_longer_fit(sample):
+    sample.configure("[agent]\ntools = ['read_file']")
+    sample.write({"big.txt": "".join(f"line {number:014}\n" for number in range(900))})
+    reads = [chat(call=call("read_file", path="big.txt", start_line=n)) for n in (1, 201, 401)]
+    overflow = error(400, code="context_length_exceeded")
+    with serving(*reads, overflow, chat("The bug is in add."), chat("Done.")) as server:
+        assert sample.run(OPENAI, base_url=server.url).text == "Done."
+    asked, after = server.requests[-2:]
+    assert asked["tool_choice"] == "none" and "line 00000000000001" in json.dumps(asked)
+    assert "The bug is in add." in json.dumps(after) and "line 00000000000001" not in json.dumps(
+        after
+    )

@@ -14,6 +14,7 @@ from agentsam.engine.step_context import current_step
 from agentsam.runtimes.spec import RuntimeSpec
 from agentsam.runtimes.workspace import Workspace
 from agentsam.system.process import BoundedOutput
+from agentsam.system.redaction import redact_code
 from agentsam.trees.snapshots import Snapshots
 
 _MAX_FILE_EVENTS = 100
@@ -72,9 +73,16 @@ class AgentContext:
     async def hook(self, name: str, hook: str, **input: Any) -> Verdict:
         return await fire(self.run, self.spec.hooks, name, hook, input)
 
-    def redact(self, value: Any) -> Any:
+    @property
+    def secret_names(self) -> list[str]:
         of_servers = [name for server in self.spec.mcp.values() for name in server.secrets]
-        return redact_json(value, [*self.site.secrets, *self.spec.secrets, *of_servers])
+        return [*self.site.secrets, *self.spec.secrets, *of_servers]
+
+    def redact(self, value: Any) -> Any:
+        return redact_json(value, self.secret_names)
+
+    def redact_code(self, text: str) -> str:
+        return redact_code(text, self.secret_names)
 
     # The rest is for use inside a step.
 

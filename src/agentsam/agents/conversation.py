@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import dataclass, field, replace
+from itertools import accumulate
 from typing import Any
 
 _DROPPED = "[Dropped to save room. Call the tool again if you need it.]"
@@ -28,7 +29,9 @@ class Reply:
     input_tokens: int = 0
     context_window: int | None = None
     native: str | None = None
-    """The provider's own form, where it holds reasoning that must be sent back unchanged."""
+    """The provider's own form, with the reasoning and signatures that it wants back."""
+    paused: bool = False
+    """The provider stopped a long turn, and expects to be asked to go on."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ class Turn:
     def shortened(self) -> "Turn":
         calls = [replace(call, arguments=_short(call.arguments)) for call in self.reply.calls]
         results = [min(result, _DROPPED, key=len) for result in self.results]
-        return Turn(replace(self.reply, calls=calls, native=None), results, self.note)
+        return Turn(replace(self.reply, calls=calls), results, self.note)
 
 
 @dataclass(frozen=True)
@@ -60,10 +63,13 @@ class Request:
     """Turns taken so far, with those dropped from `turns`."""
     settings: dict[str, Any] = field(default_factory=dict)
     output_schema: dict[str, Any] | None = None
+    summary: str = ""
+    """What stands in for the turns that were removed."""
+    wants_summary: bool = False
 
     @property
     def size(self) -> int:
-        fixed = len(self.system) + len(self.user) + len(json.dumps(self.tools))
+        fixed = len(self.system) + len(self.user) + len(self.summary) + len(json.dumps(self.tools))
         return fixed + sum(turn.size for turn in self.turns)
 
 
@@ -85,6 +91,11 @@ class Window:
         self.tokens = self.tokens or reply.context_window
         if reply.input_tokens:
             self.characters_per_token = min(4.0, max(1.0, request.size / reply.input_tokens))
+
+    def recent(self, turns: list[Turn]) -> int:
+        """How many of the last turns stay whole when the rest are summarised."""
+        sizes = accumulate(turn.size for turn in reversed(turns))
+        return max(1, sum(size <= self.room // 4 for size in sizes))
 
     def fit(self, request: Request) -> Request:
         """Frees much at a time, because each change to old turns costs the provider's cache."""

@@ -8,6 +8,7 @@ from agentsam.agents.compiler import CompiledPrompt
 from agentsam.agents.context import AgentContext, AgentResult
 from agentsam.agents.conversation import Call, Reply, Request, Turn, Window
 from agentsam.agents.models import ask_model
+from agentsam.agents.summaries import summarised
 from agentsam.agents.tools.toolbox import Toolbox, open_toolbox
 from agentsam.contracts.errors import AgentsamError
 
@@ -22,8 +23,8 @@ async def work(context: AgentContext, prompt: CompiledPrompt) -> AgentResult:
     window = Window(spec.context_window)
     schema = context.prompt.output.json_schema if context.prompt.output else None
     request = Request(
-        context.redact(prompt.system),
-        context.redact(prompt.user),
+        context.redact_code(prompt.system),
+        context.redact_code(prompt.user),
         turns=[],
         tools=toolbox.definitions(),
         settings=spec.model_dump(
@@ -96,8 +97,8 @@ async def _ask(
 ) -> tuple[Request, Reply]:
     """Returns the request too, as it was after being fitted to the window."""
     for shrinks in count():
-        request = window.fit(request)
         step = f"{name}/shorter-{shrinks}" if shrinks else name
+        request = window.fit(await summarised(context, step, request, window))
         try:
             reply = await ask_model(context, step, request)
             break
@@ -114,7 +115,9 @@ async def _act(
 ) -> tuple[Turn, AgentResult | None]:
     """The finished turn and, if the agent means to stop, its result."""
     if reply.cut_off:
-        return Turn(Reply(reply.text), note=_CUT_OFF), None
+        return Turn(replace(reply, calls=[]), note=_CUT_OFF), None
+    if reply.paused and not reply.calls:
+        return Turn(reply, note="Go on."), None
     results: list[str] = []
     ending = None if reply.calls else context.result(reply.text)
     for number, call in enumerate(reply.calls, 1):

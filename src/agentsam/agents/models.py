@@ -9,14 +9,16 @@ from typing import Any
 
 from agentsam.agents import scripted
 from agentsam.agents.context import AgentContext
-from agentsam.agents.conversation import Call, Reply, Request
+from agentsam.agents.conversation import Reply, Request
 from agentsam.agents.narration import Narrator
 from agentsam.agents.spec import Endpoint
 from agentsam.contracts.errors import AgentsamError, RetryClass
 from agentsam.contracts.policies import Retry
 from agentsam.contracts.usage import Usage
 from agentsam.engine.hooks.chain import refusal
+from agentsam.engine.hooks.outputs import redact_json
 from agentsam.engine.step_context import current_step
+from agentsam.system.redaction import redact_values
 
 _OUT_FOR_LONG = ("quota_exhausted", "capability_unavailable")
 _LONGEST_PAUSE_WITH_FALLBACK = 60
@@ -44,7 +46,7 @@ async def ask_model(context: AgentContext, name: str, request: Request) -> Reply
     after = await context.hook(name, "post_model_use", result=reply.text, tool_calls=calls)
     if after.input["result"] == reply.text:
         return reply
-    return replace(reply, text=as_text(after.input["result"]), native=None)
+    return replace(reply, text=as_text(after.input["result"]))
 
 
 def as_text(value: Any) -> str:
@@ -73,6 +75,7 @@ async def _permitted(context: AgentContext, name: str, request: Request) -> Requ
 
 async def _first_that_answers(context: AgentContext, name: str, request: Request) -> Reply:
     endpoints = [context.spec, *context.spec.fallbacks]
+    label = "Summarise old turns" if request.wants_summary else f"Model turn {request.number + 1}"
     for number, endpoint in enumerate(endpoints):
         is_last = number == len(endpoints) - 1
         if number in context.spent_models:
@@ -81,8 +84,11 @@ async def _first_that_answers(context: AgentContext, name: str, request: Request
             return await context.run.step(
                 f"{name}/fallback-{number}" if number else name,
                 _request,
-                *(context, endpoint, request, is_last),
-                label=f"Model turn {request.number + 1}" + f" on {endpoint.model}" * bool(number),
+                context,
+                endpoint,
+                request,
+                is_last,
+                label=f"{label} on {endpoint.model}" if number else label,
                 retry=Retry(context.spec.max_attempts),
                 reserve=Usage(model_calls=1),
                 breaker=_breaker(endpoint),
@@ -105,9 +111,9 @@ def _breaker(endpoint: Endpoint) -> str:
 def _backend(endpoint: Endpoint) -> ModuleType:
     if endpoint.provider == "scripted":
         return scripted
-    from agentsam.agents import providers
+    from agentsam.agents.providers import requests
 
-    return providers
+    return requests
 
 
 async def _request(
@@ -119,15 +125,14 @@ async def _request(
     backend = await asyncio.to_thread(_backend, endpoint)  # seconds, which other runs can use
     with context.partial_output() as output, Narrator(context, output) as narrator:
         try:
-            reply: Reply = await backend.answer(
-                endpoint, request, narrator.say, context.spec.stream
-            )
+            reply: Reply = await backend.answer(context, endpoint, request, narrator.say)
         except AgentsamError as error:
             error.message = context.redact(error.message)
             if not is_last and (error.retry_after or 0) > _LONGEST_PAUSE_WITH_FALLBACK:
                 raise AgentsamError("capability_unavailable", error.message) from None
             raise
-    calls = [Call(call.id, call.name, context.redact(call.arguments)) for call in reply.calls]
-    clean = replace(reply, text=context.redact(reply.text), calls=calls)
-    untouched = clean == reply and context.redact(reply.native) == reply.native
-    return clean if untouched else replace(clean, native=None)
+    calls = [
+        replace(call, arguments=redact_json(call.arguments, context.secret_names, redact_values))
+        for call in reply.calls
+    ]
+    return replace(reply, text=context.redact_code(reply.text), calls=calls)

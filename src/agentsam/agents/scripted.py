@@ -6,6 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from agentsam.agents.context import AgentContext
 from agentsam.agents.conversation import Call, Reply, Request
 from agentsam.agents.spec import Endpoint
 from agentsam.contracts.errors import AgentsamError
@@ -14,7 +15,7 @@ from agentsam.engine.step_context import current_step
 
 
 async def answer(
-    endpoint: Endpoint, request: Request, say: Callable[[str], None], stream: bool
+    context: AgentContext, endpoint: Endpoint, request: Request, say: Callable[[str], None]
 ) -> Reply:
     path, step = Path(endpoint.model_name), current_step()
     append_line(log_of(path), {"run": step.run_id, "step": step.name, **asdict(request)})
@@ -25,6 +26,8 @@ async def answer(
         raise AgentsamError("script_missing", f"No scripted conversation fits {step.name}.")
     turns = script["turns"]
     turn: Any = turns[request.number] if request.number < len(turns) else {"text": "Done."}
+    if request.wants_summary:
+        turn = {"text": f"A summary of {len(request.turns)} turns."}
     if "error" in turn:
         raise AgentsamError.from_wire(turn["error"])
     tokens = request.size // 4

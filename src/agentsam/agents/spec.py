@@ -18,8 +18,18 @@ from agentsam.system.redaction import is_secret_name
 
 KEYS = {"openai": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY"}
 TOOLS = (
-    *("read_file", "list_files", "search", "edit_file", "write_file", "run_command"),
-    *("wait", "ask_user", "request_approval", "spawn", "join", "handoff"),
+    "read_file",
+    "list_files",
+    "search",
+    "edit_file",
+    "write_file",
+    "run_command",
+    "wait",
+    "ask_user",
+    "request_approval",
+    "spawn",
+    "join",
+    "handoff",
 )
 
 
@@ -166,8 +176,9 @@ def choose_agent(
 
 def agent_settings(project: Project) -> AgentSpec:
     spec = project.section("agent", AgentSpec)
-    for section in spec.model_fields_set & {"hooks", "mcp"}:
-        raise invalid(f"{SETTINGS_FILE}: write [{section}], not [agent.{section}].")
+    for section in ("hooks", "mcp"):
+        if section in spec.model_fields_set:
+            raise invalid(f"{SETTINGS_FILE}: write [{section}], not [agent.{section}].")
     for tool in spec.tools:
         if tool not in TOOLS:
             hint = suggestion(tool, TOOLS)
@@ -196,10 +207,10 @@ def _checked(endpoint: Endpoint) -> dict[str, Any]:
         if not os.path.isfile(name):
             raise invalid(f"The scripted model's file {name!r} does not exist.")
         return {"model": f"scripted:{Path(name).resolve()}"}
-    if provider not in KEYS or not name:
+    if not (provider and name):
         raise invalid(
-            f"{endpoint.model!r} is not a model; write openai:NAME or anthropic:NAME, and for any"
-            " other OpenAI-compatible server openai:NAME with --base-url."
+            f"{endpoint.model!r} is not a model; write PROVIDER:NAME, such as anthropic:NAME or"
+            " ollama:NAME. For any OpenAI-compatible server, write openai:NAME with --base-url."
         )
     if endpoint.api_key_env and not is_secret_name(endpoint.api_key_env):
         raise invalid(
@@ -212,6 +223,10 @@ def _checked(endpoint: Endpoint) -> dict[str, Any]:
     changes = {"model": f"{provider}:{name}", "base_url": url}
     if error := missing_key(endpoint.model_copy(update=changes)):
         raise invalid(error.message)
+    if provider not in KEYS:  # the usual ones are spared the seconds that this import takes
+        from agentsam.agents.providers.connecting import connect
+
+        connect(endpoint.model_copy(update=changes))
     return changes
 
 

@@ -1,5 +1,6 @@
 """What the function of a step can know and do."""
 
+import asyncio
 import json
 import threading
 from collections.abc import Callable
@@ -33,6 +34,7 @@ class StepContext:
         self._origin_id = run.origin_id
         self._attempt = attempt
         self._send = send
+        self._timer: tuple[asyncio.Timeout, float] | None = None
 
     @property
     def cancelled(self) -> threading.Event:
@@ -45,6 +47,12 @@ class StepContext:
     def idempotency_key(self) -> str:
         """The same for every execution of this step, after a crash or a retry."""
         return sha256(f"{self._origin_id}\0{self.name}".encode()).hexdigest()[:32]
+
+    def restart_timeout(self) -> None:
+        """Give an async function its whole timeout again, so that only silence ends it."""
+        if self._timer and not self._timer[0].expired():
+            timer, seconds = self._timer
+            timer.reschedule(asyncio.get_running_loop().time() + seconds)
 
     def report_usage(self, usage: Usage) -> None:
         """Add to what the step reserved. Its cost replaces the reserved estimate."""

@@ -17,7 +17,7 @@ from agentsam.store import steps
 from agentsam.store.journal import Entry
 from agentsam.store.step_rows import StepRow
 from agentsam.store.steps import Attempt
-from agentsam.system.redaction import redact
+from agentsam.system.redaction import redact_error
 
 _ANNOUNCE_AFTER_SECONDS = 0.1  # a quicker step journals only its end
 
@@ -70,6 +70,7 @@ async def call(
     execution.activity.busy += 1
     started = time.monotonic()
     timer = asyncio.timeout(limit)
+    context._timer = (timer, limit) if limit else None
     try:
         async with timer:
             value = await execution.threads.call(function, arguments)
@@ -127,14 +128,16 @@ def failure(error: BaseException, unknown: RetryClass = RetryClass.TERMINAL) -> 
     found = classify(error, unknown)
     details = dict(found.details)
     if found is not error:
-        details["traceback"] = redact("".join(traceback.format_exception(error, limit=-20))[-6000:])
+        details["traceback"] = redact_error(
+            "".join(traceback.format_exception(error, limit=-20))[-6000:]
+        )
     try:
         to_json(details)
     except AgentsamError:
-        details = {"detail": redact(repr(details)[:2000])}
+        details = {"detail": redact_error(repr(details)[:2000])}
     return AgentsamError(
         found.code,
-        redact(found.message),
+        redact_error(found.message),
         retry_class=found.retry_class,
         retry_after=found.retry_after,
         step=found.step or _failed_step(error),

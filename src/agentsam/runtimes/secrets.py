@@ -5,13 +5,12 @@ import re
 from collections.abc import Iterable
 
 from agentsam.system.git import REPOSITORY_VARIABLES
-from agentsam.system.redaction import REDACTED, has_secret_shape, is_secret_name, secret_values
+from agentsam.system.redaction import REDACTED, secret_values
+from agentsam.system.secret_variables import secrets_in
 
 _WITHHELD = re.compile(
     r"AGENTSAM_CONTROL_PLANE_.*|GIT_CONFIG_(COUNT|VALUE_\d+)|SSH_AUTH_SOCK|(OLD)?PWD"
-    r"|.*(PASSWORD|TOKEN|SECRET|_PWD|_PASS|_PAT)"
 )
-_URL_WITH_PASSWORD = re.compile(r"://[^/\s]*:[^/\s]+@")
 
 
 def inheritable() -> dict[str, str]:
@@ -20,8 +19,7 @@ def inheritable() -> dict[str, str]:
         name: value
         for name, value in os.environ.items()
         if name not in (*REPOSITORY_VARIABLES, "VIRTUAL_ENV")
-        and not (is_secret_name(name) or _WITHHELD.fullmatch(name))
-        and not (_URL_WITH_PASSWORD.search(value) or has_secret_shape(value))
+        and not (_WITHHELD.fullmatch(name) or secrets_in(name, value))
     }
 
 

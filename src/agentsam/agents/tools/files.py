@@ -7,10 +7,11 @@ from pathlib import Path
 
 from agentsam.agents.context import AgentContext
 from agentsam.agents.tools import edits
+from agentsam.agents.tools.masking import unmasked
 from agentsam.agents.tools.tool import COUNT, FLAG, TEXT, WORDS, Result, Tool, refused, takes
 from agentsam.runtimes.workspace import Workspace
 from agentsam.system.git import try_git
-from agentsam.system.redaction import REDACTED, is_secret_file
+from agentsam.system.redaction import REDACTED, hidden_in_code, is_secret_file
 
 _MAX_FILE_BYTES = 8 << 20
 _PAGE_LINES = 300
@@ -25,7 +26,7 @@ async def read_file(
     workspace = await context.files()
     file = _locate(workspace, path)
     # Redacted whole, because a page could start in the middle of a key.
-    lines = context.redact(_plain(_read(file, path))).removesuffix("\n").split("\n")
+    lines = context.redact_code(_plain(_read(file, path))).removesuffix("\n").split("\n")
     start, end = int(start_line), min(int(end_line or start_line + _PAGE_LINES - 1), len(lines))
     if start > end:
         raise refused(f"There are no such lines; {path} has {len(lines)}.")
@@ -48,19 +49,23 @@ async def search(context: AgentContext, pattern: str, path: str = "") -> Result:
     )
     hits = [hit.removeprefix(f"{context.tree}:").split("\0", 2) for hit in found.split("\n")]
     lines = [
-        f"{hit[0]}:{hit[1]}:{context.redact(hit[2])[:_MAX_LINE_CHARACTERS]}"
+        f"{hit[0]}:{hit[1]}:{context.redact_code(hit[2])[:_MAX_LINE_CHARACTERS]}"
         for hit in hits[:2000]
         if len(hit) == 3 and not is_secret_file(hit[0])
     ]
-    more = [f"[{len(hits) - 2001:,} more; narrow the search.]"] * (len(hits) > 2001)
-    return Result("\n".join(lines + more) or "No matches.", searches=1)
+    if len(hits) > 2001:
+        lines.append(f"[{len(hits) - 2001:,} more; narrow the search.]")
+    return Result("\n".join(lines) or "No matches.", searches=1)
 
 
 async def edit_file(
     context: AgentContext, path: str, old: str, new: str, all: bool = False
 ) -> Result:
     file = _locate(await context.files(), path)
-    before = _read(file, path)
+    original = _read(file, path)
+    before = context.redact_code(original)
+    if old in original and old not in before:  # it quotes a sample key that it wrote itself
+        before = original
     # The model sees plain line ends. Its text takes those of the place that it edits.
     old, new = _plain(old), _plain(new)
     if old not in _plain(before):
@@ -74,7 +79,9 @@ async def edit_file(
         raise refused(f"`old` is in {path} {found} times; quote more of it, or set `all`.")
     if old == new:
         raise refused("`old` and `new` are the same, so nothing would change.")
-    return await _write(context, file, before, before.replace(old, new), f"Edited {path}.")
+    return await _write(
+        context, file, original, before, before.replace(old, new), f"Edited {path}."
+    )
 
 
 async def write_file(context: AgentContext, path: str, content: str) -> Result:
@@ -84,7 +91,9 @@ async def write_file(context: AgentContext, path: str, content: str) -> Result:
         content = _plain(content).replace("\n", "\r\n")
     if before.startswith(_BOM):
         content = _BOM + content.removeprefix(_BOM)
-    return await _write(context, file, before, content, f"Wrote {path}.")
+    return await _write(
+        context, file, before, context.redact_code(before), content, f"Wrote {path}."
+    )
 
 
 async def run_command(
@@ -103,16 +112,21 @@ async def run_command(
     )
 
 
-def refuse_redactions(after: str, before: str = "") -> None:
-    if after.count(REDACTED) > before.count(REDACTED):
+def refuse_redactions(command: str) -> None:
+    if REDACTED in command:
         raise refused(
-            f"{REDACTED} stands for text that looks like a secret, and must not reach the files."
-            " Edit only the text around it; build a sample key from parts."
+            f"{REDACTED} stands for text that looks like a secret, and a command cannot use it."
         )
 
 
-async def _write(context: AgentContext, file: Path, before: str, after: str, report: str) -> Result:
-    refuse_redactions(after, before)
+async def _write(
+    context: AgentContext, file: Path, before: str, seen: str, after: str, report: str
+) -> Result:
+    """`after` was made from `seen`, which is `before` with its secrets masked."""
+    if seen != before:
+        after = unmasked(after, seen, hidden_in_code(before, context.secret_names))
+    if after.count(REDACTED) > before.count(REDACTED):
+        report += f" {REDACTED} was written as it is; it does not stand for a secret there."
     content = after.encode(errors="surrogateescape")
     await context.files_to_change()
     file.parent.mkdir(parents=True, exist_ok=True)

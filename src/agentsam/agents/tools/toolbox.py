@@ -22,14 +22,22 @@ from agentsam.contracts.policies import Retry
 from agentsam.contracts.usage import Usage
 from agentsam.engine.hooks.chain import refusal
 from agentsam.engine.step_context import current_step
+from agentsam.system.redaction import redact
 
 _MAX_RESULT_CHARACTERS = 24_000
 _MAX_ARTIFACT_CHARACTERS = 8 << 20
+_SHOW_CODE = ("read_file", "search", "list_files", "edit_file", "join")
 _ONE_CALL = Usage(tool_calls=1)
 # The model is told of these. Any other error is the harness's trouble, and stops the agent.
 _MODEL_CAN_MEND = (
-    *("tool_failed", "input_invalid", "repository_scope_violation", "permission_denied"),
-    *("tool_call_timeout", "external_wait_timeout", "breaker_open", "mcp_unavailable"),
+    "tool_failed",
+    "input_invalid",
+    "repository_scope_violation",
+    "permission_denied",
+    "tool_call_timeout",
+    "external_wait_timeout",
+    "breaker_open",
+    "mcp_unavailable",
     "supervisor_lost",
 )
 
@@ -174,11 +182,11 @@ def _label(call: Call) -> str:
     values = call.arguments if isinstance(call.arguments, dict) else {}
     keys = ("pattern", "path", "command", "url", "event", "question", "action", "name")
     subject = next((str(values[key]) for key in keys if key in values), "")
-    return " ".join(f"{call.name} {subject}".split())[:100]
+    return " ".join(redact(f"{call.name} {subject}").split())[:100]
 
 
 async def _announce(call: Call) -> None:
-    arguments = clip(as_text(call.arguments), 1000)
+    arguments = clip(redact(as_text(call.arguments)), 1000)
     current_step().emit("tool.started", _label(call), {"tool": call.name, "detail": arguments})
 
 
@@ -203,7 +211,8 @@ async def _call(toolbox: Toolbox, tool: Tool, call: Call, room: int) -> Result:
 
 async def _finish(toolbox: Toolbox, call: Call, result: Result, room: int) -> Result:
     step, context = current_step(), toolbox.context
-    text = context.redact(result.text.encode(errors="replace").decode())
+    text = result.text.encode(errors="replace").decode()
+    text = context.redact_code(text) if call.name in _SHOW_CODE else context.redact(text)
     facts: dict[str, Any] = {"tool": call.name, "ok": result.ok, "detail": clip(text, 400)}
     if len(text) > room:
         facts["artifact"] = f"{step.name}/output"

@@ -178,5 +178,7 @@ def _model(project: Project, key: str | None) -> str | None:
     """A bare name is a model of the configured provider. Other agents choose their own."""
     if not key or key.partition(":")[0].lower() in KEYS:
         return key or None
-    provider = agent_settings(project).provider
-    return f"{provider}:{key}" if provider.lower() in KEYS else None
+    provider = agent_settings(project).provider.lower()
+    if provider in ("", "scripted"):
+        return None
+    return f"{provider}:{key.removeprefix(f'{provider}:')}"

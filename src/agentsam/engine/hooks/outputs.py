@@ -1,7 +1,7 @@
 """What a hook may answer. An unknown or misplaced key fails the hook."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from agentsam.contracts.errors import invalid, suggestion
@@ -55,10 +55,12 @@ def check_output(hook: str, answer: Any) -> dict[str, Any]:
     return output
 
 
-def redact_json(value: Any, names: Iterable[str] = ()) -> Any:
+def redact_json(
+    value: Any, names: Iterable[str] = (), rule: Callable[[str, Iterable[str]], str] = redact
+) -> Any:
     """String by string, because JSON's escapes would hide a secret from `redact`."""
     if isinstance(value, dict):
-        return {key: redact_json(item, names) for key, item in value.items()}
+        return {key: redact_json(item, names, rule) for key, item in value.items()}
     if isinstance(value, list):
-        return [redact_json(item, names) for item in value]
-    return redact(value, names) if isinstance(value, str) else value
+        return [redact_json(item, names, rule) for item in value]
+    return rule(value, names) if isinstance(value, str) else value

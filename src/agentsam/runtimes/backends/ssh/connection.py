@@ -17,7 +17,7 @@ _MODULES = {
     "runtimes": "exchange secrets",
     "runtimes/backends/ssh": "helper",
     "trees": "checkout objects paths snapshots survey",
-    "system": "git locks project redaction supervisor",
+    "system": "git locks project redaction secret_variables supervisor",
 }
 _PYTHONS = ("python3", *(f"python3.{minor}" for minor in range(15, 10, -1)))
 _FIND_PYTHON = """for python in "$@"; do "$python" -I -S -c "import tomllib" 2>/dev/null \

@@ -1,0 +1,1 @@
+"""Real providers, through pydantic-ai. Importing these modules takes seconds."""
