@@ -4,40 +4,11 @@ import pytest
 
 from agentsam import AgentsamError
 from agentsam.system.project import Project
-from agentsam.trees.delivery import apply, branch_holds, commit_tree, publish_branch
+from agentsam.trees.delivery import branch_holds, commit_tree
 from agentsam.trees.snapshots import Snapshots
 from tests.runtimes.sample import tree_files
 from tests.support import git, make_repository, require_program, write_files
-
-LINES = "".join(f"{number}\n" for number in range(10))
-
-
-class Change:
-    """A run's start, and a result made from it."""
-
-    def __init__(self, folder, **edits):
-        self.project = Project.find(folder)
-        self.snapshots = Snapshots(self.project, "run")
-        self.start = self.snapshots.capture()
-        self.tree = self.snapshots.with_files(self.start.tree, edits)
-
-    def publish(self):
-        return publish_branch(self.project, self.start, self.tree, "agentsam/run", "Do it")
-
-    def apply(self):
-        return [change.path for change in apply(self.project, self.start, self.tree)]
-
-
-def files_on_disk(root):
-    files = (path for path in root.rglob("*") if path.is_file())
-    kept = (path for path in files if not {".agentsam", "objects", "agentsam"} & set(path.parts))
-    return {path: path.read_bytes() for path in kept}
-
-
-@pytest.fixture
-def repo(tmp_path):
-    files = {"a": LINES, "sub dir/b": "b\n", ".gitignore": "*.log\n"}
-    return make_repository(tmp_path / "my repo", files)
+from tests.trees.sample import LINES, Change, files_on_disk
 
 
 def test_a_snapshot_is_what_git_tracks_as_it_is_on_disk_plus_new_files(repo):
@@ -127,12 +98,12 @@ def test_a_file_in_lfs_is_whole_in_the_snapshot_and_a_pointer_on_the_branch(repo
     assert git(repo, "cat-file", "--filters", f"{tip}:big") == "new content"
 
 
-def test_a_submodule_is_environment_and_keeps_its_commit(repo):
+def test_an_untouched_submodule_keeps_its_commit(repo):
     inner = make_repository(repo / "lib", {"code": "1"})
     git(repo, "add", "lib")
     git(repo, "commit", "-qm", "Library")
     job = Change(repo, a=b"fixed\n")
-    assert (job.start.ignored, job.snapshots.read(job.tree, "lib/code")) == (["lib"], None)
+    assert (job.start.ignored, job.snapshots.read(job.tree, "lib/code")) == ([], b"1")
     assert git(repo, "rev-parse", f"{job.publish()}:lib") == git(inner, "rev-parse", "HEAD")
 
 
@@ -158,7 +129,7 @@ def test_apply_changes_nothing_when_anything_conflicts(repo, tmp_path, obstacle)
     before = files_on_disk(repo)
     with pytest.raises(AgentsamError, match="Nothing was applied") as raised:
         job.apply()
-    assert raised.value.details["paths"] == ["a" if obstacle == "edit" else "new/c"]
+    assert raised.value.details["paths"] == (["a"] if obstacle == "edit" else ["new", "new/c"])
     assert files_on_disk(repo) == before
     assert not (tmp_path / "c").exists()
 
@@ -183,5 +154,6 @@ def test_a_merge_reports_a_file_against_a_folder_as_a_conflict(repo):
     job = Change(repo, x=b"file", a=f"top\n{LINES}".encode())
     theirs = job.snapshots.with_files(job.start.tree, {"x/y": b"", "a": f"{LINES}end\n".encode()})
     merge = job.snapshots.merge(job.start.tree, job.tree, theirs)
-    assert merge.conflicts == ["x/y"]
+    assert merge.conflicts == ["x", "x/y"]
+    assert job.snapshots.read(merge.tree, "x") == b"file"
     assert job.snapshots.read(merge.tree, "a") == f"top\n{LINES}end\n".encode()

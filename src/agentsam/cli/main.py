@@ -12,6 +12,7 @@ from typer.core import TyperGroup
 from agentsam.cli.output import print_json, say_that_it_is_local, warn
 from agentsam.contracts.codes import meaning_of
 from agentsam.contracts.errors import AgentsamError, suggestion
+from agentsam.system.project import Project
 
 # Each is a module of this package with a Typer named `cli`.
 COMMANDS = (
@@ -76,6 +77,11 @@ def _root(
     """A task goes in; a proven branch and its receipt come out."""
     if context.invoked_subcommand in _LOCAL_ONLY:
         say_that_it_is_local(context.invoked_subcommand)
+    if (project := Project.find()).apply_note.exists():
+        from agentsam.trees.applying import finish_interrupted
+
+        if told := finish_interrupted(project):
+            warn(f"agentsam: {told}")
 
 
 def main() -> None:

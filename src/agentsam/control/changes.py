@@ -6,8 +6,10 @@ from typing import Any
 
 from agentsam.contracts.errors import AgentsamError, invalid
 from agentsam.system.project import Project
-from agentsam.trees.delivery import apply
+from agentsam.trees.applying import apply
 from agentsam.trees.objects import EMPTY_TREE, Entry, Objects, write_blobs
+from agentsam.trees.paths import checked
+from agentsam.trees.refs import resolve
 from agentsam.trees.snapshots import Snapshots, Start
 
 Wire = dict[str, Any]
@@ -15,13 +17,10 @@ _SIDES = ("before", "after")
 
 
 def compare(project: Project, base: str, tree: str) -> Wire:
-    """The change between any two trees that are still kept."""
+    """The change between two trees of one run. From the empty tree it would be every file."""
     snapshots = Snapshots(project, "")
-    asked = f"{base}\n{tree}\n".encode()
-    kinds = Objects(project, "").git("cat-file", "--batch-check=%(objecttype)", stdin=asked)
-    for name, kind in zip((base, tree), kinds.splitlines(), strict=True):
-        if kind != b"tree":
-            raise AgentsamError("tree_not_found", f"No run here keeps the tree {name}.")
+    if not Objects(project, "").kept_together(base, tree):
+        raise AgentsamError("tree_not_found", f"No run here keeps both {base} and {tree}.")
     return {
         "startTree": base,
         "tree": tree,
@@ -46,16 +45,22 @@ def export_files(project: Project, old: str, new: str) -> list[Wire]:
 def apply_files(project: Project, files: list[Wire]) -> list[Wire]:
     if not (project.root / ".git").exists():
         raise invalid(f"{project.root} is not in a git repository; apply from a clone.")
-    objects = Objects(project, f"fetched-{os.urandom(8).hex()}")
+    keep = f"fetched-{os.urandom(8).hex()}"
+    objects, snapshots = Objects(project, keep), Snapshots(project, keep)
 
-    def tree_of(side: str) -> str:
+    def tree_of(side: str, rest: str) -> str:
         present = [file for file in files if file[side]]
-        blobs = write_blobs(objects.git, [b64decode(file[side]["base64"]) for file in present])
-        pairs = zip(present, blobs, strict=True)
-        return objects.edit(EMPTY_TREE, {f["path"]: Entry(f[side]["mode"], id) for f, id in pairs})
+        edits: dict[str, Entry | None] = dict.fromkeys(checked(file["path"]) for file in files)
+        with objects.writing():
+            blobs = write_blobs(objects.git, [b64decode(file[side]["base64"]) for file in present])
+            for file, blob in zip(present, blobs, strict=True):
+                edits[file["path"]] = Entry(file[side]["mode"], blob)
+            return objects.edit(rest, edits)
 
     try:
-        old, new = map(tree_of, _SIDES)
+        # Among the changed files alone, git would take unrelated ones for renamed.
+        rest = snapshots.tree_of("HEAD") if resolve(project.root, "HEAD") else EMPTY_TREE
+        old, new = (tree_of(side, rest) for side in _SIDES)
         return [vars(change) for change in apply(project, Start(old, None, []), new)]
     finally:
-        objects.release()
+        snapshots.release()

@@ -30,7 +30,7 @@ class Changes(NamedTuple):
 class Checkout:
     def __init__(self, project: Project, tree: str | None = None) -> None:
         self.project = project
-        self.source: Source = Tree(project.snapshots, tree) if tree else Folder(project)
+        self.source: Source = Tree(project, tree) if tree else Folder(project)
         self._head: Head | None = None
         self._opened: Generation | None = None
 

@@ -6,13 +6,13 @@ import stat
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
-from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from agentsam.contracts.errors import invalid
 from agentsam.knowledge.merkle import MAX_DEPTH
 from agentsam.system.git import git, split_paths, try_git
 from agentsam.system.project import STATE_FOLDER, Project
+from agentsam.trees.objects import LINK, SUBMODULE, Objects
 
 MAX_HASHED_BYTES = 64 * 1024 * 1024
 TREES = "tree:"
@@ -128,26 +128,21 @@ class Folder:
 class Tree:
     cache_name = TREES
 
-    def __init__(self, repository: Path, tree: str) -> None:
+    def __init__(self, project: Project, tree: str) -> None:
         if not re.fullmatch("[0-9a-f]{40,64}", tree):
             raise invalid(f"{tree!r} is not the id of a git tree.")
-        self._repository = repository
+        self._objects = Objects(project, "")
         self._tree = tree
         self.name = TREES + tree
 
-    def _git(self, *arguments: str, stdin: bytes = b"") -> bytes:
-        return git(*arguments, cwd=self._repository, stdin=stdin, env={"GIT_DIR": "."})
-
     def scan(self) -> Listing:
         listing = Listing()
-        for line in split_paths(self._git("ls-tree", "-r", "-z", "--long", self._tree)):
-            facts, _, path = line.partition("\t")
-            mode, kind, blob, size = facts.split()
-            if kind == "blob":
-                kind = "symlink" if mode == "120000" else "file"
-                listing.add(path, kind, int(size), f"{blob} {kind}")
-            else:
+        for path, (mode, blob, size) in self._objects.sized_entries(self._tree).items():
+            if mode == SUBMODULE:
                 listing.left_out[path] = "another repository"
+            else:
+                kind = "symlink" if mode == LINK else "file"
+                listing.add(path, kind, size, f"{blob} {kind}")
         listing.entries.sort()
         return listing
 
@@ -158,10 +153,6 @@ class Tree:
             group.append(entry)
             size += entry.size
             if size > _READ_AT_ONCE_BYTES or entry is entries[-1]:
-                blobs = "".join(f"{member.signature.split()[0]}\n" for member in group)
-                output, end = self._git("cat-file", "--batch", stdin=blobs.encode()), -1
-                for member in group:
-                    start = output.index(b"\n", end + 1) + 1
-                    end = start + member.size
-                    yield member, output[start:end]
+                blobs = (member.signature.split()[0] for member in group)
+                yield from zip(group, self._objects.contents(blobs), strict=True)
                 group, size = [], 0

@@ -29,6 +29,7 @@ def try_git(
     cwd: Path,
     stdin: bytes = b"",
     env: Mapping[str, str] | None = None,
+    timeout: float | None = None,
 ) -> subprocess.CompletedProcess[bytes]:
     """For commands whose exit status is an answer."""
     environment = {
@@ -42,6 +43,7 @@ def try_git(
             input=stdin,
             env=environment | dict(env or {}),
             capture_output=True,
+            timeout=timeout,
         )
     except OSError as error:
         raise AgentsamError("git_failed", f"git cannot be started in {cwd}: {error}.") from None
@@ -58,6 +60,10 @@ def git(
         reason = done.stderr.decode(errors="replace").strip()
         raise AgentsamError("git_failed", f"git {arguments[0]} failed: {reason}")
     return done.stdout
+
+
+def setting(root: Path, name: str, default: bool = False) -> bool:
+    return git("config", "--type=bool", f"--default={default}", name, cwd=root) == b"true\n"
 
 
 def split_paths(output: bytes) -> list[str]:

@@ -7,7 +7,9 @@ from pathlib import Path
 
 
 @contextlib.contextmanager
-def locked(file: Path, *, shared: bool = False) -> Iterator[None]:
+def locked(file: Path, *, shared: bool = False, wait: bool = True) -> Iterator[None]:
+    """Without `wait`, raises BlockingIOError if another has it."""
     with open(file, "a") as opened:
-        fcntl.flock(opened, fcntl.LOCK_SH if shared else fcntl.LOCK_EX)
+        mode = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
+        fcntl.flock(opened, mode if wait else mode | fcntl.LOCK_NB)
         yield

@@ -7,6 +7,7 @@ import os
 import tomllib
 from dataclasses import dataclass, field
 from functools import cached_property
+from hashlib import sha256
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import unquote_to_bytes
@@ -16,6 +17,7 @@ from agentsam.contracts.errors import invalid, suggestion
 T = TypeVar("T")
 SETTINGS_FILE = "agentsam.toml"
 STATE_FOLDER = ".agentsam"
+APPLYING = "applying-"
 _MARKERS = ((".git",), (SETTINGS_FILE, STATE_FOLDER))
 
 # Each layer validates its own section when it first needs it.
@@ -89,6 +91,11 @@ class Project:
     def snapshots(self) -> Path:
         """The private bare repository that holds every tree which a run has seen."""
         return self.state / "snapshots.git"
+
+    @property
+    def apply_note(self) -> Path:
+        """Exists while a result is being merged into this working tree, or if that was killed."""
+        return self.state / f"{APPLYING}{sha256(bytes(self.root)).hexdigest()[:16]}.json"
 
     def worktrees(self) -> list[Path]:
         """The top folders of all worktrees of the repository, the main one first."""

@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
@@ -16,6 +16,7 @@ from agentsam.system.git import join_paths, split_paths
 from agentsam.system.project import Project
 from agentsam.trees.objects import EMPTY_TREE, FILE, OUR_IDENTITY, Objects, lay_out, write_blobs
 from agentsam.trees.paths import files_among, folders_of, is_within, open_up, remove
+from agentsam.trees.screening import Screen
 from agentsam.trees.snapshots import Start
 from agentsam.trees.survey import is_build_cache, is_cache, is_dependencies
 
@@ -27,8 +28,12 @@ _OWN_CONFIG = "[user]\nname = agentsam\nemail = agentsam@localhost\n[gc]\nauto =
 
 
 class Checkout:
-    def __init__(self, project: Project, keep: str, start: Start) -> None:
+    def __init__(
+        self, project: Project, keep: str, start: Start, secrets: Mapping[str, str] = {}
+    ) -> None:
+        """No snapshot holds the values of `secrets`."""
         self.objects = Objects(project, keep)
+        self._screen = Screen(self.objects, start.tree, secrets)
         self._start_paths = set(self.objects.entries(start.tree))
         # Outside the repository, because git, pytest and node all search parent folders.
         self.folder, self._lock = _claim_folder()
@@ -59,7 +64,7 @@ class Checkout:
         present = files_among(self.path, sorted(indexed | self._start_paths | new))
         if gone := indexed.difference(present):
             self._git("update-index", "--force-remove", "-z", "--stdin", stdin=join_paths(gone))
-        self.tree = self.objects.add_files(present, self._env)
+        self.tree = self._screen.add_files(present, self._env)
         return self.tree
 
     def restore(self, tree: str) -> None:
@@ -73,6 +78,8 @@ class Checkout:
         # Taking a snapshot first puts stray files in the index, so that git removes them.
         while is_new or self.snapshot() != tree:
             before = self.tree
+            while self._screen.unindexed:
+                remove(self.path / self._screen.unindexed.pop())
             self._insisting(lambda: self._git("read-tree", "--reset", "-u", tree))
             self.tree, has_changed = tree, True
             self._drop_maven_output(before)

@@ -1,15 +1,12 @@
-"""The two ways in which a result reaches the user: a branch, or the working tree."""
+"""A result as commits, and as a branch, in the user's repository."""
 
-import contextlib
-import os
-import stat
-import tempfile
-from collections.abc import Iterable
+import subprocess
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
 from agentsam.contracts.errors import AgentsamError
-from agentsam.system.git import git, join_paths, split_paths, try_git
+from agentsam.system.git import git, join_paths, setting, split_paths, try_git
 from agentsam.system.project import Project
 from agentsam.trees.objects import (
     EXECUTABLE,
@@ -21,100 +18,216 @@ from agentsam.trees.objects import (
     Objects,
     edit_tree,
     list_tree,
-    temporary_index,
     write_blobs,
 )
-from agentsam.trees.paths import files_among, folders_of, remove, remove_empty_folders
-from agentsam.trees.snapshots import Change, Snapshots, Start
+from agentsam.trees.paths import folders_of
+from agentsam.trees.refs import create_ref, resolve
+from agentsam.trees.screening import stand_ins
+from agentsam.trees.snapshots import Snapshots, Start
 
+Edits = dict[str, Entry | None]
 _DIRTY_START = "Uncommitted changes at the start of the run"
+_IN_SUBMODULE = "Changes made by agentsam"
 _REWRITING = ("filter", "ident", "working-tree-encoding")
+_SIGNING_SECONDS = 60
 
 
-def publish_branch(project: Project, start: Start, tree: str, branch: str, message: str) -> str:
-    """Returns the commit. A branch that already holds something else is never moved."""
-    if existing := _resolve(project.root, f"refs/heads/{branch}"):
-        if not branch_holds(project, branch, start, tree):
-            raise AgentsamError("conflict", f"The branch {branch} exists and holds other work.")
-        return existing
-    tip = commit_tree(project, start, tree, message)
-    git("update-ref", f"refs/heads/{branch}", tip, "", cwd=project.root)
-    return tip
+@dataclass(frozen=True)
+class Published:
+    branch: str
+    commit: str
+    caveats: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class _Stored:
+    """Trees of the user's repository, or of one submodule."""
+
+    head: str | None
+    at_head: str
+    at_start: str
+    result: str
+    submodule_tips: dict[str, str]
+    """The commits that were made inside submodules."""
+
+
+def publish_branch(
+    project: Project, start: Start, tree: str, branch: str, message: str
+) -> Published:
+    """A branch that already holds something else is never moved. See `free_name` for its name."""
+    if left_out := stand_ins(Objects(project, ""), start.tree, tree):
+        path, what = left_out[0]
+        raise AgentsamError("conflict", f"No branch was made, since {path} held {what}.")
+    root, caveats = project.root, []
+    stored, name = _as_git_stores(project, start, tree), free_name(root, branch)
+    is_signed = setting(root, "commit.gpgSign")
+    if existing := resolve(root, f"refs/heads/{name}"):
+        if resolve(root, f"{existing}^{{tree}}") != stored.result:
+            raise AgentsamError("conflict", f"The branch {name} exists and holds other work.")
+        if is_signed and b"\ngpgsig" not in git("cat-file", "commit", existing, cwd=root):
+            caveats.append("The commit is not signed: signing failed in an earlier attempt.")
+    try:
+        tip = existing or _commits(root, stored, message, is_signed=is_signed)
+    except AgentsamError as error:
+        tip = _commits(root, stored, message)
+        caveats.append(f"The commit is not signed: {error.message}")
+    for path, commit in stored.submodule_tips.items():
+        inner = free_name(root / path, branch)
+        if not resolve(root / path, f"refs/heads/{inner}"):
+            create_ref(project, f"refs/heads/{inner}", commit, path)
+        caveats.append(f"The submodule {path} has a new commit on {inner}; push that too.")
+    if not existing:
+        create_ref(project, f"refs/heads/{name}", tip)
+    return Published(name, tip, caveats)
+
+
+def free_name(root: Path, branch: str) -> str:
+    """Git cannot have both `agentsam` and `agentsam/ID`, so the second becomes `agentsam-ID`."""
+    listing = git("for-each-ref", "--format=%(refname:strip=2)", "refs/heads/", cwd=root)
+    return name_among(set(listing.decode(errors="replace").split("\n")), branch)
+
+
+def name_among(names: set[str], branch: str) -> str:
+    flat = branch.replace("/", "-")
+    is_blocked = any(
+        name.startswith(f"{branch}/") or branch.startswith(f"{name}/") for name in names
+    )
+    return flat if is_blocked or (flat in names and branch not in names) else branch
 
 
 def commit_tree(project: Project, start: Start, tree: str, message: str) -> str:
     """A commit in the user's repository, on no branch. A dirty start is its parent."""
-    root = project.root
-    at_head, at_start, result = _as_git_stores(project, start, tree)
-    is_known = not any(
-        try_git("var", f"GIT_{role}_IDENT", cwd=root).returncode for role in ("AUTHOR", "COMMITTER")
-    )
-
-    def commit(content: str, parent: str | None, text: str) -> str:
-        arguments = ("commit-tree", "--no-gpg-sign", *(("-p", parent) if parent else ()), content)
-        body = f"{text.strip()}\n".replace("\0", "").encode(errors="replace")
-        identity = None if is_known else OUR_IDENTITY
-        return git(*arguments, cwd=root, stdin=body, env=identity).decode().strip()
-
-    parent = start.head if at_start == at_head else commit(at_start, start.head, _DIRTY_START)
-    return commit(result, parent, message)
+    return _commits(project.root, _as_git_stores(project, start, tree), message)
 
 
 def branch_holds(project: Project, branch: str, start: Start, tree: str) -> bool:
-    held = _resolve(project.root, f"refs/heads/{branch}^{{tree}}")
-    return held is not None and held == _as_git_stores(project, start, tree)[-1]
+    held = resolve(project.root, f"refs/heads/{branch}^{{tree}}")
+    return held is not None and held == _as_git_stores(project, start, tree).result
 
 
-def apply(project: Project, start: Start, tree: str) -> list[Change]:
-    """Merge into the working tree as it is now, and return what changed. All or nothing."""
-    root, keep = project.root, f"apply-{os.urandom(8).hex()}"
-    snapshots, objects = Snapshots(project, keep), Objects(project, keep)
+def _commits(root: Path, stored: _Stored, message: str, *, is_signed: bool = False) -> str:
+    is_known = not any(
+        try_git("var", f"GIT_{role}_IDENT", cwd=root).returncode for role in ("AUTHOR", "COMMITTER")
+    )
+    commit = partial(_commit, root, identity={} if is_known else OUR_IDENTITY, is_signed=is_signed)
+    parent = stored.head
+    if stored.at_start != stored.at_head:
+        parent = commit(stored.at_start, parent, _DIRTY_START)
+    return commit(stored.result, parent, message)
+
+
+def _commit(
+    root: Path,
+    tree: str,
+    parent: str | None,
+    message: str,
+    *,
+    identity: dict[str, str],
+    is_signed: bool = False,
+) -> str:
+    parents = ("-p", parent) if parent else ()
+    arguments = ("commit-tree", "-S" if is_signed else "--no-gpg-sign", *parents, tree)
+    body = f"{message.strip()}\n".replace("\0", "").encode(errors="replace")
     try:
-        touched = [change.path for change in snapshots.changes(start.tree, tree)]
-        on_disk = objects.store_files(root, files_among(root, touched))
-        ours = snapshots.overlay(start.tree, on_disk, touched)
-        merge = snapshots.merge(start.tree, ours, tree)
-        changes = snapshots.changes(ours, merge.tree)
-        if conflicts := sorted({*merge.conflicts, *_obstructed(root, changes)}):
-            raise AgentsamError(
-                "conflict",
-                f"Nothing was applied: your changes conflict with the run's in"
-                f" {', '.join(conflicts)}.",
-                details={"paths": conflicts},
-            )
-        _write(project, objects, merge.tree, changes)
-        return changes
-    finally:
-        snapshots.release()
+        limit = _SIGNING_SECONDS if is_signed else None
+        done = try_git(*arguments, cwd=root, stdin=body, env=identity, timeout=limit)
+    except subprocess.TimeoutExpired:
+        late = f"the signing program did not answer in {_SIGNING_SECONDS} seconds."
+        raise AgentsamError("git_failed", late) from None
+    if done.returncode:
+        reason = " ".join(done.stderr.decode(errors="replace").split())
+        raise AgentsamError("git_failed", f"git commit-tree failed: {reason}")
+    return done.stdout.decode().strip()
 
 
-def _resolve(root: Path, name: str) -> str | None:
-    return try_git("rev-parse", "-q", "--verify", name, cwd=root).stdout.decode().strip() or None
+def _as_git_stores(project: Project, start: Start, tree: str) -> _Stored:
+    return _Translation(project, start, tree).stored("", start.head)
 
 
-def _as_git_stores(project: Project, start: Start, tree: str) -> tuple[str, str, str]:
-    """The trees of HEAD, the start and the result, in the user's repository."""
-    run = partial(git, cwd=project.root)
-    found = run("rev-parse", f"{start.head}^{{tree}}") if start.head else run("mktree")
-    at_head = found.decode().strip()
-    edits = _added(project, at_head, start.tree, start.dirty)
-    edits |= {path: Entry(SUBMODULE, commit) for path, commit in start.submodules.items()}
-    at_start = edit_tree(run, at_head, edits)
-    changed = [change.path for change in Snapshots(project, "").changes(start.tree, tree)]
-    return at_head, at_start, edit_tree(run, at_start, _added(project, at_start, tree, changed))
+class _Translation:
+    """From snapshots, which hold the bytes on disk and the files of submodules, to git's trees."""
+
+    def __init__(self, project: Project, start: Start, tree: str) -> None:
+        self._project = project
+        self._start = start
+        self._objects = Objects(project, "")
+        self._before = self._objects.entries(start.tree)
+        self._after = self._objects.entries(tree)
+        self._changed = [c.path for c in Snapshots(project, "").changes(start.tree, tree)]
+
+    def stored(self, place: str, head: str | None) -> _Stored:
+        """`place` is a submodule's path, or empty for the top."""
+        root, prefix = self._project.root / place, f"{place}/" if place else ""
+        run = partial(git, cwd=root)
+        dirty = self._own(place, self._start.dirty)
+        if head and not resolve(root, f"{head}^{{tree}}"):  # a run of 0.1.0 has no pin
+            head = resolve(root, "HEAD")
+            dirty = [*self._own(place, list(self._before)), *(list_tree(run, head) if head else ())]
+        at_head = (run("rev-parse", f"{head}^{{tree}}") if head else run("mktree")).decode().strip()
+        first: Edits = {}
+        then: Edits = {}
+        tips: dict[str, str] = {}
+        for path in (path for path in self._start.submodules if self._owner(path) == place):
+            name = path.removeprefix(prefix)
+            first[name], then[name], made = self._submodule(path)
+            tips |= made
+
+        def added(onto: str, entries: dict[str, Entry], names: list[str]) -> Edits:
+            present = {name: entries[prefix + name] for name in names if prefix + name in entries}
+            earlier = {name: self._before.get(prefix + name) for name in present}
+            chosen = {n for n, was in earlier.items() if not was or was.mode != present[n].mode}
+            return {**dict.fromkeys(names), **_added(self._objects, root, onto, present, chosen)}
+
+        at_start = edit_tree(run, at_head, added(at_head, self._before, dirty) | first)
+        changes = added(at_start, self._after, self._own(place, self._changed))
+        return _Stored(head, at_head, at_start, edit_tree(run, at_start, then | changes), tips)
+
+    def _submodule(self, path: str) -> tuple[Entry, Entry | None, dict[str, str]]:
+        """Its entry at the start and in the result, and the commits that were made for them."""
+        root, head = self._project.root / path, self._start.submodules[path]
+        is_changed = any(name.startswith(f"{path}/") for name in self._changed)
+        is_dirty = any(name.startswith(f"{path}/") for name in self._start.dirty)
+        untouched = Entry(SUBMODULE, head)
+        if not (is_changed or is_dirty):
+            return untouched, untouched, {}
+        if is_changed and not any(name.startswith(f"{path}/") for name in self._after):
+            return untouched, None, {}
+        if not ((root / ".git").exists() and resolve(root, f"{head}^{{commit}}")):
+            message = f"The submodule {path} has changes, and {root} lacks the commit before them."
+            raise AgentsamError("conflict", f"{message} Run `git submodule update --init` there.")
+        stored = self.stored(path, head)
+        # Always the same commits, so that the branch can be compared with the tree later.
+        seconds = git("log", "-1", "--no-show-signature", "--format=%ct", head, cwd=root).decode()
+        dates = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), f"@{int(seconds)} +0000")
+        commit = partial(_commit, root, identity=OUR_IDENTITY | dates)
+        first = last = head
+        if stored.at_start != stored.at_head:
+            first = last = commit(stored.at_start, head, _DIRTY_START)
+        if stored.result != stored.at_start:
+            last = commit(stored.result, first, _IN_SUBMODULE)
+        made = stored.submodule_tips | ({} if last == head else {path: last})
+        return Entry(SUBMODULE, first), Entry(SUBMODULE, last), made
+
+    def _owner(self, path: str) -> str:
+        return next((f for f in folders_of(path) if f in self._start.submodules), "")
+
+    def _own(self, place: str, paths: list[str]) -> list[str]:
+        """Those that belong to the repository at `place`, as it names them."""
+        prefix = f"{place}/" if place else ""
+        return [path.removeprefix(prefix) for path in paths if self._owner(path) == place]
 
 
-def _added(project: Project, onto: str, tree: str, paths: list[str]) -> dict[str, Entry | None]:
-    """What `git add` would store for these paths of a snapshot, on top of the tree `onto`.
+def _added(
+    objects: Objects, root: Path, onto: str, entries: dict[str, Entry], chosen_modes: set[str]
+) -> dict[str, Entry]:
+    """What `git add` would store for these files of a snapshot, on top of the tree `onto`.
 
     Filters run in the user's working tree under the user's attributes, so a run cannot choose
-    what is executed here.
+    what is executed here. The run itself set the modes of `chosen_modes`.
     """
-    edits: dict[str, Entry | None] = dict.fromkeys(paths)
-    objects, run = Objects(project, ""), partial(git, cwd=project.root)
-    entries = {path: entry for path, entry in objects.entries(tree).items() if path in edits}
+    run = partial(git, cwd=root)
     if not entries:
-        return edits
+        return {}
     before = list_tree(run, onto)
     contents = dict(zip(entries, objects.contents(e.id for e in entries.values()), strict=True))
     fields = split_paths(
@@ -140,74 +253,9 @@ def _added(project: Project, onto: str, tree: str, paths: list[str]) -> dict[str
     }
     plain = [path for path in entries if path not in blobs]
     blobs |= zip(plain, write_blobs(run, [contents[path] for path in plain]), strict=True)
-    trusts_modes = run("config", "--type=bool", "--default=true", "core.fileMode") == b"true\n"
+    trusts_modes, edits = setting(root, "core.fileMode", default=True), {}
     for path, (mode, _) in entries.items():
-        if not trusts_modes and mode != LINK:
+        if not trusts_modes and mode != LINK and path not in chosen_modes:
             mode = EXECUTABLE if path in before and before[path].mode == EXECUTABLE else FILE
         edits[path] = Entry(mode, blobs[path])
     return edits
-
-
-def _obstructed(root: Path, changes: list[Change]) -> Iterable[str]:
-    """New files whose place is taken by something that the run never saw."""
-    leaving = {root / change.path for change in changes if change.status == "deleted"}
-    for path in (change.path for change in changes if change.status == "added"):
-        above = [root / folder for folder in folders_of(path)]
-        if leaving.intersection(above):
-            continue
-        nearby = (*above, root / path, *(root / path).rglob("*"))
-        if any(
-            place not in leaving and (place.is_symlink() or (place.exists() and not place.is_dir()))
-            for place in nearby
-        ):
-            yield path
-
-
-def _write(project: Project, objects: Objects, tree: str, changes: list[Change]) -> None:
-    """New files are made aside and then moved in; a failure moves the old ones back."""
-    root = project.root
-    written = [change.path for change in changes if change.status != "deleted"]
-    with (
-        tempfile.TemporaryDirectory(dir=project.ensure_state()) as aside,
-        contextlib.ExitStack() as undo,
-    ):
-        new = Path(aside, "new")
-        new.mkdir()
-        with temporary_index() as env:
-            env["GIT_WORK_TREE"] = str(new)
-            objects.git("read-tree", tree, env=env)
-            objects.git("checkout-index", "-z", "--stdin", stdin=join_paths(written), env=env)
-        try:
-            for number, change in enumerate(sorted(changes, key=lambda c: c.status != "deleted")):
-                target, old = root / change.path, Path(aside, str(number))
-                if change.status == "deleted":
-                    target.rename(old)
-                    undo.callback(old.replace, target)
-                    continue
-                if change.status == "modified":
-                    _keep_permissions(target, new / change.path)
-                    os.link(target, old, follow_symlinks=False)
-                    undo.callback(old.replace, target)
-                else:
-                    if target.is_dir():  # its files were deleted above
-                        target.rename(old)
-                        undo.callback(old.replace, target)
-                    undo.callback(remove_empty_folders, root, change.path)
-                    target.parent.mkdir(parents=True, exist_ok=True)
-                    undo.callback(remove, target)
-                (new / change.path).replace(target)
-        except OSError as error:
-            message = f"Nothing was applied: {change.path} cannot be written ({error.strerror})."
-            raise AgentsamError("execution_failed", message) from None
-        undo.pop_all()
-    for change in changes:
-        remove_empty_folders(root, change.path)
-
-
-def _keep_permissions(old: Path, new: Path) -> None:
-    """Git knows only the executable bit; a private file must stay private."""
-    if not old.is_symlink() and not new.is_symlink():
-        mode = stat.S_IMODE(old.stat().st_mode)
-        if (mode ^ new.stat().st_mode) & stat.S_IXUSR:
-            mode = mode & ~0o111 if mode & stat.S_IXUSR else mode | (mode & 0o444) >> 2
-        new.chmod(mode)

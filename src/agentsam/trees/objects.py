@@ -4,16 +4,18 @@ import contextlib
 import io
 import os
 import re
+import subprocess
 import tempfile
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from agentsam.contracts.errors import AgentsamError
-from agentsam.system.git import git, join_paths, split_paths
-from agentsam.system.project import Project
-from agentsam.trees.paths import remove
+from agentsam.system.git import git, join_paths, split_paths, try_git
+from agentsam.system.locks import locked
+from agentsam.system.project import APPLYING, Project
+from agentsam.trees.paths import folders_of, remove
 
 EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 FILE, EXECUTABLE, LINK, SUBMODULE = "100644", "100755", "120000", "160000"
@@ -42,12 +44,21 @@ fsyncMethod = batch
 auto = 0
 """
 
+_MOST_LOOSE = 50  # each loose object takes a block of the disk, and shares nothing with the others
+_MOST_WASTED_BYTES = 1024 * 1024
+
 Git = Callable[..., bytes]
 
 
 class Entry(NamedTuple):
     mode: str
     id: str
+
+
+class Sized(NamedTuple):
+    mode: str
+    id: str
+    size: int
 
 
 def list_tree(run: Git, tree: str) -> dict[str, Entry]:
@@ -108,13 +119,29 @@ class Objects:
     def git(
         self, *arguments: str | Path, stdin: bytes = b"", env: Mapping[str, str] | None = None
     ) -> bytes:
-        folder = self._ensure()
-        settings = {**NO_SETTINGS, "GIT_DIR": str(folder), **(env or {})}
-        cwd = Path(settings.get("GIT_WORK_TREE", folder))
+        cwd, settings = self._place(env)
         return git(*arguments, cwd=cwd, stdin=stdin, env=settings)
+
+    def try_git(
+        self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
+    ) -> subprocess.CompletedProcess[bytes]:
+        cwd, settings = self._place(env)
+        return try_git(*arguments, cwd=cwd, stdin=stdin, env=settings)
+
+    def writing(self) -> contextlib.AbstractContextManager[None]:
+        """Objects that no kept tree names yet are safe from `collect` only in here."""
+        return locked(self._ensure() / "collecting.lock", shared=True)
 
     def entries(self, tree: str) -> dict[str, Entry]:
         return list_tree(self.git, tree)
+
+    def sized_entries(self, tree: str) -> dict[str, Sized]:
+        entries = {}
+        for line in split_paths(self.git("ls-tree", "-r", "-z", "--long", tree)):
+            facts, _, path = line.partition("\t")
+            mode, _, object_id, size = facts.split()
+            entries[path] = Sized(mode, object_id, 0 if mode == SUBMODULE else int(size))
+        return entries
 
     def contents(self, ids: Iterable[str]) -> list[bytes]:
         names = "".join(f"{object_id}\n" for object_id in ids)
@@ -122,18 +149,56 @@ class Objects:
         return [stream.read(int(header.split()[2]) + 1)[:-1] for header in stream]
 
     def edit(self, tree: str, edits: Mapping[str, Entry | None]) -> str:
-        return self.keep(edit_tree(self.git, tree, edits))
+        with self.writing():
+            return self.keep(edit_tree(self.git, tree, edits))
 
     def add_files(self, paths: Iterable[str], env: Mapping[str, str]) -> str:
         """Store files of the working tree in `env`, and return the tree of its index."""
-        self.git(
-            "update-index", "--add", "--replace", "-z", "--stdin", stdin=join_paths(paths), env=env
-        )
-        return self.keep(self.git("write-tree", env=env).decode().strip())
+        with self.writing():
+            adding = ("update-index", "--add", "--replace", "-z", "--stdin")
+            self.git(*adding, stdin=join_paths(paths), env=env)
+            return self.keep(self.git("write-tree", env=env).decode().strip())
 
     def store_files(self, root: Path, paths: Iterable[str]) -> str:
         with temporary_index() as env:
             return self.add_files(paths, env | {"GIT_WORK_TREE": str(root)})
+
+    def borrow(self, repository: Path, commit: str, paths: Collection[str]) -> None:
+        """Copies these files of a commit as the user's repository has them packed."""
+        shared = Project(repository).git_folder
+        is_same_hash = len(commit) == len(EMPTY_TREE)
+        if not (shared and is_same_hash and len(paths) > _MOST_LOOSE):
+            return
+        quoted = str(shared / "objects").replace("\\", "\\\\").replace('"', '\\"')
+        both = {"GIT_ALTERNATE_OBJECT_DIRECTORIES": f'"{quoted}"'}
+        wanted = {"", *paths, *(folder for path in paths for folder in folders_of(path))}
+        walk = ("rev-list", "--objects", "--missing=allow-any", f"{commit}^{{tree}}")
+        listing = self.try_git(*walk, env=both).stdout.split(b"\n")[:-1]
+        named = {line[:40]: line for line in listing if os.fsdecode(line[41:]) in wanted}
+        facts = self.git("cat-file", "--batch-check", stdin=b"\n".join(named)).splitlines()
+        lacking = [named[line[:40]] + b"\n" for line in facts if line.endswith(b" missing")]
+        if len(lacking) > _MOST_LOOSE:
+            pack = ("pack-objects", "-q", "--compression=6", "--delta-base-offset")
+            self.git(*pack, "objects/pack/pack", stdin=b"".join(lacking), env=both)
+
+    def compact(self) -> None:
+        if len(self._loose()) > 4 * _MOST_LOOSE:
+            with self.writing(), locked(self._ensure() / "packing.lock"):
+                self.git("repack", "-dqn")
+
+    def collect(self) -> None:
+        """Frees the space of whatever no kept tree names."""
+        with locked(self._ensure() / "collecting.lock"):
+            self.git("prune", "--expire=now")
+            if packs := list(self._ensure().glob("objects/pack/*.pack")):
+                needed = self.git("rev-list", "--objects", "--all", "--no-object-names")
+                sizes = self.git("cat-file", "--batch-check=%(objectsize:disk)", stdin=needed)
+                stored = sum(file.stat().st_size for file in (*packs, *self._loose()))
+                if not needed:
+                    for file in self._ensure().glob("objects/pack/*"):
+                        file.unlink()
+                elif stored - sum(map(int, sizes.split())) > _MOST_WASTED_BYTES:
+                    self.git("repack", "-adqn", "--no-write-bitmap-index")
 
     def keep(self, tree: str) -> str:
         # Renamed into place: git's own way takes a lock, which a killed process would leave.
@@ -147,6 +212,11 @@ class Objects:
     def kept(self) -> list[str]:
         return sorted(ref.name for ref in self.refs.glob("*"))
 
+    def kept_together(self, *trees: str) -> bool:
+        """Whether one run keeps them all. An apply is no run, and keeps private edits."""
+        keeps = (keep for keep in self.refs.parent.glob("*") if not keep.name.startswith(APPLYING))
+        return any({ref.name for ref in keep.glob("*")} >= set(trees) for keep in keeps)
+
     def present(self, trees: Iterable[str]) -> list[str]:
         names = "".join(f"{tree}\n" for tree in trees).encode()
         facts = self.git("cat-file", "--batch-check", stdin=names).decode().splitlines()
@@ -158,12 +228,21 @@ class Objects:
         return self.git("pack-objects", "-q", "--revs", "--stdout", stdin=lines.encode())
 
     def unpack(self, pack: bytes, trees: Sequence[str]) -> None:
-        self.git("unpack-objects", "-q", stdin=pack)
-        if self.present(trees) != list(trees):
-            raise AgentsamError("git_failed", "A snapshot arrived without its tree.")
+        with self.writing():
+            self.git("unpack-objects", "-q", stdin=pack)
+            if self.present(trees) != list(trees):
+                raise AgentsamError("git_failed", "A snapshot arrived without its tree.")
 
     def release(self) -> None:
         remove(self.refs)
+
+    def _loose(self) -> list[Path]:
+        return list(self._ensure().glob("objects/??/*"))
+
+    def _place(self, env: Mapping[str, str] | None) -> tuple[Path, dict[str, str]]:
+        folder = self._ensure()
+        settings = {**NO_SETTINGS, "GIT_DIR": str(folder), **(env or {})}
+        return Path(settings.get("GIT_WORK_TREE", folder)), settings
 
     def _ensure(self) -> Path:
         folder = self._project.snapshots

@@ -1,16 +1,22 @@
 """Trees: the states of a repository that a run has seen, with their bytes as they were on disk."""
 
+import io
+import os
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from agentsam.system.git import split_paths, try_git
+from agentsam.contracts.errors import invalid
+from agentsam.system.git import split_paths
 from agentsam.system.project import Project
-from agentsam.trees.objects import FILE, LINK, NO_SETTINGS, Entry, Objects, write_blobs
-from agentsam.trees.paths import checked, folders_of
-from agentsam.trees.survey import survey
+from agentsam.trees import merging, refs
+from agentsam.trees.commits import write_commit, write_entries
+from agentsam.trees.merging import Merge
+from agentsam.trees.objects import FILE, LINK, Entry, Objects, write_blobs
+from agentsam.trees.paths import checked, files_among, folders_of, is_within
+from agentsam.trees.survey import Survey, survey
 
 Status = Literal["added", "modified", "deleted"]
 _STATUSES: dict[str, Status] = {"A": "added", "D": "deleted"}
@@ -21,26 +27,21 @@ class Start:
     tree: str
     head: str | None
     ignored: list[str]
-    """What commands need beside the tree: environments, generated files and submodules."""
+    """What commands need beside the tree: environments and generated files."""
     dirty: list[str] = field(default_factory=list)
     """The paths that differ from `head`."""
     submodules: dict[str, str] = field(default_factory=dict)
-    """The commit at each submodule's path."""
+    """The commit at each submodule's path. The tree holds the files of those that are here."""
     excludes: str = ""
     """The user's ignore rules from outside the tree."""
+    private: list[str] = field(default_factory=list)
+    """Files whose content on disk was left out: likely secrets, and edits that git overlooks."""
 
 
 @dataclass(frozen=True)
 class Change:
     path: str
     status: Status
-
-
-@dataclass(frozen=True)
-class Merge:
-    tree: str
-    """Holds our side of each conflict."""
-    conflicts: list[str]
 
 
 class Snapshots:
@@ -51,10 +52,42 @@ class Snapshots:
         self._objects = Objects(project, keep)
 
     def capture(self, expose: Sequence[str] = ()) -> Start:
-        """`expose` names ignored files that commands may see although they look like secrets."""
+        """The working tree. Commands may see what `expose` names, although it looks secret."""
+        root = self._project.root
+        found = survey(root, expose)
+        tree = self._store(root, found.files, found.head, found.submodules)
+        tree, edited = self._with_unwatched(tree, found)
+        self._pin(found.head)
+        return Start(
+            tree=tree,
+            head=found.head,
+            ignored=found.ignored,
+            dirty=found.dirty,
+            submodules=found.submodules,
+            excludes=found.excludes,
+            private=sorted([*found.private, *edited]),
+        )
+
+    def capture_commit(self, revision: str, expose: Sequence[str] = ()) -> Start:
+        """A commit as a checkout would have it on disk, with the working tree's environment."""
         found = survey(self._project.root, expose)
-        tree = self._objects.store_files(self._project.root, found.files)
-        return Start(tree, found.head, found.ignored, found.dirty, found.submodules, found.excludes)
+        commit, tree, submodules = self._commit(revision)
+        files = set(self.paths(tree))
+        folders = {folder for path in files for folder in folders_of(path)}
+        ignored = [p for p in found.ignored if p not in folders and not is_within(p, files)]
+        self._pin(commit)
+        return Start(tree, commit, ignored, submodules=submodules, excludes=found.excludes)
+
+    def tree_of(self, revision: str) -> str:
+        """The tree that `capture_commit` would start from."""
+        return self._commit(revision)[1]
+
+    def on_disk(self, also: Iterable[str]) -> str:
+        """The working tree with its private edits, and with these paths though they be ignored."""
+        root = self._project.root
+        found = survey(root, ())
+        files = files_among(root, sorted({*found.files, *found.unwatched, *also}))
+        return self._store(root, files, found.head, found.submodules)
 
     def paths(self, tree: str) -> list[str]:
         return list(self._objects.entries(tree))
@@ -66,6 +99,23 @@ class Snapshots:
         if not listing or listing[1] != b"blob":
             return None
         return self._objects.git("cat-file", "blob", listing[2].decode())
+
+    def read_many(self, tree: str, paths: Iterable[str]) -> dict[str, bytes]:
+        """Paths that are not files of the tree are left out."""
+        wanted = list(dict.fromkeys(map(checked, paths)))
+        # Git is given one name a line.
+        odd = {path: self.read(tree, path) for path in wanted if "\n" in path or "\r" in path}
+        found = {path: content for path, content in odd.items() if content is not None}
+        plain = [path for path in wanted if path not in odd]
+        asked = os.fsencode("".join(f"{tree}:{path}\n" for path in plain))
+        output = io.BytesIO(self._objects.git("cat-file", "--batch", stdin=asked))
+        for path in plain:
+            if not (header := output.readline()).endswith(b" missing\n"):
+                _, kind, size = header.split()
+                content = output.read(int(size) + 1)[:-1]
+                if kind == b"blob":
+                    found[path] = content
+        return found
 
     def changes(self, old: str, new: str) -> list[Change]:
         fields = split_paths(self._objects.git("diff-tree", "-r", "-z", "--name-status", old, new))
@@ -87,55 +137,73 @@ class Snapshots:
         edits: dict[str, Entry | None] = dict.fromkeys(map(checked, files))
         written = {path: content for path, content in files.items() if content is not None}
         modes = {p: e.mode for p, e in self._objects.entries(tree).items() if e.mode != LINK}
-        blobs = write_blobs(self._objects.git, list(written.values()))
-        for path, blob in zip(written, blobs, strict=True):
-            edits[path] = Entry(modes.get(path, FILE), blob)
-        return self._objects.edit(tree, edits)
+        with self._objects.writing():
+            blobs = write_blobs(self._objects.git, list(written.values()))
+            for path, blob in zip(written, blobs, strict=True):
+                edits[path] = Entry(modes.get(path, FILE), blob)
+            return self._objects.edit(tree, edits)
 
-    def merge(self, base: str, ours: str, theirs: str) -> Merge:
-        """Path by path, so a file that one side renamed and the other edited is a conflict."""
-        old, mine, other = map(self._objects.entries, (base, ours, theirs))
-        edits: dict[str, Entry | None] = {}
-        conflicts = set()
-        for path in old.keys() | other.keys():
-            was, left, right = old.get(path), mine.get(path), other.get(path)
-            if right in (was, left):
-                continue
-            if left == was:
-                edits[path] = right
-            elif was and left and right and (merged := self._merge_file(was, left, right)):
-                edits[path] = merged
-            else:
-                conflicts.add(path)
-        # One side may have made a file where the other made a folder.
-        files = {path for path, entry in {**mine, **edits}.items() if entry}
-        for path in files:
-            for folder in files.intersection(folders_of(path)):
-                conflicts.update(edits.keys() & {path, folder})
-        clean = {path: entry for path, entry in edits.items() if path not in conflicts}
-        return Merge(self._objects.edit(ours, clean), sorted(conflicts))
+    def merge(self, base: str, ours: str, theirs: str, settings: Mapping[str, str] = {}) -> Merge:
+        """As git merges, under the attributes of the working tree and these settings of git's."""
+        env = {"GIT_WORK_TREE": str(self._project.root), "GIT_CONFIG_COUNT": str(len(settings))}
+        for number, (name, value) in enumerate(settings.items()):
+            env |= {f"GIT_CONFIG_KEY_{number}": name, f"GIT_CONFIG_VALUE_{number}": value}
+        return merging.merge(self._objects, base, ours, theirs, env)
 
     def release(self) -> None:
         self._objects.release()
+        refs.unpin(self._project, self._objects.refs.name)
 
-    def _merge_file(self, base: Entry, ours: Entry, theirs: Entry) -> Entry | None:
-        if LINK in (base.mode, ours.mode, theirs.mode):
-            return None
-        mode = theirs.mode if ours.mode == base.mode else ours.mode
-        if len({base.id, ours.id, theirs.id}) < 3:
-            return Entry(mode, theirs.id if ours.id == base.id else ours.id)
-        names = ("ours", "base", "theirs")
-        contents = self._objects.contents((ours.id, base.id, theirs.id))
+    def _pin(self, commit: str | None) -> None:
+        if commit:
+            refs.pin(self._project, self._objects.refs.name, commit)
+
+    def _commit(self, revision: str) -> tuple[str, str, dict[str, str]]:
+        root = self._project.root
+        if not (commit := refs.resolve(root, f"{revision}^{{commit}}")):
+            raise invalid(f"{revision!r} is not a commit of the repository {root}.")
         with tempfile.TemporaryDirectory(prefix="agentsam-") as folder:
-            for name, content in zip(names, contents, strict=True):
-                Path(folder, name).write_bytes(content)
-            done = try_git("merge-file", "-p", *names, cwd=Path(folder), env=NO_SETTINGS)
-        if done.returncode:
-            return None
-        return Entry(mode, *write_blobs(self._objects.git, [done.stdout]))
+            files, submodules = write_commit(root, commit, Path(folder))
+            return commit, self._store(Path(folder), files, commit, submodules), submodules
+
+    def _store(
+        self, folder: Path, files: list[str], head: str | None, submodules: dict[str, str]
+    ) -> str:
+        """Most files are as `head` has them, and cost no more here than they do there."""
+        commits = {f"{path}/": commit for path, commit in submodules.items()}
+        if head:
+            commits[""] = head
+        with self._objects.writing():
+            for prefix, commit in commits.items():
+                inside = [path.removeprefix(prefix) for path in files if path.startswith(prefix)]
+                self._objects.borrow(self._project.root / prefix, commit, inside)
+            tree = self._objects.store_files(folder, files)
+        self._objects.compact()
+        return tree
+
+    def _with_unwatched(self, tree: str, found: Survey) -> tuple[str, list[str]]:
+        """Adds them as the index has them. Also returns those that are different on disk."""
+        if not found.unwatched:
+            return tree, []
+        root, left = self._project.root, dict(found.unwatched)
+        with tempfile.TemporaryDirectory(prefix="agentsam-") as folder:
+            innermost_first = sorted((f"{path}/" for path in found.submodules), reverse=True)
+            for prefix in (*innermost_first, ""):
+                own = [path for path in left if path.startswith(prefix)]
+                if entries := {path.removeprefix(prefix): left.pop(path) for path in own}:
+                    write_entries(root / prefix, entries, Path(folder, prefix))
+            indexed = self._objects.store_files(Path(folder), found.unwatched)
+            edited = [p for p in found.unwatched if _bytes(root / p) != _bytes(Path(folder, p))]
+        return self.overlay(tree, indexed, found.unwatched), edited
+
+
+def _bytes(file: Path) -> bytes | None:
+    if file.is_symlink():
+        return bytes(file.readlink())
+    return file.read_bytes() if file.is_file() else None
 
 
 def prune_snapshots(project: Project) -> None:
-    """Free the space of released trees. Recent objects stay: a run may be about to name them."""
+    """Free the space of released trees."""
     if project.snapshots.exists():
-        Objects(project, "").git("prune", "--expire=1.hour.ago")
+        Objects(project, "").collect()

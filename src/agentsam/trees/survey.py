@@ -2,29 +2,48 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from agentsam.contracts.errors import invalid
-from agentsam.system.git import git, split_paths, try_git
+from agentsam.system.git import git, setting, split_paths, try_git
 from agentsam.system.project import STATE_FOLDER
-from agentsam.system.redaction import is_secret_file
-from agentsam.trees.objects import SUBMODULE
+from agentsam.system.redaction import has_secret_shape, is_secret_file
+from agentsam.trees.objects import SUBMODULE, Entry
 from agentsam.trees.paths import files_among, folders_of, is_within
+from agentsam.trees.refs import resolve
 
 _CACHES = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", STATE_FOLDER)
 _SECRET_DEPTH = 3  # an ignored folder may hold millions of files
+_MOST_SEARCHED_BYTES = 1024 * 1024
 
 
 @dataclass(frozen=True)
 class Survey:
     files: list[str]
+    """To be taken from the disk."""
+    unwatched: dict[str, Entry]
+    """To be taken from the index, since the user told git to overlook their edits."""
+    private: list[str]
+    """Untracked files that look like secrets."""
     head: str | None
     ignored: list[str]
     dirty: list[str]
     submodules: dict[str, str]
     excludes: str
+
+
+@dataclass
+class _Listing:
+    """Paths are from the top of the outermost repository."""
+
+    tracked: set[str] = field(default_factory=set)
+    unwatched: dict[str, Entry] = field(default_factory=dict)
+    untracked: list[str] = field(default_factory=list)
+    ignored: list[str] = field(default_factory=list)
+    dirty: list[str] = field(default_factory=list)
+    submodules: dict[str, str] = field(default_factory=dict)
 
 
 def is_cache(path: str) -> bool:
@@ -45,47 +64,77 @@ def is_build_cache(folder: Path) -> bool:
 def survey(root: Path, expose: Sequence[str]) -> Survey:
     if not (root / ".git").exists():
         raise invalid(f"{root} is not in a git repository; run `git init` there first.")
-    tracked, submodules = set(), {}
-    for line in split_paths(git("ls-files", "-z", "--stage", cwd=root)):
-        facts, _, path = line.partition("\t")
-        mode, commit, _ = facts.split()
-        if mode == SUBMODULE:
-            is_present = (root / path / ".git").exists()
-            submodules[path] = (_head(root / path) if is_present else None) or commit
+    found = _Listing()
+    _list(root, "", found)
+    installed = _installed(root, found.untracked, found.tracked)
+    untracked = [path for path in found.untracked if not is_within(path, installed)]
+    secrets = {path for path in files_among(root, untracked) if _looks_secret(root, path)}
+    exposed = {path for path in secrets if _is_exposed(path, expose)}
+    new = set(untracked) - secrets
+    files = files_among(root, sorted(found.tracked.difference(found.unwatched) | new))
+    ignored = _collapse([*found.ignored, *installed, *exposed], [*files, *found.unwatched])
+    return Survey(
+        files=files,
+        unwatched=found.unwatched,
+        private=sorted(secrets - exposed),
+        head=resolve(root, "HEAD"),
+        ignored=[part for path in ignored for part in _without_secrets(root, path, expose)],
+        dirty=sorted({*found.dirty, *new}),
+        submodules=found.submodules,
+        excludes=_excludes(root),
+    )
+
+
+def _list(root: Path, prefix: str, found: _Listing) -> None:
+    """One repository, and then its submodules. What those do not track is environment."""
+    folder, unwatched = root / prefix, {}
+    for line in split_paths(git("ls-files", "-z", "-v", "--stage", cwd=folder)):
+        facts, _, name = line.partition("\t")
+        tag, mode, object_id, _ = facts.split()
+        path = prefix + name
+        if mode != SUBMODULE:
+            found.tracked.add(path)
+            if tag in ("S", "s", "h"):  # skip-worktree, or assume-unchanged
+                unwatched[path] = Entry(mode, object_id)
+        elif (root / path / ".git").exists():
+            found.submodules[path] = resolve(root / path, "HEAD") or object_id
+            _list(root, f"{path}/", found)
         else:
-            tracked.add(path)
-    untracked, dirty, ignored = [], [], list(submodules)
+            found.submodules[path] = object_id
+    if unwatched and setting(folder, "core.sparseCheckout"):
+        unwatched = {path: unwatched[path] for path in files_among(root, unwatched)}
+    found.unwatched |= unwatched
     options = ("--porcelain", "-z", "-uall", "--no-renames", "--ignored=matching")
-    for line in split_paths(git("status", *options, "--ignore-submodules=dirty", cwd=root)):
-        state, path = line[:2], line[3:]
+    for line in split_paths(git("status", *options, "--ignore-submodules=dirty", cwd=folder)):
+        state, path = line[:2], prefix + line[3:]
         if state not in ("??", "!!"):
-            dirty.append(path)
+            found.dirty.append(path)
         elif is_cache(path):
             continue
-        elif state == "!!" or path.endswith("/"):  # the second is a nested repository
-            ignored.append(path.rstrip("/"))
+        elif state == "!!" or prefix or path.endswith("/"):  # the last is a nested repository
+            found.ignored.append(path.rstrip("/"))
         else:
-            untracked.append(path)
-    if installed := _installed(root, untracked, tracked):
-        untracked = [path for path in untracked if not is_within(path, installed)]
-        ignored += installed
-    files = files_among(root, sorted({*tracked, *untracked}))
-    shown = [
-        part for path in _collapse(ignored, files) for part in _without_secrets(root, path, expose)
-    ]
-    return Survey(
-        files, _head(root), shown, sorted({*dirty, *untracked}), submodules, _excludes(root)
-    )
+            found.untracked.append(path)
+
+
+def _looks_secret(root: Path, path: str) -> bool:
+    file = root / path
+    if file.is_symlink():
+        return False
+    if is_secret_file(path):
+        return True
+    is_small = file.stat().st_size <= _MOST_SEARCHED_BYTES and os.access(file, os.R_OK)
+    return is_small and has_secret_shape(file.read_text("latin-1"))
+
+
+def _is_exposed(path: str, expose: Sequence[str]) -> bool:
+    return any(fnmatchcase(path, pattern.removeprefix("./").rstrip("/")) for pattern in expose)
 
 
 def _installed(root: Path, untracked: list[str], tracked: set[str]) -> set[str]:
     """Environments that nobody told git to ignore. In a snapshot they would lead back here."""
     found = {f for f in {f for p in untracked for f in folders_of(p)} if is_dependencies(root / f)}
     return found and found - {folder for path in tracked for folder in folders_of(path)}
-
-
-def _head(root: Path) -> str | None:
-    return try_git("rev-parse", "-q", "--verify", "HEAD", cwd=root).stdout.decode().strip() or None
 
 
 def _collapse(ignored: list[str], files: list[str]) -> list[str]:
@@ -98,9 +147,7 @@ def _collapse(ignored: list[str], files: list[str]) -> list[str]:
 def _without_secrets(root: Path, path: str, expose: Sequence[str], depth: int = 0) -> Iterator[str]:
     """The path itself, or the parts of it that remain when likely secrets are left out."""
     place = root / path
-    if any(
-        fnmatchcase(path, pattern.removeprefix("./").rstrip("/")) for pattern in expose
-    ) or is_dependencies(place):
+    if _is_exposed(path, expose) or is_dependencies(place):
         yield path
     elif not is_secret_file(path):
         children = []

@@ -9,7 +9,7 @@ from agentsam.runtimes.replication.replica import Replica
 from agentsam.runtimes.spec import RuntimeSpec
 from agentsam.store import replicas
 from agentsam.system.project import Project
-from agentsam.trees.delivery import publish_branch
+from agentsam.trees.delivery import Published, publish_branch
 from agentsam.trees.snapshots import Snapshots, prune_snapshots
 from agentsam.work.acceptance.commands import baseline, with_reported_files
 from agentsam.work.compile.compiler import all_nodes, gate_names
@@ -26,6 +26,9 @@ async def task(run: Run, order: TaskInput) -> Result:
     scope = Scope(run, order.job)
     await run.defer("seal", seal_receipt, run.id)
     await run.on_prune("snapshots", release_snapshots, order.job.gate_site.keep)
+    if private := order.job.gate_site.start.private:
+        told = f"Kept out of the run, as secrets or private edits: {', '.join(private[:10])}."
+        await run.record("private", events.CAVEAT, told, {"text": told})
     if gates := gate_names(order.root):
         await scope.mark(events.START, "running")
         baselines = {name: await baseline(scope, name) for name in gates}
@@ -48,8 +51,10 @@ async def task(run: Run, order: TaskInput) -> Result:
         branch, site = f"agentsam/{run.id}", order.job.gate_site
         message = _commit_message(order.job.task.objective, run.id)
         publish = _publish, run.project, site, output.tree, branch, message
-        commit = await run.step(f"branch:{run.id}", *publish, label="Create the branch")
-        result = result.model_copy(update={"branch": branch, "commit": commit})
+        made = await run.step(f"publish:{run.id}", *publish, label="Create the branch")
+        result = result.model_copy(update={"branch": made.branch, "commit": made.commit})
+        for number, caveat in enumerate(made.caveats):
+            await run.record(f"caveat{number}:{run.id}", events.CAVEAT, caveat, {"text": caveat})
     await run.record(f"result:{run.id}", events.RESULT, result.branch or "", result.to_wire())
     await scope.mark(events.DELIVERY, "completed")
     return result
@@ -79,7 +84,9 @@ def _result(scope: Scope, output: Output) -> Result:
     )
 
 
-def _publish(project: Project, site: RuntimeSpec, tree: str, branch: str, message: str) -> str:
+def _publish(
+    project: Project, site: RuntimeSpec, tree: str, branch: str, message: str
+) -> Published:
     travelling = Replica.find(current_host().database, current_host().project, site.keep)
     publish = travelling.publish if travelling else publish_branch
     return publish(project, site.start, tree, branch, message)

@@ -5,6 +5,7 @@ a git URL pushes its branch there. A task from a checkout ships its starting com
 branch comes back as one more pack.
 """
 
+import contextlib
 import threading
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
@@ -15,10 +16,11 @@ from agentsam.contracts.errors import AgentsamError
 from agentsam.runtimes.replication import clones
 from agentsam.store import blobs, replicas
 from agentsam.store.database import Database, Tx
-from agentsam.system.git import git, try_git
+from agentsam.system.git import git
 from agentsam.system.project import Project
-from agentsam.trees.delivery import publish_branch
+from agentsam.trees.delivery import Published, free_name, name_among, publish_branch
 from agentsam.trees.objects import Objects
+from agentsam.trees.refs import create_ref
 from agentsam.trees.snapshots import Start, prune_snapshots
 
 MAX_PACK_BYTES = 256 * 1024 * 1024
@@ -112,28 +114,32 @@ class Replica:
                 mark.write_text(self._keep)
             for tree in self._trees():
                 # Only a ref shows that a tree is whole; its object may be left by a killed unpack.
-                if not any(objects.refs.parent.glob(f"*/{tree}")):
-                    objects.git("unpack-objects", "-q", stdin=self._content(tree))
-                objects.keep(tree)
+                with objects.writing():
+                    if not any(objects.refs.parent.glob(f"*/{tree}")):
+                        objects.git("unpack-objects", "-q", stdin=self._content(tree))
+                    objects.keep(tree)
         return objects
 
-    def publish(self, project: Project, start: Start, tree: str, branch: str, message: str) -> str:
+    def publish(
+        self, project: Project, start: Start, tree: str, branch: str, message: str
+    ) -> Published:
         """An attempt that was lost with its host may have published already."""
         if url := self.origin.url:
             with clones.opened(project):
-                clones.fetch_branch(project, url, branch)
-                tip = publish_branch(project, start, tree, branch, message)
-                clones.remote(project, "push", url, f"{tip}:refs/heads/{branch}")
-            return tip
+                heads = clones.remote(project, "ls-remote", url, "refs/heads/*").splitlines()
+                name = name_among({line.partition("refs/heads/")[2] for line in heads}, branch)
+                clones.fetch_branch(project, url, name)
+                made = publish_branch(project, start, tree, name, message)
+                clones.remote(project, "push", url, f"{made.commit}:refs/heads/{made.branch}")
+            return made
         self._bring_branches(project)
-        tip = publish_branch(project, start, tree, branch, message)
-        revisions = f"{tip}\n" + (f"^{start.head}\n" if start.head else "")
+        made = publish_branch(project, start, tree, branch, message)
+        revisions = f"{made.commit}\n" + (f"^{start.head}\n" if start.head else "")
         pack = git(*_PACK, "--revs", cwd=project.root, stdin=revisions.encode())
-        self._database.write(
-            replicas.add, self._keep, f"{_BRANCH}{tip} {branch}", _within_limit(pack)
-        )
-        self._delivered(project, tip).touch()
-        return tip
+        name = f"{_BRANCH}{made.commit} {made.branch}"
+        self._database.write(replicas.add, self._keep, name, _within_limit(pack))
+        self._delivered(project, made.commit).touch()
+        return made
 
     def bring_branch_home(self) -> None:
         if any(name.startswith(_BRANCH) for name in self._packs) and self._is_at_home():
@@ -184,7 +190,8 @@ class Replica:
                 if not (mark := self._delivered(project, tip)).exists():
                     git("unpack-objects", "-q", cwd=project.root, stdin=self._content(name))
                     # It fails where the branch exists, which is then left as it is.
-                    try_git("update-ref", f"refs/heads/{branch}", tip, "", cwd=project.root)
+                    with contextlib.suppress(AgentsamError):
+                        create_ref(project, f"refs/heads/{free_name(project.root, branch)}", tip)
                     mark.touch()
 
     def _delivered(self, project: Project, tip: str) -> Path:

@@ -5,6 +5,7 @@ from agentsam.contracts.feedback import Feedback, Finding, Subject
 from agentsam.contracts.graph import Node
 from agentsam.exam.protection import Audit, Exam
 from agentsam.work.acceptance.commands import check_command, check_schema
+from agentsam.work.acceptance.contents import check_contents
 from agentsam.work.acceptance.node_checks import check_verdicts
 from agentsam.work.acceptance.people import ask_person
 from agentsam.work.acceptance.reviews import check_review, review
@@ -39,6 +40,7 @@ async def judge(
     if node.id == ROOT or by_type["command"] or by_type["check"]:
         work.results[INTEGRITY.id] = INTEGRITY
         work.protected = [f.model_copy(update={"criterion": INTEGRITY.id}) for f in audit.findings]
+    await check_contents(scope, work)
     await _publish(scope, work, audit)
 
     is_same = earlier and (earlier.output.tree, earlier.output.value) == (output.tree, output.value)

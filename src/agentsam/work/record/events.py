@@ -7,6 +7,7 @@ FEEDBACK = "feedback.recorded"
 JUDGED = "acceptance.evaluated"
 CONFLICT = "conflict.recorded"
 RESULT = "work.result"
+CAVEAT = "caveat.recorded"
 
 # Lines of the checklist that are no node. No node's id has a colon.
 START = ":start"

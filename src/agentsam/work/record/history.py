@@ -48,6 +48,7 @@ class History:
         self._judged: dict[str, dict[str, Any]] = {}
         self._found: dict[str, dict[str, Any]] = defaultdict(dict)
         self._artifacts: list[str] = []
+        self._recorded_caveats: list[str] = []
         for member, entries in zip(self._members, self._journals, strict=True):
             touched = {key for entry in entries for key in self._apply(entry)}
             self._close_lines(member, touched | {str(member.metadata.get("node"))})
@@ -82,6 +83,8 @@ class History:
             self._found["conflicts"][data["id"]] = data
         elif entry.type == events.RESULT and is_own:
             self._result = data
+        elif entry.type == events.CAVEAT:
+            self._recorded_caveats.append(data["text"])
         elif entry.type == "artifact.created":
             self._artifacts.append(entry.label)
 
@@ -183,6 +186,7 @@ class History:
         )
 
     def _caveats(self) -> Iterator[str]:
+        yield from self._recorded_caveats
         for judged in self._judged.values():
             yield from judged["caveats"]
         for conflict in self._found["conflicts"].values():
