@@ -16,7 +16,8 @@ def test_a_decision_is_recorded_under_the_tokens_name_and_only_once(server_on_ea
 
     ada = server.client(tokens.create(server.app, "ada", ["approve"])["token"])
     decision = f"/v1/approvals/{asked['id']}/decision"
-    body = {"decision": "approved", "reason": "Fine", "by": "someone else"}
+    body = {"decision": "approved", "reason": "Fine"}
+    assert checked(ada.post(decision, json=body | {"by": "someone else"}), 400) == "input_invalid"
     clock.advance(5)
     decided = checked(ada.post(decision, json=body), 200)
     assert (decided["idempotent"], decided["approval"]["decidedAt"]) == (False, clock.now_ms())

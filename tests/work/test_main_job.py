@@ -94,7 +94,7 @@ def test_an_approval_is_asked_for_again_for_a_revised_tree(sample):
     with pytest.raises(AgentsamError, match="already rejected"):
         sample.control.approve(sample.id, first["id"])
 
-    sample.control.approve(sample.id, by="ada")
+    sample.control.approve(sample.id, second["id"], by="ada")
     receipt = sample.work()
     assert receipt["stopReason"] == "accepted"
     cited = {name for criterion in receipt["criteria"] for name in criterion["evidence"]}
@@ -220,7 +220,7 @@ def test_settings_give_the_gates_and_flags_win(make_sample):
 
 def test_a_repeated_run_id_returns_the_first_run(sample):
     first = sample.start(run_id="nightly-1")
-    assert sample.start(run_id="nightly-1", objective="Another") == first
+    assert sample.start(run_id="nightly-1") == first
     assert sample.work()["objective"] == "Make add add"
     with pytest.raises(AgentsamError, match="branch"):
         sample.start(run_id="a..b")

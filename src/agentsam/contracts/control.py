@@ -11,7 +11,10 @@ PRIORITIES = {"low": -1, "normal": 0, "high": 1, "urgent": 2}
 
 
 class Received(Document):
-    model_config = ConfigDict(defer_build=False)  # FastAPI warns about a model that is built late
+    """A request is written by a person or their program, so an unknown key is a mistake."""
+
+    # FastAPI warns about a model that is built late.
+    model_config = ConfigDict(defer_build=False, extra="forbid")
 
 
 class NewTask(TaskRequest, Received):
@@ -64,14 +67,6 @@ class Spawn(Work):
     work_item_id: str | None = None
     step_id: str | None = None
 
-    @model_validator(mode="after")
-    def _refuse_guards_that_would_be_ignored(self) -> "Spawn":
-        for key, value in (self.model_extra or {}).items():
-            plain = key.replace("_", "").lower()
-            if value and plain in ("children", "requiresapproval", "costcapusd"):
-                raise ValueError(f"{key} is not supported in a spawn")
-        return self
-
 
 class Handoff(Start):
     context: str | None = None
@@ -87,9 +82,6 @@ class Decide(Body):
 
 
 class Approve(Decide):
-    """Other keys are refused, since one of them could be meant as a no."""
-
-    model_config = ConfigDict(extra="forbid")
     decision: Literal["approved", "denied"] = "approved"
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from agentsam.contracts.approval import TreeApproval
-from agentsam.contracts.errors import AgentsamError, invalid, suggestion
+from agentsam.contracts.errors import AgentsamError, invalid
 from agentsam.contracts.policies import Budget, QueuePolicy
 from agentsam.contracts.records import RunInfo
 from agentsam.contracts.states import Status
@@ -92,9 +92,6 @@ class LocalControl:
         limit: int = 50,
         text: str | None = None,
     ) -> list[Wire]:
-        if unknown := sorted(set(statuses) - set(Status)):
-            hint = suggestion(unknown[0], map(str, Status))
-            raise invalid(f"There is no status {unknown[0]!r}.{hint}")
         page = before and self.resolve(before), limit
         found = self._host.database.read(queries.list_runs, statuses, workflow, *page, text)
         return [run.to_wire() for run in found]

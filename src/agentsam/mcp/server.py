@@ -13,6 +13,7 @@ from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
+from agentsam.contracts.authored import unknown_key
 from agentsam.contracts.errors import AgentsamError
 from agentsam.control.local import LocalControl
 from agentsam.control.wiring import open_app
@@ -26,6 +27,17 @@ _INSTRUCTIONS = (
 )
 
 
+class _Strict(MCPServer):
+    """The SDK drops an argument that a tool does not take, such as a misspelt `approve`."""
+
+    async def call_tool(self, name: str, arguments: dict[str, Any], context: Any = None) -> Any:
+        schemas = {tool.name: tool.input_schema for tool in await self.list_tools()}
+        known = schemas[name]["properties"] if name in schemas else arguments
+        if unknown := [key for key in arguments if key not in known]:
+            raise ToolError(f"{name}: {unknown_key(unknown[0], known)} (input_invalid)")
+        return await super().call_tool(name, arguments, context)
+
+
 def serve(project: Path, *, read_only: bool, any_gate: bool) -> None:
     with contextlib.closing(open_app(project=project)) as app:
         control = LocalControl(app)
@@ -35,7 +47,7 @@ def serve(project: Path, *, read_only: bool, any_gate: bool) -> None:
 
 def build(control: LocalControl, attendant: Attendant | None, any_gate: bool) -> MCPServer:
     """With no attendant, nothing can be started or changed."""
-    server = MCPServer(
+    server = _Strict(
         "agentsam", instructions=_INSTRUCTIONS, version=version("agentsam"), log_level="WARNING"
     )
     tools = Tools(control, attendant, any_gate)

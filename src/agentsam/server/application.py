@@ -5,7 +5,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from fastapi import FastAPI, Request, Response
+from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.staticfiles import StaticFiles
@@ -22,6 +22,7 @@ from agentsam.server.guard import Guard
 from agentsam.server.replies import ErrorReply, refusal
 from agentsam.server.routes import catalog, decisions, knowledge, operations, runs, starts, streams
 from agentsam.server.settings import ServerSettings
+from agentsam.server.unknown_keys import check_query
 from agentsam.server.webhooks import Webhook
 
 _PARTS = (starts, runs, streams, decisions, knowledge, catalog, operations)
@@ -48,6 +49,7 @@ def make_application(app: App, token: str | None = None, hosts: Iterable[str] = 
         redoc_url=None,
         redirect_slashes=False,
         lifespan=lambda _: hub.running(),
+        dependencies=[Depends(check_query)],
         responses={"4XX": {"model": ErrorReply}},
         generate_unique_id_function=lambda route: route.name,
         separate_input_output_schemas=False,

@@ -11,6 +11,7 @@ from agentsam.control.local import LocalControl
 from agentsam.control.tokens import Caller, Scope
 from agentsam.engine.app import App, host_of
 from agentsam.server.settings import ServerSettings
+from agentsam.server.unknown_keys import check_body
 from agentsam.server.webhooks import Webhook
 from agentsam.system.project import Project
 
@@ -38,6 +39,7 @@ def _having(scope: Scope) -> Any:
     async def caller(request: Request) -> Caller:
         found: Caller = request.scope["caller"]
         found.require(scope)
+        await check_body(request)  # here, so that a missing scope is said first
         return found
 
     return Depends(caller)

@@ -1,5 +1,6 @@
 """A reproduction must fail before the fix and, unchanged, pass after it."""
 
+import asyncio
 import posixpath
 import re
 import shlex
@@ -20,7 +21,7 @@ _PYTHON = '"$(command -v python || command -v python3)" -m pytest -q -p no:cache
 
 async def _fails_before(check: Check) -> None:
     report, tree, own = check.report, check.call.tree, check.inputs.get("reproduction")
-    changes = check.snapshots.changes(check.call.site.start.tree, tree)
+    changes = await asyncio.to_thread(check.snapshots.changes, check.call.site.start.tree, tree)
     for change in (change for change in changes if not is_test(change.path)):
         message = f"{change.path} was {change.status}; undo that, since the fix comes later."
         report.add(None, "error", "reproduction.changes_code", message, change.path)
@@ -52,17 +53,18 @@ async def _fails_before(check: Check) -> None:
 async def _passes_after(check: Check) -> None:
     report, before, tree = check.report, check.inputs["before"], check.call.tree
     then = Observed(**before["observed"] | {"report": Report(**before["observed"]["report"])})
-    for change in check.snapshots.changes(then.tree, tree):
+    changes = await asyncio.to_thread(check.snapshots.changes, then.tree, tree)
+    for change in changes:
         if change.path in before["files"]:
             message = f"{change.path} is the reproduction, and was {change.status}; restore it."
             report.add(None, "error", "reproduction.edited", message, change.path)
     # A test file or a conftest.py that came with the fix cannot help it pass.
-    later = [c.path for c in check.snapshots.changes(then.tree, tree) if is_test(c.path)]
-    judged = check.snapshots.overlay(tree, then.tree, later)
+    later = [c.path for c in changes if is_test(c.path)]
+    judged = await asyncio.to_thread(check.snapshots.overlay, tree, then.tree, later)
     seen, _ = await run_gate(check, "output", before["command"], judged)
     verdict = weigh(Command(run=before["command"]), then, seen, [])
     for number, finding in enumerate((*verdict.failures, *verdict.lost)):
-        told = finding.message + f" It printed: {seen.tail[-1500:]}" * (number == 0)
+        told = finding.message if number else f"{finding.message} It printed: {seen.tail[-1500:]}"
         path = finding.location.path if finding.location else None
         report.add(None, "error", finding.category, told, path)
     _note(check, before["command"], seen, "after the fix")

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from agentsam.contracts.errors import AgentsamError
+from agentsam.contracts.errors import AgentsamError, invalid, suggestion
 from agentsam.contracts.records import Outcome, RunInfo, Wait
 from agentsam.contracts.states import TERMINAL, Reason, Status
 from agentsam.store import blobs, budgets, runs
@@ -92,6 +92,9 @@ def list_runs(
     text: str | None = None,
 ) -> list[RunInfo]:
     """Roots, newest first. `before` is the last id of the previous page."""
+    if unknown := sorted(set(statuses) - set(Status)):
+        hint = suggestion(unknown[0], map(str, Status))
+        raise invalid(f"There is no status {unknown[0]!r}.{hint}")
     sql, parameters = f"{_SELECT} WHERE parent_id IS NULL", list(statuses)
     if statuses:
         sql += f" AND status IN ({placeholders(statuses)})"

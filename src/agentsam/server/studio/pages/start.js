@@ -17,6 +17,8 @@ function requestOf(form, recipe) {
     objective: form.objective.trim(),
     gates: lines(form.gates),
     allowEdit: lines(form.allowEdit),
+    keepGreen: "keepGreen" in form,
+    knownFailures: lines(form.knownFailures),
     approve: "approve" in form,
     maxRevisions: form.maxRevisions && Number(form.maxRevisions),
     model: form.model.trim(),
@@ -87,6 +89,7 @@ export function StartDialog({ open, onClose }) {
         placeholder=${server.gates.join("\n")}
         hint="Commands that must pass, one a line, such as pytest -q.${server.gates.length ? " Left empty, the project's own apply." : ""}" />
       <label class="tick"><input type="checkbox" name="approve" defaultChecked />Ask me before the work is accepted</label>
+      <label class="tick"><input type="checkbox" name="keepGreen" />It is meant to change no behaviour</label>
       <details open=${!server.agent}>
         <summary>Agent and limits${server.agent && html`<small class="grow">${server.agent}</small>`}</summary>
         <div class="pairs">
@@ -96,6 +99,7 @@ export function StartDialog({ open, onClose }) {
           <${Field} label="Runtime" name="runtime" placeholder=${server.runtime ?? "sandbox, local or container"} />
           <${Field} label="Most revisions" name="maxRevisions" type="number" min="0" max="100" />
           <${Field} as="textarea" label="Tests that it may edit" name="allowEdit" rows="1" class="code" placeholder="One glob a line" />
+          <${Field} as="textarea" label="Tests that may go on failing" name="knownFailures" rows="1" class="code" placeholder="One test a line" />
           ${server.repositories.length > 0 &&
           html`<${Field} as="select" label="Repository" name="repository">
             <option value="">${server.project}</option>
