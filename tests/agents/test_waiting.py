@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from agentsam.runtimes.spec import sandbox_available
+from agentsam.runtimes.backends.table import default_sandbox
 from tests.agents.mock_server import serving
 from tests.agents.sample import FIX, FIXED, Sample, call, heard
 from tests.support import eventually
@@ -68,7 +68,7 @@ def test_a_url_is_polled_by_machinery(sample, model):
     assert json.dumps(states[-1]) in heard(model)[0]
 
 
-@pytest.mark.skipif(not sandbox_available(), reason="needs bubblewrap")
+@pytest.mark.skipif(not default_sandbox(), reason="needs bubblewrap")
 def test_from_the_sandbox_a_url_needs_a_yes_or_a_granted_host(sample, model):
     with serving((200, {})) as server:
         script = model.write(call("wait", url=server.url))

@@ -29,13 +29,15 @@ def box(sshd):
     return sshd
 
 
-ELSEWHERE = [pytest.param(name, marks=pytest.mark.slow) for name in ("container", "box")]
+ELSEWHERE = [pytest.param(name, marks=pytest.mark.slow) for name in ("container", "box", "srt")]
 
 
 @pytest.fixture(params=["local", "sandbox", *ELSEWHERE])
 def runtime(request):
     if request.param == "sandbox":
         require_program("bwrap")
+    if request.param == "srt":
+        require_program("srt")
     if request.param == "box":
         request.getfixturevalue("box")
     return request.param

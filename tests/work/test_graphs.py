@@ -153,7 +153,7 @@ def test_nodes_wait_for_a_time_a_file_and_a_command(sample):
         waits("soak", duration="10m"),
         waits("flag", file="flag"),
         waits("ready", command="ready"),
-        commands={"ready": "cat ready"},
+        commands={"ready": {"run": "cat ready", "host": True}},
     )
     sample.run(task, model=None)
     for name, file in (("soak", None), ("flag", "flag"), ("ready", "ready")):

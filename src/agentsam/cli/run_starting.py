@@ -76,6 +76,7 @@ def start(
     from agentsam.contracts.authored import explaining
     from agentsam.contracts.requests import TaskRequest
     from agentsam.contracts.task import Task
+    from agentsam.control.runtimes import lack_of_sandbox
     from agentsam.system.authored_files import AuthoredFile
 
     check_mode(detach, wait)
@@ -106,6 +107,8 @@ def start(
         shown = control.preview(request, file)
         return print_json(shown) if as_json else _show(shown)
     run_id = control.start(request, file)
+    if not url and (lack := lack_of_sandbox(control.project, runtime)):
+        warn(lack)
     if not detach:
         warn(f"Run {run_id}")
     return carry_on(control, run_id, detach, wait, as_json)

@@ -6,9 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from agentsam.contracts.errors import AgentsamError, invalid, suggestion
-from agentsam.runtimes.backends.ssh.hosts import BUILT_IN, Machine, editing_machines, enrolled
+from agentsam.runtimes.backends.ssh.hosts import Machine, editing_machines, enrolled
+from agentsam.runtimes.backends.table import BACKENDS, default_sandbox
 from agentsam.runtimes.inventory import described, inventory
 from agentsam.system.project import Project
+from agentsam.work.compile.placing import why_no_sandbox
+from agentsam.work.compile.settings import task_settings
 
 
 def list_runtimes(project: Project) -> list[dict[str, Any]]:
@@ -21,6 +24,13 @@ def list_runtimes(project: Project) -> list[dict[str, Any]]:
         }
         for name, offer in inventory(project).items()
     ]
+
+
+def lack_of_sandbox(project: Project, wanted: str | None) -> str | None:
+    """What to tell someone whose task gets no sandbox although they did not ask for that."""
+    if wanted or task_settings(project).runtime or default_sandbox():
+        return None
+    return f"{why_no_sandbox(project)} Until then, commands run as you, with all of your files."
 
 
 def add_machine(
@@ -51,7 +61,7 @@ def add_machine(
 
 
 def remove_machine(name: str) -> None:
-    if name in BUILT_IN:
+    if name in BACKENDS:
         raise invalid(f"{name!r} is built in, and cannot be removed.")
     with editing_machines() as machines:
         if not machines.pop(name, None):
@@ -59,6 +69,8 @@ def remove_machine(name: str) -> None:
 
 
 def _refuse_taken(name: str, machines: dict[str, Machine]) -> None:
+    if name in BACKENDS:
+        raise invalid(f"{name!r} is the name of a built-in runtime.")
     if name in machines:
         raise invalid(f"{name!r} is enrolled already; `agentsam runtime remove {name}` frees it.")
 

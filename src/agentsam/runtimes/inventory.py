@@ -14,9 +14,11 @@ from agentsam.contracts.runtime import (
     RuntimeSelection,
     select,
 )
+from agentsam.runtimes.backends.ssh.connection import describe_machine
 from agentsam.runtimes.backends.ssh.hosts import Machine, enrolled
-from agentsam.runtimes.probes import describe_machine, problem_with
+from agentsam.runtimes.backends.table import BACKENDS
 from agentsam.runtimes.settings import runtime_settings
+from agentsam.runtimes.spec import problem_with
 from agentsam.system.project import Project
 
 _EVERYWHERE = dict.fromkeys(("exec", "filesystem", "process", "snapshot"), True)
@@ -90,12 +92,10 @@ def _built_in() -> dict[str, RuntimeDescriptor]:
     programs = [program for program in _CAPABILITY_OF_PROGRAM if shutil.which(program)]
     host = _of_a_host(platform.system(), platform.machine(), programs)
     host |= {"provider": "local", "runtime_adapter": "provider_native", "status": "ready"}
-    walled = host | {"lifecycle": "ephemeral", "os": "linux"}
-    isolated = _EVERYWHERE | {"isolation": True}
-    described = {
-        "local": host | {"substrate": "host", "lifecycle": "persistent"},
-        "sandbox": walled | {"substrate": "sandbox", "capabilities": isolated | {"git": True}},
-        "container": walled
-        | {"substrate": "container", "runtime_adapter": "docker_engine", "capabilities": isolated},
-    }
-    return {name: RuntimeDescriptor.model_validate(facts) for name, facts in described.items()}
+    host |= {"lifecycle": "ephemeral"}
+    described = {}
+    for name, backend in BACKENDS.items():
+        facts = host | backend.facts
+        facts["capabilities"] = _EVERYWHERE | facts["capabilities"]
+        described[name] = RuntimeDescriptor.model_validate(facts)
+    return described

@@ -1,5 +1,6 @@
 """The `[runtimes]` section of agentsam.toml."""
 
+import re
 import shutil
 from dataclasses import dataclass, field
 from typing import Literal
@@ -14,6 +15,10 @@ class RuntimeSettings:
     """Zero lifts either limit."""
     readable: list[str] = field(default_factory=list)
     """More paths of this machine that the sandbox and containers may read."""
+    writable: list[str] = field(default_factory=list)
+    """More paths outside the repository that a confined agent may write."""
+    hosts: list[str] = field(default_factory=list)
+    """If any are given, a confined agent reaches only these and those of its model."""
     image: str | None = None
     engine: Literal["docker", "podman"] | None = None
     engine_arguments: list[str] = field(default_factory=list)
@@ -22,6 +27,9 @@ class RuntimeSettings:
     def __post_init__(self) -> None:
         if self.memory_mb < 0 or self.processes < 0:
             raise ValueError("memory_mb and processes cannot be negative")
+        for host in self.hosts:
+            if not re.fullmatch(r"(\*\.)?[\w.-]+(:\d+)?", host):
+                raise ValueError(f"{host!r} is not a host; write NAME, *.NAME or NAME:PORT")
         if self.image and self.image.startswith("-"):
             raise ValueError(f"{self.image!r} is not the name of an image")
 

@@ -1,4 +1,25 @@
-"""A private copy of a tree, and commands that run in it."""
+"""A private copy of a tree, and commands that run in it.
+
+A command should find what it would find in the user's checkout with the change applied, and have no
+way to alter the original. Three parts see to that.
+
+- The `Checkout` holds the tree's files in a temporary folder on this machine, whatever the runtime.
+  Its index lies outside that folder, so nothing that a command does can hide a file from a
+  snapshot. The `.git` that commands see is for them alone, and is made anew after a restore.
+- The `Runtime` furnishes the checkout with what git ignores (environments, generated files,
+  caches, projects beside the repository), by copy, read-only mount or overlay, and turns a `Call`
+  into the arguments of a process on this machine.
+- The `Workspace` orders the two. Each step waits until something needs it: fill the checkout, open
+  the runtime, furnish, make the repository, run `setup` if a manifest has changed, launch.
+
+What a command leaves outside the tree, in ignored folders, home and caches, lasts until the
+workspace closes and reaches no other workspace. So builds stay warm from one restore to the next,
+and a gate, which has a workspace of its own, sees nothing of an agent's but its tree. A restore
+writes only the files that differ, which makes just those look new to a build tool.
+
+All blocking work goes through one thread, in order. The event loop never waits for git, a runtime
+needs no locks, and the clean-up comes after whatever a cancelled caller left running.
+"""
 
 import asyncio
 import contextlib
@@ -16,10 +37,7 @@ from typing import Any, Self, TypeVar
 
 from agentsam.contracts.errors import AgentsamError, invalid
 from agentsam.runtimes.backends.backend import Call, Launch, Runtime
-from agentsam.runtimes.backends.bubblewrap import Sandbox
-from agentsam.runtimes.backends.container import Container
-from agentsam.runtimes.backends.local import Local
-from agentsam.runtimes.backends.ssh.backend import Ssh
+from agentsam.runtimes.environments import neighbours, own_code
 from agentsam.runtimes.secrets import Redactor
 from agentsam.runtimes.spec import RuntimeSpec
 from agentsam.system.process import BoundedOutput, CommandResult, run_command, shell, supervised
@@ -34,7 +52,6 @@ from agentsam.trees.survey import is_dependencies
 T = TypeVar("T")
 SETUP_SECONDS = 1800
 _PARTING_SECONDS = 2
-_BUILT_IN: dict[str, type[Runtime]] = {"local": Local, "sandbox": Sandbox, "container": Container}
 _MANIFEST = re.compile(
     r"(.*/)?(pyproject\.toml|setup\.(py|cfg)|(requirements|constraints).*\.(txt|in)|Pipfile"
     r"|package(-lock)?\.json|pnpm-lock\.yaml|Cargo\.toml|go\.(mod|sum)|Gemfile|composer\.json"
@@ -178,12 +195,12 @@ class Workspace:
 
     @cached_property
     def _checkout(self) -> Checkout:
-        return Checkout(self._project, self._spec.keep, self._spec.start)
+        spec, depth = self._spec, neighbours.depth(self._spec.neighbours)
+        return Checkout(self._project, spec.keep, spec.start, spec.named_secrets(), depth)
 
     def _opened(self) -> Runtime:
         if not self._runtime:
-            kind = Ssh if self._spec.machine else _BUILT_IN[self._spec.runtime]
-            self._runtime = kind(self._project, self._spec, self._filled())
+            self._runtime = self._spec.backend(self._project, self._spec, self._filled())
         return self._runtime
 
     async def _in_turn(self, work: Callable[..., T], *arguments: Any) -> T:
@@ -233,6 +250,7 @@ class Workspace:
     ) -> Call:
         exchange = self._checkout.folder / f"exchange-{os.urandom(6).hex()}"
         variables = {**_ALWAYS, **self._spec.named_secrets(), **env}
+        argv = own_code.with_sources(argv, self._spec.python_sources)
         return Call(argv, variables, exchange, self._spec.network, files, list(collect))
 
     @contextlib.asynccontextmanager
@@ -334,8 +352,6 @@ class Workspace:
     def _furnish(self) -> dict[str, str] | None:
         """Returns the manifests that `setup` must now be run for, if it must."""
         checkout, runtime, start = self._filled(), self._opened(), self._spec.start
-        if not checkout.committed:
-            checkout.make_repository()
         due = None
         if self._spec.setup:
             is_installed = runtime.has_environment and any(
@@ -346,6 +362,8 @@ class Workspace:
             if (manifests := self._manifests(self._snapshot())) != self._set_up_for:
                 due = manifests
         runtime.furnish(private=due is not None)
+        if not checkout.committed:
+            checkout.make_repository(runtime.objects_at)
         return due
 
     def _manifests(self, tree: str) -> dict[str, str]:

@@ -4,9 +4,9 @@ import contextlib
 import fcntl
 import os
 import re
-import shutil
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
@@ -14,31 +14,40 @@ from typing import TypeVar
 from agentsam.contracts.errors import AgentsamError
 from agentsam.system.git import join_paths, split_paths
 from agentsam.system.project import Project
-from agentsam.trees.objects import EMPTY_TREE, FILE, OUR_IDENTITY, Objects, lay_out, write_blobs
-from agentsam.trees.paths import files_among, folders_of, is_within, open_up, remove
+from agentsam.trees.history import Repository
+from agentsam.trees.objects import EMPTY_TREE, FILE, Objects, write_blobs
+from agentsam.trees.paths import files_among, folders_of, is_direct, is_within, open_up, remove
 from agentsam.trees.screening import Screen
 from agentsam.trees.snapshots import Start
 from agentsam.trees.survey import is_build_cache, is_cache, is_dependencies
 
 T = TypeVar("T")
 _PREFIX = "agentsam-workspace-"
-_MOST_COMMITTED_BYTES = 64 * 1024 * 1024
 _MOST_LEFT_BEHIND = 50
-_OWN_CONFIG = "[user]\nname = agentsam\nemail = agentsam@localhost\n[gc]\nauto = 0\n"
 
 
 class Checkout:
     def __init__(
-        self, project: Project, keep: str, start: Start, secrets: Mapping[str, str] = {}
+        self,
+        project: Project,
+        keep: str,
+        start: Start,
+        secrets: Mapping[str, str] = {},
+        depth: int = 1,
     ) -> None:
-        """No snapshot holds the values of `secrets`."""
+        """No snapshot holds the values of `secrets`.
+
+        `depth` folders above the checkout are its own, for what lies beside the repository.
+        """
+        self._start = start
         self.objects = Objects(project, keep)
         self._screen = Screen(self.objects, start.tree, secrets)
         self._start_paths = set(self.objects.entries(start.tree))
         # Outside the repository, because git, pytest and node all search parent folders.
         self.folder, self._lock = _claim_folder()
         # A plain name, because it is written into scripts whose first line cannot be quoted.
-        self.path = self.folder / "checkout" / re.sub(r"[^\w.@+-]", "_", project.root.name)
+        name = re.sub(r"[^\w.@+-]", "_", project.root.name)
+        self.path = self.folder.joinpath(*["checkout"] * depth, name)
         self.path.mkdir(parents=True)
         self.tree = EMPTY_TREE
         """The tree that was last restored or taken."""
@@ -120,23 +129,53 @@ class Checkout:
         found = (file for path in self._ignored() for file in created(path))
         return list(islice(found, _MOST_LEFT_BEHIND))
 
-    def make_repository(self) -> None:
-        """Commands that call git find a repository of their own, with the tree as one commit."""
-        own = self.path / ".git"
-        remove(own)
-        lay_out(own, _OWN_CONFIG)
-        shutil.copy(self._excludes, own / "info/exclude")
-        sizes = self.objects.git("ls-tree", "-r", "-l", self.tree).splitlines()
-        if sizes and sum(int(line.split()[3]) for line in sizes) <= _MOST_COMMITTED_BYTES:
-            commit = self.objects.git("commit-tree", "-m", "Snapshot", self.tree, env=OUR_IDENTITY)
-            pack = self.objects.git(
-                "pack-objects", "--revs", "--window=0", "--stdout", stdin=commit
-            )
-            self.objects.git("index-pack", "--stdin", stdin=pack, env={"GIT_DIR": str(own)})
-            (own / "refs/heads").mkdir()
-            (own / "refs/heads/main").write_bytes(commit)
-            shutil.copy2(self.folder / "index", own / "index")
+    def make_repository(self, objects_at: Path | None = None) -> None:
+        """Commands that call git find the user's history, and the tree as a staged change.
+
+        `objects_at` is where a runtime shows them the user's objects; see `mounts`.
+        """
+        start, repositories = self._start, self._repositories
+        differing = self.objects.git("diff-tree", "-r", "-z", "--name-only", start.tree, self.tree)
+        changed = {*split_paths(differing), *(start.dirty if self.borrowed else ())}
+        submodules = start.submodules if self.borrowed else {}
+        # Rules that end in a slash miss a link which stands for the folder.
+        links = "".join(f"\n/{path}" for path in start.ignored if (self.path / path).is_symlink())
+        for path in submodules:
+            if is_direct(self.path, f"{path}/.git"):
+                (self.path / path).mkdir(parents=True, exist_ok=True)
+        for number, (top, repository) in enumerate(repositories.items()):
+            if not is_direct(self.path, f"{top}.git"):
+                continue
+            own = _owned_by(top, changed.difference(submodules), submodules)
+            inner = _owned_by(top, submodules, submodules)
+            repository.stage(own, {path: submodules[top + path] for path in inner})
+            repository.hand_over(start.excludes + links, objects_at and objects_at / str(number))
         self.committed = self.tree
+
+    @property
+    def borrowed(self) -> list[Path]:
+        """The user's object folders, which commands must be able to read."""
+        return [folder for own in self._repositories.values() for folder in own.borrowed]
+
+    def mounts(self, objects_at: Path) -> Iterator[tuple[Path, Path]]:
+        """Each of `borrowed`, and where to show it. The checkout may be covering its own place."""
+        for number, repository in enumerate(self._repositories.values()):
+            for order, folder in enumerate(repository.borrowed):
+                yield folder, folder if order else objects_at / str(number)
+
+    @cached_property
+    def _repositories(self) -> dict[str, Repository]:
+        """By their folders, which are empty for the top and else end with a slash."""
+        top = Repository(self.folder / "git-top", self.path)
+        if not top.borrow(self._root, self._start.head):
+            top.invent(self.objects, self._start.tree)
+            return {"": top}
+        found = {"": top}
+        for number, (path, commit) in enumerate(self._start.submodules.items()):
+            inner = Repository(self.folder / f"git-{number}", self.path / path)
+            if inner.borrow(self._root / path, commit):
+                found[f"{path}/"] = inner
+        return found
 
     def discard(self) -> None:
         remove(self.folder)
@@ -182,6 +221,15 @@ class Checkout:
             lines = join_paths(f"{FILE} {blob}\t{marker}" for marker in markers)
             self._git("update-index", "-z", "--index-info", stdin=lines)
             indexed |= markers
+
+
+def _owned_by(top: str, paths: Iterable[str], submodules: Container[str]) -> list[str]:
+    """From `top`, the paths whose nearest repository is the one there."""
+
+    def owner(path: str) -> str:
+        return next((f"{folder}/" for folder in folders_of(path) if folder in submodules), "")
+
+    return [path.removeprefix(top) for path in paths if owner(path) == top]
 
 
 def _claim_folder() -> tuple[Path, int]:

@@ -13,6 +13,7 @@ from agentsam.contracts.errors import AgentsamError
 from agentsam.control import knowledge, queues
 from agentsam.control.setup.agents import Probe, probe_agents
 from agentsam.engine.app import App
+from agentsam.runtimes.backends.table import CONFINING, default_sandbox
 from agentsam.runtimes.inventory import inventory
 from agentsam.system.git import git
 from agentsam.system.project import SETTINGS_FILE, Project
@@ -96,7 +97,7 @@ def _gates(project: Project) -> Iterator[Probe]:
     if not settings.gates:
         fix = f"Set gates under [task] in {SETTINGS_FILE}."
         yield Probe("gates", None, "None is set, so a run without --gate proves nothing.", fix)
-    is_here = settings.runtime in (None, "local", "sandbox") and not settings.setup
+    is_here = settings.runtime in (None, "local", *CONFINING) and not settings.setup
     for gate in settings.gates:
         command = named[gate].run if gate in named else gate
         if is_here and (missing := _missing_program(project, command)):
@@ -131,7 +132,8 @@ def _runtimes(project: Project) -> Iterator[Probe]:
         yield Probe(f"runtime {chosen}", False, "It is chosen under [task], and unknown here.", fix)
     needed = chosen
     with contextlib.suppress(AgentsamError):  # the agent's own probe reports it
-        needed = chosen or ("sandbox" if agent_settings(project).built_in else None)
+        is_needed = agent_settings(project).built_in and not default_sandbox()
+        needed = chosen or ("sandbox" if is_needed else None)
     for name, offer in offers.items():
         if not offer.problem:
             place = f" at {offer.machine.destination}" if offer.machine else ""
@@ -140,7 +142,8 @@ def _runtimes(project: Project) -> Iterator[Probe]:
                 f"runtime {name}", True, f"Ready{place}{'' if walls else '; no isolation'}."
             )
         else:
-            loss = " Gates run on local instead." * (name == "sandbox" and not chosen)
+            is_missed = name == "sandbox" and not chosen and not default_sandbox()
+            loss = " Gates and outside agents run on local instead." if is_missed else ""
             verdict = False if name == needed else None
             yield Probe(f"runtime {name}", verdict, f"Not available.{loss}", offer.problem)
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -79,8 +78,6 @@ class TaskFleet:
 def _offered_runtimes() -> tuple[str, ...]:
     """Images and machines are tried when a run needs them; this only says what is installed."""
     from agentsam.runtimes.backends.ssh.hosts import enrolled
-    from agentsam.runtimes.probes import sandbox_available
+    from agentsam.runtimes.backends.table import installed
 
-    has_engine = bool(shutil.which("docker") or shutil.which("podman"))
-    usable = {"local": True, "sandbox": sandbox_available(), "container": has_engine}
-    return (*(name for name, is_usable in usable.items() if is_usable), *enrolled())
+    return (*installed(), *enrolled())

@@ -1,14 +1,21 @@
 """What a workspace asks of the place where its commands run."""
 
+from __future__ import annotations
+
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from agentsam.runtimes.exchange import collect_files, put_files
-from agentsam.runtimes.spec import RuntimeSpec
+from agentsam.runtimes.settings import RuntimeSettings
 from agentsam.system.project import Project
 from agentsam.trees.checkout import Checkout
+
+if TYPE_CHECKING:
+    from agentsam.runtimes.spec import RuntimeSpec
 
 Launch = tuple[list[str], dict[str, str]]
 """The arguments and environment of a process on this machine."""
@@ -36,6 +43,26 @@ class Runtime(ABC):
 
     has_environment = True
     """Whether what is installed on this machine is of any use there."""
+    is_isolated = False
+    """Whether commands are kept from the user's other files, and from other workspaces."""
+    filters_hosts = False
+    """Whether it can narrow the network to a list of hosts."""
+    facts: ClassVar[dict[str, Any]] = {}
+    """Where its `agentsam.runtime.v1` descriptor differs from that of this machine."""
+
+    @classmethod
+    def problem(cls, settings: RuntimeSettings) -> str | None:
+        """Why it cannot be used now, and what to do about that."""
+        return None
+
+    @classmethod
+    def is_installed(cls) -> bool:
+        return cls.problem(RuntimeSettings()) is None
+
+    @classmethod
+    def walls(cls, spec: RuntimeSpec) -> str:
+        """What a receipt says that commands ran in."""
+        return "none"
 
     def __init__(self, project: Project, spec: RuntimeSpec, checkout: Checkout) -> None:
         self.project = project
@@ -51,6 +78,11 @@ class Runtime(ABC):
     @abstractmethod
     def top(self) -> Path:
         """Where commands see the checkout."""
+
+    @property
+    def objects_at(self) -> Path | None:
+        """Where commands see the objects of the user's history, if not in their own place."""
+        return None
 
     @abstractmethod
     def furnish(self, *, private: bool) -> None:
@@ -83,6 +115,14 @@ class Runtime(ABC):
 
     def close(self) -> None:  # noqa: B027
         """Before the checkout is removed."""
+
+    def places(self, paths: Sequence[str]) -> list[Path]:
+        """Those that exist, of paths that are given from the top of the repository."""
+        places = (self.project.root / os.path.expanduser(path) for path in paths)
+        return [Path(os.path.normpath(place)) for place in places if os.path.exists(place)]
+
+    def neighbours(self) -> list[Path]:
+        return self.places(self.spec.neighbours)
 
     def activated(self, variables: dict[str, str]) -> dict[str, str]:
         """With the virtual environment that `setup` made, if the run started with none."""

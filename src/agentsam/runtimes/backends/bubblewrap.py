@@ -3,32 +3,72 @@
 Home is a private folder that lasts as long as the workspace, and /tmp is new for each command.
 """
 
+from __future__ import annotations
+
 import contextlib
 import os
 import resource
 import shutil
+import subprocess
 import sys
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
 
 from agentsam.runtimes.backends.backend import Call, Launch
 from agentsam.runtimes.backends.layers import Layers, Mount
 from agentsam.runtimes.backends.mounted import Mounted
-from agentsam.runtimes.environments import caches, copying
+from agentsam.runtimes.confinement import out_of_sight
+from agentsam.runtimes.environments import caches, copying, own_code
 from agentsam.runtimes.environments.interpreters import Interpreters
+from agentsam.runtimes.environments.neighbours import is_private
 from agentsam.runtimes.environments.tool_settings import cleaned_settings
 from agentsam.runtimes.environments.toolchains import SYSTEM, toolchains
-from agentsam.system.project import STATE_FOLDER
-from agentsam.system.redaction import is_secret_file
+from agentsam.runtimes.settings import RuntimeSettings
 from agentsam.trees.paths import is_direct, remove
+from agentsam.trees.survey import is_dependencies
+
+if TYPE_CHECKING:
+    from agentsam.runtimes.spec import RuntimeSpec
 
 _ISOLATION = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
-# Root's commands own these, and so could read them with no capability at all.
-_SYSTEM_SECRETS = ("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/ssh", "/etc/ssl/private")
+_APPARMOR = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
+_APPARMOR_REMEDY = (
+    "AppArmor blocks bubblewrap here, as it does by default on Ubuntu 24.04. Install"
+    " apparmor-profiles, copy /usr/share/apparmor/extra-profiles/bwrap-userns-restrict to"
+    " /etc/apparmor.d and load it with `apparmor_parser -r`; or run `sudo sysctl -w"
+    " kernel.apparmor_restrict_unprivileged_userns=0`."
+)
 
 
 class Sandbox(Mounted):
+    facts: ClassVar = {
+        "substrate": "sandbox",
+        "os": "linux",
+        "capabilities": {"isolation": True, "git": True},
+    }
+
+    _has_finders: frozenset[Path] = frozenset()
+
+    @classmethod
+    def problem(cls, settings: RuntimeSettings) -> str | None:
+        if sys.platform != "linux":
+            return "The sandbox runtime needs Linux; srt and container give isolation here."
+        if not (program := shutil.which("bwrap")):
+            return "The sandbox needs bubblewrap; install the package of that name."
+        if not (refusal := _refusal_of(program)):
+            return None
+        is_apparmor = _APPARMOR.exists() and _APPARMOR.read_text().strip() == "1"
+        # These are its words under AppArmor, whose setting a container may not show.
+        if is_apparmor or "RTM_NEWADDR" in refusal or "uid map: Permission denied" in refusal:
+            return f"The sandbox cannot start ({refusal}). {_APPARMOR_REMEDY}"
+        return f"The sandbox cannot start ({refusal}); it needs unprivileged user namespaces."
+
+    @classmethod
+    def walls(cls, spec: RuntimeSpec) -> str:
+        return "bubblewrap"
+
     def furnish(self, *, private: bool) -> None:
         super().furnish(private=private)
         self._cargo_outputs  # noqa: B018
@@ -57,10 +97,15 @@ class Sandbox(Mounted):
 
     def _mounts(self, call: Call) -> Iterator[Mount]:
         """In order: each covers what came before it."""
-        yield from self._machine
-        yield "--bind", self.scratch_folder, self.scratch_folder
-        yield from self._caches(call)
-        yield from self._exceptions
+        around: list[Mount] = []
+        for *options, path in (*self._machine(call), *self._caches(call), *self._exceptions):
+            place = Path(path) if options[0] == "--symlink" else self._place(Path(path))
+            if not place.is_relative_to(self.top):
+                around.append((*options, place))
+        around.append(("--bind", self.scratch_folder, self.scratch_folder))
+        around += [("--ro-bind-try", *pair) for pair in self.checkout.mounts(self.objects_at)]
+        # So the rule for the deepest path holds, and among equals the last.
+        yield from sorted(around, key=lambda mount: len(Path(mount[-1]).parts))
         yield "--bind", self.checkout.path, self.top
         yield "--bind", call.exchange, call.exchange
         shared = list(self.read_only())
@@ -71,9 +116,29 @@ class Sandbox(Mounted):
                 yield "--ro-bind", path, path
         for path in self.scratch([path for path in shared if not self.absorbs_writes(path)]):
             yield "--tmpfs", path
+        for inner in (path / ".git" for path in shared):
+            if inner.is_dir() and not inner.is_symlink():
+                yield "--tmpfs", inner
+        yield from self._finders(call, shared)
         for target, place in self._cargo_outputs.items():
             if target.is_dir():
                 yield self._layers.mount(target, place, call)
+
+    def _finders(self, call: Call, shared: list[Path]) -> Iterator[Mount]:
+        """Over the user's environments that hold a copy of the project."""
+        covered = set()
+        for copy in self.spec.installed:
+            packages = Path(copy.packages)
+            is_users = not packages.is_relative_to(self.top) and self._is_shown(packages)
+            is_users = is_users or any(map(packages.is_relative_to, shared))
+            if is_users and self.absorbs_writes(packages):
+                if packages not in self._has_finders:
+                    layer = self._layers.writes(packages)
+                    own_code.add_finder(layer, copy, self.top, is_whole=False)
+                covered.add(packages)
+        self._has_finders |= covered
+        for packages in covered:
+            yield self._layers.mount(packages, packages, call)
 
     @cached_property
     def _layers(self) -> Layers:
@@ -82,7 +147,7 @@ class Sandbox(Mounted):
     @cached_property
     def _homes(self) -> dict[Path, Path]:
         """The private folder that stands for each."""
-        homes = sorted({Path.home(), caches.account_home()} - {Path("/")})
+        homes = sorted({self._place(Path.home()), self._place(caches.account_home())} - {Path("/")})
         usable = (home for home in homes if home.is_dir() and home not in SYSTEM)
         private = {home: self.checkout.folder / f"home-{n}" for n, home in enumerate(usable)}
         for folder in private.values():
@@ -98,60 +163,72 @@ class Sandbox(Mounted):
         tools = toolchains(programs, [*self.linked(), Path("/etc/resolv.conf")], root)
         return [path for path in tools if not path.resolve().is_relative_to(root)]
 
-    @cached_property
-    def _machine(self) -> list[Mount]:
-        mounts: list[Mount] = [("--proc", "/proc"), ("--dev", "/dev")]
+    def _machine(self, call: Call) -> Iterator[Mount]:
+        yield from [("--proc", "/proc"), ("--dev", "/dev")]
         for folder in SYSTEM:
             if folder.is_symlink():
-                mounts.append(("--symlink", folder.readlink(), folder))
+                yield "--symlink", folder.readlink(), folder
             else:
-                mounts.append(("--ro-bind-try", folder, folder))
-        mounts += [("--tmpfs", "/tmp"), ("--tmpfs", "/var/tmp")]
-        mounts += [("--bind", private, home) for home, private in self._homes.items()]
-        return mounts + [("--ro-bind", path, path) for path in self._tools]
+                yield "--ro-bind-try", folder, folder
+        yield from [("--tmpfs", "/tmp"), ("--tmpfs", "/var/tmp")]
+        yield from [("--bind", private, home) for home, private in self._homes.items()]
+        yield from [("--ro-bind", path, path) for path in self._tools]
 
     def _is_shown(self, place: Path) -> bool:
-        return any(place.is_relative_to(folder) for folder in (*SYSTEM, *self._tools))
+        return any(map(place.is_relative_to, self._shown))
+
+    @cached_property
+    def _shown(self) -> list[Path]:
+        readable = self.places(self.spec.settings.readable)
+        return [*SYSTEM, *self._tools, *self.linked(), *self.neighbours(), *readable]
+
+    def _place(self, path: Path) -> Path:
+        """Where a mount must go for commands to find it at `path`."""
+        return path
 
     @cached_property
     def _exceptions(self) -> list[Mount]:
         """What must be hidden among the things shown, and what the user wants shown besides."""
         mounts: list[Mount] = []
-        for path in self._secrets():
-            if self._is_shown(path) and os.path.exists(path) and not path.is_symlink():
-                mounts.append(
-                    ("--tmpfs", path) if path.is_dir() else ("--ro-bind", os.devnull, path)
-                )
-        for number, (path, content) in enumerate(cleaned_settings()):
-            cleaned = self.checkout.folder / f"settings-{number}"
-            cleaned.write_bytes(content)
-            mounts.append(("--ro-bind", cleaned, path))
-        mounts += [("--ro-bind", path, path) for path in self.granted()]
+        for path in dict.fromkeys(Path(os.path.realpath(path)) for path in self._secrets()):
+            if self._is_shown(path) and os.path.isdir(path):
+                mounts.append(("--tmpfs", path))
+            elif self._is_shown(path) and os.path.exists(path):
+                mounts.append(("--ro-bind", self._file(b""), path))
+        mounts += [("--ro-bind", self._file(text), path) for path, text in cleaned_settings()]
+        mounts += self._granted()
         # Under another name, the user's own files would be tested instead of the checkout.
         for alias in Interpreters(self.project.root, self.spec).aliases():
-            if not self._is_shown(alias) and not any(map(alias.is_relative_to, self.granted())):
+            if not self._is_shown(alias):
                 mounts.append(("--symlink", self.top, alias))
         return mounts
 
+    def _file(self, content: bytes) -> Path:
+        file = self.checkout.folder / f"file-{os.urandom(6).hex()}"
+        file.write_bytes(content)
+        return file
+
+    def _granted(self) -> Iterator[Mount]:
+        for path in self.places(self.spec.settings.readable):
+            yield "--ro-bind", path, path
+
     def _secrets(self) -> Iterator[Path]:
-        """What the machine's mounts would show, and should not: ~/.cargo holds a token, for one."""
-        yield from map(Path, _SYSTEM_SECRETS)
-        for folder in self._tools:
+        """What the machine's mounts may show, and should not: ~/.cargo holds a token, for one."""
+        yield from out_of_sight(self.project, self.spec.hidden)
+        for folder in (*self._tools, *self.neighbours()):
             with contextlib.suppress(OSError):
-                yield from [path for path in folder.iterdir() if _is_private(path.name)]
-        url = os.environ.get("AGENTSAM_DATABASE_URL", "")
-        if url.startswith("sqlite:///"):
-            store = Path(url.removeprefix("sqlite:///")).resolve()
-            yield from store.parent.glob(f"{store.name}*")
+                yield from [path for path in folder.iterdir() if is_private(path.name)]
+
+    def _users_caches(self) -> list[caches.Cache]:
+        linked = [path for path in self.linked() if is_dependencies(path)]
+        return caches.users_caches() + [caches.Cache(p) for p in (*linked, *self.neighbours())]
 
     def _caches(self, call: Call) -> Iterator[Mount]:
-        for cache in caches.users_caches():
-            folder = cache.folder
-            if folder.is_relative_to(self.top):
-                continue
+        for kept in self._users_caches():
+            folder = kept.folder
             if self.absorbs_writes(folder):
                 yield self._layers.mount(folder, folder, call)
-            elif not cache.must_be_writable:
+            elif not kept.must_be_writable:
                 yield "--ro-bind", folder, folder
             else:
                 own = self._layers.writes(folder)
@@ -206,5 +283,8 @@ class Sandbox(Mounted):
         return [shutil.which("prlimit") or "prlimit", *options, "--"] if options else []
 
 
-def _is_private(name: str) -> bool:
-    return is_secret_file(name) or name == STATE_FOLDER
+@cache
+def _refusal_of(bwrap: str) -> str | None:
+    probe = [bwrap, "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "/bin/sh", "-c", ":"]
+    done = subprocess.run(probe, capture_output=True)
+    return (done.stderr.decode(errors="replace").strip() or "bwrap") if done.returncode else None

@@ -4,30 +4,41 @@ Each call has a container of its own, whose first process only reads a pipe that
 ends, with all that is in it, when the call is over or when we die. The command enters by `exec`.
 """
 
+from __future__ import annotations
+
 import contextlib
 import csv
 import hashlib
 import io
 import os
 import re
+import shutil
 import socket
 import subprocess
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
 
 from agentsam.contracts.errors import AgentsamError
 from agentsam.runtimes.backends.backend import Call, Launch
 from agentsam.runtimes.backends.lifeline import Lifeline
 from agentsam.runtimes.backends.mounted import Mounted
-from agentsam.runtimes.spec import RuntimeSpec
+from agentsam.runtimes.environments.neighbours import is_private
+from agentsam.runtimes.settings import RuntimeSettings
 from agentsam.system.project import Project
 from agentsam.trees.checkout import Checkout
 
+if TYPE_CHECKING:
+    from agentsam.runtimes.spec import RuntimeSpec
+
 _HOME = "/agentsam/home"
 _EXCHANGE = "/agentsam/exchange"
+_PROBE_SECONDS = 30
 _SWEEP_SECONDS = 60
 _ISOLATION = (
-    *("--read-only", "--cap-drop=ALL", "--security-opt=no-new-privileges"),
+    "--read-only",
+    "--cap-drop=ALL",
+    "--security-opt=no-new-privileges",
     "--security-opt=label=disable",  # or SELinux would have us relabel the user's files
     "--tmpfs=/tmp:rw,exec,mode=1777",
 )
@@ -38,6 +49,41 @@ _READ_BY_THE_ENGINE = re.compile(r"PATH|HOME|TMPDIR|(DOCKER|CONTAINERS?|XDG)_.*"
 
 class Container(Mounted):
     has_environment = False
+    facts: ClassVar = {
+        "substrate": "container",
+        "os": "linux",
+        "runtime_adapter": "docker_engine",
+        "capabilities": {"isolation": True},
+    }
+
+    @classmethod
+    def problem(cls, settings: RuntimeSettings) -> str | None:
+        engine, image = settings.program, settings.image
+        if not image:
+            return 'The container runtime needs `image = "..."` under [runtimes] in agentsam.toml.'
+        if not shutil.which(engine):
+            needed = settings.engine or "docker or podman"
+            return f"The container runtime needs {needed}; install it."
+        command = [engine, *settings.engine_arguments, "image", "inspect", "--", image]
+        try:
+            done = subprocess.run(command, capture_output=True, timeout=_PROBE_SECONDS)
+        except subprocess.TimeoutExpired:
+            return f"{engine} did not answer in {_PROBE_SECONDS} seconds; is it running?"
+        if done.returncode == 0:
+            return None
+        reason = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        return (
+            f"{engine} cannot use the image {image} ({reason});"
+            f" check that it runs, and then `{engine} pull {image}`."
+        )
+
+    @classmethod
+    def is_installed(cls) -> bool:
+        return bool(shutil.which(RuntimeSettings().program))
+
+    @classmethod
+    def walls(cls, spec: RuntimeSpec) -> str:
+        return f"{spec.settings.program} container of {spec.settings.image}"
 
     def __init__(self, project: Project, spec: RuntimeSpec, checkout: Checkout) -> None:
         super().__init__(project, spec, checkout)
@@ -104,8 +150,12 @@ class Container(Mounted):
         options += [f"--pids-limit={settings.processes}"] if settings.processes else []
         writable = {self.checkout.path: self.top, self._home: _HOME, call.exchange: _EXCHANGE}
         options += [_mount("bind", f"source={s}", f"target={t}") for s, t in writable.items()]
-        for path in dict.fromkeys((*shared, *self.linked(), *self.granted())):
+        for path in dict.fromkeys((*shared, *self.linked(), *self.places(settings.readable))):
             options.append(_mount("bind", f"source={path}", f"target={path}", "readonly"))
+        parts = [p for top in self.neighbours() for p in top.iterdir() if not is_private(p.name)]
+        shown = [(part, part) for part in parts if not part.is_symlink()]
+        for source, target in (*shown, *self.checkout.mounts(self.objects_at)):
+            options.append(_mount("bind", f"source={source}", f"target={target}", "readonly"))
         options += [_mount("tmpfs", f"target={path}") for path in self.scratch(shared)]
         return [*options, *settings.run_arguments]
 

@@ -3,16 +3,19 @@
 import os
 from dataclasses import replace
 from pathlib import Path
+from typing import ClassVar
 
 from agentsam.runtimes.backends.backend import Call, Launch, Runtime
-from agentsam.runtimes.environments import caches, copying
+from agentsam.runtimes.environments import caches, copying, own_code
 from agentsam.runtimes.environments.copying import Moves
 from agentsam.runtimes.environments.interpreters import Interpreters
+from agentsam.runtimes.environments.neighbours import is_private
 from agentsam.runtimes.environments.toolchains import SYSTEM
-from agentsam.trees.survey import is_dependencies
+from agentsam.trees.survey import is_build_cache, is_dependencies
 
 
 class Local(Runtime):
+    facts: ClassVar = {"substrate": "host", "lifecycle": "persistent"}
     _moves: Moves | None = None
     _first_on_path = ""
 
@@ -33,15 +36,27 @@ class Local(Runtime):
                 copying.link(copies[source], top / path)
             elif is_dependencies(root / path) or self._has_room_for(source, top / path):
                 copies[source] = top / path
+        for neighbour in self.neighbours():
+            place = Path(os.path.normpath(top / os.path.relpath(neighbour, root)))
+            for part in neighbour.iterdir():
+                is_wanted = part.exists() and not (is_private(part.name) or is_build_cache(part))
+                if is_wanted and self._has_room_for(part, place / part.name):
+                    copies[part] = place / part.name
         interpreters = Interpreters(root, self.spec)
         outside = interpreters.outside()
         virtual = [prefix for prefix in outside if os.path.exists(prefix / "pyvenv.cfg")]
-        for number, prefix in enumerate(virtual):
+        holding = (Path(copy.packages).parents[2].resolve() for copy in self.spec.installed)
+        also = [p for p in holding if (p / "pyvenv.cfg").exists() and not p.is_relative_to(root)]
+        for number, prefix in enumerate((*virtual, *also)):
             copies.setdefault(prefix, self.checkout.folder / f"environment-{number}")
         moves = Moves(dict.fromkeys((root, *interpreters.aliases()), top) | copies)
         for source, target in copies.items():
             copying.copy(source, target, moves)
         self._cut_links(copies, moves)
+        for copy in self.spec.installed:
+            packages = Path(moves.path(os.path.realpath(copy.packages)))
+            if packages.is_relative_to(self.checkout.folder) and packages.is_dir():
+                own_code.add_finder(packages, copy, top, is_whole=True)
         stand_in = self.checkout.folder / "python"
         if outside != virtual and interpreters.stand_in(stand_in, moves):
             self._first_on_path = f"{stand_in}/bin{os.pathsep}"

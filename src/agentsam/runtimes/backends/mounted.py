@@ -1,7 +1,6 @@
 """Runtimes that show the checkout at the repository's own path, so that no path needs changing."""
 
 import contextlib
-import os
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -18,9 +17,15 @@ _NODE_CACHES = (".cache", ".vite", ".vite-temp")
 class Mounted(Runtime):
     """Dependencies and large folders are mounted, and never written. The rest is copied."""
 
+    is_isolated = True
+
     @property
     def top(self) -> Path:
         return self.project.root
+
+    @property
+    def objects_at(self) -> Path:
+        return self.checkout.folder / "history"
 
     @cached_property
     def _shared(self) -> list[str]:
@@ -30,6 +35,8 @@ class Mounted(Runtime):
             source = root / path
             if source.is_symlink():
                 copying.link(source.readlink(), top / path)
+            elif path in self.spec.start.submodules:
+                copying.copy(source, top / path, Moves({}))
             elif is_dependencies(source) or copying.is_large(source):
                 shared.append(path)
             else:
@@ -61,10 +68,6 @@ class Mounted(Runtime):
             and not self.absorbs_writes(place)
             and not copying.is_large(place)
         ]
-
-    def granted(self) -> list[Path]:
-        places = (self.top / os.path.expanduser(path) for path in self.spec.settings.readable)
-        return [Path(os.path.normpath(place)) for place in places if os.path.exists(place)]
 
     def linked(self) -> list[Path]:
         """What ignored links lead to outside the repository."""

@@ -1,5 +1,7 @@
 """Finds the ways in which a machine's Python environments lead back to the user's repository."""
 
+from __future__ import annotations
+
 import json
 import os
 import re
@@ -7,9 +9,12 @@ import shutil
 import subprocess
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from agentsam.runtimes.environments.copying import Moves, pointers, pointers_in, rewrite
-from agentsam.runtimes.spec import RuntimeSpec
+
+if TYPE_CHECKING:
+    from agentsam.runtimes.spec import RuntimeSpec
 
 _ABSOLUTE_PATH = re.compile(r"""(?m)(?:^|['"])(/[^'"\n]*)""")
 _LONGEST_SCRIPT = 64 * 1024
@@ -22,16 +27,26 @@ print(json.dumps([sys.executable, "%d.%d" % sys.version_info[:2], packages, scri
 """
 
 
+def prefixes(root: Path, spec: RuntimeSpec) -> list[Path]:
+    """The folders that may be Python environments which commands use."""
+    folders = _program_folders(spec)
+    found = [folder.parent for folder in folders]
+    found += [p for f in folders if f.name == "shims" for p in f.parent.glob("versions/*")]
+    found += [Path(spec.virtual_env or "/"), Path.home() / ".local"]
+    found += [root / path for path in spec.start.ignored]
+    return list(dict.fromkeys(found))
+
+
+def _program_folders(spec: RuntimeSpec) -> list[Path]:
+    return [Path(folder) for folder in spec.path.split(os.pathsep) if folder[:1] == "/"]
+
+
 class Interpreters:
     def __init__(self, root: Path, spec: RuntimeSpec) -> None:
         self._root = root
         self._spec = spec
-        folders = [Path(folder) for folder in spec.path.split(os.pathsep) if folder[:1] == "/"]
-        prefixes = [folder.parent for folder in folders]
-        prefixes += [p for f in folders if f.name == "shims" for p in f.parent.glob("versions/*")]
-        prefixes += [Path(spec.virtual_env or "/"), Path.home() / ".local"]
-        prefixes += [root / path for path in spec.start.ignored]
-        self._named = {prefix: _named_by(pointers(prefix)) for prefix in dict.fromkeys(prefixes)}
+        folders = _program_folders(spec)
+        self._named = {prefix: _named_by(pointers(prefix)) for prefix in prefixes(root, spec)}
         self._others = [*folders, *map(Path, os.environ.get("PYTHONPATH", "").split(os.pathsep))]
 
     def aliases(self) -> list[Path]:

@@ -16,12 +16,14 @@ from agentsam.contracts.results import NodeState, Receipt, Result
 from agentsam.contracts.task import Task, TaskExecution
 from agentsam.engine.hooks.config import load_hooks
 from agentsam.exam.protection import Rules
-from agentsam.runtimes.spec import RuntimeSpec, check_runtime, make_spec, sandbox_available
+from agentsam.runtimes.confinement import Confinement
+from agentsam.runtimes.spec import RuntimeSpec, make_spec
 from agentsam.system.project import Project
 from agentsam.system.redaction import redact
 from agentsam.trees.snapshots import Snapshots, Start
 from agentsam.work.acceptance.state import INTEGRITY, unevaluated
 from agentsam.work.bindings import MAX_BOUND_BYTES
+from agentsam.work.compile import placing
 from agentsam.work.compile.compiler import gate_names
 from agentsam.work.compile.outline import outline
 from agentsam.work.inputs import TaskContext, TaskInput
@@ -41,7 +43,7 @@ def prepare(
     start: Start | None = None,
 ) -> TaskInput:
     """Takes the snapshot, which is kept under `keep`, unless it is given a `start`."""
-    agent_runtime, gate_runtime = _runtimes(project, agent, runtime)
+    placed = placing.place(project, agent, runtime)
     wanted, gates = task.environment, gate_names(root)
     for name in (*wanted.secrets, *(s for c in task.commands.values() for s in c.secrets)):
         if name not in os.environ:
@@ -54,7 +56,8 @@ def prepare(
     for place in places.values():
         start = _without(project, snapshots, start, place.resolve())
 
-    def site(runtime: str, secrets: list[str]) -> RuntimeSpec:
+    def site(runtime: str, secrets: list[str], own: Confinement | None = None) -> RuntimeSpec:
+        hidden = [str(place.resolve()) for place in places.values()]
         return make_spec(
             project,
             keep,
@@ -64,6 +67,8 @@ def prepare(
             network=wanted.network,
             setup=wanted.setup,
             withheld=_keys_of(agent) if agent else (),
+            confinement=own,
+            hidden=hidden + placing.logins_of_others(agent, own),
         )
 
     own_file = task_file and task_file.resolve()
@@ -77,8 +82,12 @@ def prepare(
         ),
         agent=agent,
         hooks=hooks,
-        agent_site=site(agent_runtime, [*wanted.secrets, *(secret_names(agent) if agent else ())]),
-        gate_site=site(gate_runtime, wanted.secrets),
+        agent_site=site(
+            placed.agent,
+            [*wanted.secrets, *(secret_names(agent) if agent else ())],
+            placed.confinement,
+        ),
+        gate_site=site(placed.gates, wanted.secrets),
         rules=Rules(
             commands=[task.commands[name].run for name in gates],
             allow_edit=[p for n in root.walk() if n.acceptance for p in n.acceptance.allow_edit],
@@ -95,19 +104,6 @@ def prepare(
 def _keys_of(agent: AgentSpec) -> list[str]:
     keys = [endpoint.api_key_env for endpoint in (agent, *agent.fallbacks) if endpoint.api_key_env]
     return keys + [name for server in agent.mcp.values() for name in server.secrets]
-
-
-def _runtimes(project: Project, agent: AgentSpec | None, wanted: str | None) -> tuple[str, str]:
-    if wanted is not None:
-        check_runtime(project, wanted)
-        return wanted, wanted
-    gates = "sandbox" if sandbox_available() else "local"
-    if agent and agent.built_in and gates == "local":
-        raise invalid(
-            "There is no sandbox here; install bubblewrap, or give --runtime container, or"
-            " --runtime local to let the agent run commands as you."
-        )
-    return "local" if agent and not agent.built_in else gates, gates
 
 
 def with_content(project: Project, ref: ContextRef) -> ContextRef:

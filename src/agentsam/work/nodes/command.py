@@ -25,6 +25,7 @@ from agentsam.work import outputs
 from agentsam.work.scope import Scope
 
 _MAX_VARIABLE_CHARACTERS = 16_000
+_MAX_POLLED_CHARACTERS = 64 * 1024
 
 
 @dataclass(frozen=True)
@@ -90,24 +91,9 @@ async def _execute(
     inputs: dict[str, Any],
     writes: bool,
 ) -> Done:
-    step, seconds = current_step(), milliseconds(command.timeout) / 1000
+    step = current_step()
     env = input_variables(inputs) | {"AGENTSAM_IDEMPOTENCY_KEY": step.idempotency_key}
-    document = json.dumps(inputs).encode()
-    ran: CommandResult
-    if command.host:
-        ran, written = await _on_host(project, command, site, tree, env, document, seconds)
-    else:
-        async with Workspace(project, site) as workspace:
-            await workspace.restore(tree)
-            ran = collected = await workspace.run(
-                command.script,
-                env=env | _exchange("{exchange}"),
-                files={"inputs.json": document},
-                collect=["output"],
-                timeout=seconds,
-            )
-            written = collected.collected.get("output")
-            tree = await workspace.snapshot() if writes else tree
+    ran, written, tree = await _run(project, command, site, tree, inputs, env, writes)
     printed = redact(ran.output, site.secrets)
     step.attach(step.name, printed)
     if ran.exit_code != 0:
@@ -116,6 +102,43 @@ async def _execute(
         raise AgentsamError("command_failed", message)
     text = printed if written is None else redact(written.decode(errors="replace"), site.secrets)
     return Done(tree, text, ran.duration_ms)
+
+
+async def command_passes(
+    root: Path, command: Command, site: RuntimeSpec, tree: str, inputs: dict[str, Any]
+) -> CommandResult | None:
+    """The check of a node that waits for a command. Runs store this function's name."""
+    env = input_variables(inputs)
+    ran, _, _ = await _run(Project(root), command, site, tree, inputs, env, writes=False)
+    if ran.exit_code != 0:
+        return None
+    printed = redact(ran.output, site.secrets)[-_MAX_POLLED_CHARACTERS:]
+    return CommandResult(0, printed, ran.duration_ms)
+
+
+async def _run(
+    project: Project,
+    command: Command,
+    site: RuntimeSpec,
+    tree: str,
+    inputs: dict[str, Any],
+    env: dict[str, str],
+    writes: bool,
+) -> tuple[CommandResult, bytes | None, str]:
+    """How it ended, what it wrote as its output, and the tree that it leaves."""
+    document, seconds = json.dumps(inputs).encode(), milliseconds(command.timeout) / 1000
+    if command.host:
+        return *await _on_host(project, command, site, tree, env, document, seconds), tree
+    async with Workspace(project, site) as workspace:
+        await workspace.restore(tree)
+        ran = await workspace.run(
+            command.script,
+            env=env | _exchange("{exchange}"),
+            files={"inputs.json": document},
+            collect=["output"],
+            timeout=seconds,
+        )
+        return ran, ran.collected.get("output"), await workspace.snapshot() if writes else tree
 
 
 def _exchange(folder: str) -> dict[str, str]:

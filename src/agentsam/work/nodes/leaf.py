@@ -38,7 +38,7 @@ async def execute(scope: Scope, node: Node, tree: str) -> Output:
             scope.evidence += seen
             proof += [item.id for item in seen if item.status == "pass"]
     if policy.wait:
-        value = await wait_for(scope, key, policy.wait, inputs)
+        value = await wait_for(scope, key, policy.wait, tree, inputs)
     if problem := outputs.mismatch(value, outputs.schema_of(node.output) or {}):
         message = f"The output of {key!r} does not fit its contract: {problem}."
         raise AgentsamError("output_invalid", message)

@@ -8,13 +8,13 @@ from urllib.parse import quote
 
 from agentsam import pollers
 from agentsam.contracts.graph import Wait
-from agentsam.system.process import shell
+from agentsam.exam.gates import site_for
 from agentsam.work import outputs
-from agentsam.work.nodes.command import input_variables
+from agentsam.work.nodes.command import command_passes
 from agentsam.work.scope import Scope
 
 
-async def wait_for(scope: Scope, key: str, wait: Wait, inputs: dict[str, Any]) -> Any:
+async def wait_for(scope: Scope, key: str, wait: Wait, tree: str, inputs: dict[str, Any]) -> Any:
     await scope.mark(key, "waiting")
     run, name = scope.run, f"{key}/wait"
 
@@ -38,10 +38,9 @@ async def wait_for(scope: Scope, key: str, wait: Wait, inputs: dict[str, Any]) -
         path: Path = await poll(pollers.file_exists, run.project.root / filled(wait.file))
         return {"path": str(path)}
     if wait.command is not None:
-        variables = input_variables(inputs) | {"PATH": scope.job.gate_site.path}
-        argv = ["env", *map("=".join, variables.items())]
-        argv += shell(scope.job.task.commands[wait.command].run)
-        ended = await poll(pollers.command_exits, argv, 0, run.project.root)
+        command = scope.job.task.commands[wait.command]
+        site = site_for(command, scope.job.gate_site)
+        ended = await poll(command_passes, run.project.root, command, site, tree, inputs)
         return {"exitCode": ended.exit_code, "output": ended.output}
     await run.sleep(name, datetime.fromisoformat(wait.until) if wait.until else wait.duration or 0)
     return None

@@ -83,6 +83,7 @@ def _clean_site(check: Check) -> RuntimeSpec:
     outside = [p for p in site.path.split(os.pathsep) if not Path(p).is_relative_to(root)]
     path = os.pathsep.join([*homes[:1], *outside])
     start = replace(site.start, ignored=list(site.start.submodules))
+    site = replace(site, installed=[], python_sources=[])  # here the installed copy is under test
     return replace(site, start=start, path=path, virtual_env=None, setup=None, network=True)
 
 

@@ -1,5 +1,7 @@
 """Commands on an enrolled machine. Its checkout and ours are kept in step by git packs."""
 
+from __future__ import annotations
+
 import contextlib
 import hashlib
 import io
@@ -9,19 +11,21 @@ import tarfile
 from base64 import b64decode, b64encode
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from agentsam.contracts.errors import AgentsamError
 from agentsam.runtimes.backends.backend import Call, Launch, Runtime
 from agentsam.runtimes.backends.ssh.connection import Connection
 from agentsam.runtimes.environments import copying
 from agentsam.runtimes.environments.copying import Moves
-from agentsam.runtimes.spec import RuntimeSpec
 from agentsam.system.project import Project
 from agentsam.trees.checkout import Checkout
 from agentsam.trees.paths import checked, files_among, is_direct
 from agentsam.trees.snapshots import Snapshots
 from agentsam.trees.survey import is_dependencies
+
+if TYPE_CHECKING:
+    from agentsam.runtimes.spec import RuntimeSpec
 
 
 class Ssh(Runtime):
@@ -50,7 +54,10 @@ class Ssh(Runtime):
         self._there = set(self.checkout.objects.present(offered))
         self._send(start.tree)
         self._place = self._connection.ask(
-            "furnish", start=asdict(start), archive=_text(self._generated_files())
+            "furnish",
+            start=asdict(start),
+            secrets=self.spec.named_secrets(),
+            archive=_text(self._generated_files()),
         )
 
     def begin(self, call: Call) -> Launch:

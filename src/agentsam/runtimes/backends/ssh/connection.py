@@ -1,24 +1,20 @@
 """One ssh connection to an enrolled machine, with `helper` at its other end."""
 
+import contextlib
 import json
 import os
+import re
 import shlex
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from agentsam.contracts.errors import AgentsamError
+from agentsam.contracts.errors import AgentsamError, invalid
 from agentsam.runtimes.backends.lifeline import Lifeline
-from agentsam.runtimes.backends.ssh.helper import READY
+from agentsam.runtimes.backends.ssh import helper
 from agentsam.runtimes.backends.ssh.hosts import Machine
 
-_MODULES = {
-    "contracts": "errors",
-    "runtimes": "exchange secrets",
-    "runtimes/backends/ssh": "helper",
-    "trees": "checkout objects paths snapshots survey",
-    "system": "git locks project redaction secret_variables supervisor",
-}
+_IMPORT = re.compile(r"(?m)^from (agentsam[\w.]*) import (\([^)]*\)|.*)")
 _PYTHONS = ("python3", *(f"python3.{minor}" for minor in range(15, 10, -1)))
 _FIND_PYTHON = """for python in "$@"; do "$python" -I -S -c "import tomllib" 2>/dev/null \
 && exec "$python" -I -S -B -c "import json, sys; exec(json.loads(sys.stdin.buffer.readline()))"; \
@@ -55,7 +51,7 @@ class Connection:
         )
         self._lifeline.write_line(_program())
         try:
-            while self._read_line().strip() != READY:
+            while self._read_line().strip() != helper.READY:
                 pass
         except AgentsamError:
             self.close()
@@ -88,10 +84,24 @@ class Connection:
         raise AgentsamError("runtime_unavailable", message)
 
 
+def describe_machine(machine: Machine) -> dict[str, Any]:
+    with contextlib.closing(Connection(machine)) as connection:
+        facts: dict[str, Any] = connection.ask("describe")
+    for program in ("git", "tar"):
+        if program not in facts["programs"]:
+            raise invalid(f"The machine {machine.name} has no {program}; install it there.")
+    return facts
+
+
 @cache
 def _program() -> bytes:
-    top, sources = Path(__file__).parents[3], {"agentsam/__init__.py": ""}
-    for package, modules in _MODULES.items():
-        for file in (f"{package}/{module}.py" for module in modules.split()):
-            sources[f"agentsam/{file}"] = (top / file).read_text("utf-8")
+    """The helper, with every module of ours that it imports."""
+    top, sources = Path(__file__).parents[4], {"agentsam/__init__.py": ""}
+    pending = [helper.__name__]
+    while pending:
+        file = pending.pop().replace(".", "/") + ".py"
+        if file not in sources and (top / file).is_file():
+            sources[file] = (top / file).read_text("utf-8")
+            for module, names in _IMPORT.findall(sources[file]):
+                pending += [module, *(f"{module}.{name}" for name in re.findall(r"\w+", names))]
     return f"{json.dumps(_UNPACK)}\n{json.dumps(sources)}".encode()

@@ -114,13 +114,15 @@ class Helper:
     def store(self, pack: str, trees: list[str]) -> None:
         self._objects.unpack(b64decode(pack), trees)
 
-    def furnish(self, start: dict[str, Any], archive: str) -> dict[str, Any]:
+    def furnish(
+        self, start: dict[str, Any], secrets: dict[str, str], archive: str
+    ) -> dict[str, Any]:
         latest = Objects(self._project, "latest")
         if latest.kept() != [start["tree"]]:
             with contextlib.suppress(OSError):  # another workspace is doing the same
                 latest.release()
                 latest.keep(start["tree"])
-        self._checkout = checkout = Checkout(self._project, self._keep, Start(**start))
+        self._checkout = checkout = Checkout(self._project, self._keep, Start(**start), secrets)
         self._cleanup.callback(checkout.discard)
         self._cleanup.callback(self._end_commands)
         checkout.restore(start["tree"])

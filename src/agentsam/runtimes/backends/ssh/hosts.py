@@ -11,8 +11,6 @@ from typing import Any
 
 from agentsam.contracts.errors import invalid
 
-BUILT_IN = ("local", "sandbox", "container")
-
 
 @dataclass(frozen=True)
 class Machine:
@@ -27,8 +25,6 @@ class Machine:
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,63}", self.name):
             raise invalid(f"{self.name!r} cannot be a name: use a-z, 0-9, '-' and '_'.")
-        if self.name in BUILT_IN:
-            raise invalid(f"{self.name!r} is the name of a built-in runtime.")
         if not re.fullmatch(r"[\w\[][\w.@:/\[\]%+-]*", self.destination):
             raise invalid(
                 f"{self.destination!r} is not a destination: give [USER@]HOST or"
