@@ -50,6 +50,8 @@ def decode(text: str, kind: Any) -> Any:
     from pydantic import ValidationError
 
     try:
+        if "\\udc" in text:  # pydantic's parser refuses the bytes of a file name that is not UTF-8
+            return _adapter(kind).validate_python(json.loads(text))
         return _adapter(kind).validate_json(text)
     except ValidationError as error:
         problem = error.errors()[0]

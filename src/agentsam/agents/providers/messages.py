@@ -33,7 +33,7 @@ def reply_of(response: wire.ModelResponse, redact: Callable[[str], str]) -> Repl
 def messages_of(request: Request) -> list[wire.ModelMessage]:
     opening: list[wire.ModelRequestPart] = [
         wire.SystemPromptPart(request.system),
-        wire.UserPromptPart(request.user),
+        wire.UserPromptPart(request.user.encode(errors="replace").decode()),
     ]
     if request.summary:
         opening.append(wire.UserPromptPart(request.summary))
