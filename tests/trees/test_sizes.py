@@ -99,3 +99,13 @@ def test_pruning_shrinks_a_pack_that_another_run_still_needs(repo):
     assert on_disk(project.snapshots) < MEBIBYTE / 4
     assert second.read(tree, "sub dir/b") == b"b\n"
     assert git(repo, "for-each-ref", "refs/agentsam")
+
+
+def test_pruning_shrinks_the_store(sample):
+    async def large(run):
+        return random.Random(0).randbytes(MEBIBYTE).hex()
+
+    sample.app.start(sample.app.workflow(large))
+    sample.app.work(until_idle=True)
+    queues.prune(sample.app, 0)
+    assert on_disk(Project(sample.root).state) < MEBIBYTE

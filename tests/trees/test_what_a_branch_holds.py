@@ -6,6 +6,7 @@ import pytest
 
 from agentsam import AgentsamError
 from agentsam.control.changes import compare
+from agentsam.knowledge.sources import Folder
 from agentsam.system.project import Project
 from agentsam.trees.objects import EMPTY_TREE
 from agentsam.trees.snapshots import Snapshots
@@ -124,6 +125,7 @@ def test_a_private_edit_is_neither_tested_nor_committed_nor_lost(sample, flag):
         receipt["result"]["tree"]
     ]
     assert not stored_anywhere(sample.root, SECRET)
+    assert "settings" in Folder(Project(sample.root)).scan().left_out
     sample.control.apply(sample.id)
     assert (sample.root / "settings").read_text() == f"1\n2\n3\n4\n{SECRET}\n"
 

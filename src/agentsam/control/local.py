@@ -251,7 +251,7 @@ class LocalControl:
         }
 
     def apply(self, run_id: str, unaccepted: bool = False) -> Wire:
-        from agentsam.trees.delivery import apply
+        from agentsam.trees.applying import apply
 
         run, start = self._accepted(run_id, unaccepted)
         self._bring_branch_home(run.id)
@@ -271,7 +271,7 @@ class LocalControl:
 
         run, project = self._task(run_id)[0], self._host.project
         if replica := self._replica(run.id):
-            project = replica.as_published(f"agentsam/{run.id}")
+            project = replica.as_published(self.receipt(run.id)["work"]["result"]["branch"])
         return verify(project, self._host.database, run.id, rerun)
 
     def _bring_branch_home(self, run_id: str) -> None:

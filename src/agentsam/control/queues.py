@@ -65,4 +65,5 @@ def prune(app: App, older_than: Duration | None) -> list[str]:
         pruned += batch.root_ids
         if batch.record_id:
             new_worker(host, root_id=batch.record_id).run(patience_ms=0)
+    host.database.shrink()
     return pruned

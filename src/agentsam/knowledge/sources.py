@@ -13,6 +13,7 @@ from agentsam.knowledge.merkle import MAX_DEPTH
 from agentsam.system.git import git, split_paths, try_git
 from agentsam.system.project import STATE_FOLDER, Project
 from agentsam.trees.objects import LINK, SUBMODULE, Objects
+from agentsam.trees.survey import UNWATCHED
 
 MAX_HASHED_BYTES = 64 * 1024 * 1024
 TREES = "tree:"
@@ -70,7 +71,8 @@ class Folder:
         now = state.stat().st_ctime_ns
         listing = Listing()
         prefix = f"{self._project.root}/"
-        for path in sorted(set(split_paths(self._list()))):
+        tags = {line[2:]: line[0] for line in split_paths(self._list())}
+        for path in sorted(tags):
             try:
                 found = os.lstat(prefix + path)
             except (FileNotFoundError, NotADirectoryError):
@@ -79,7 +81,9 @@ class Folder:
                 listing.left_out[path] = "unreadable"
                 continue
             mode, size, changed = found.st_mode, found.st_size, found.st_ctime_ns
-            if stat.S_ISREG(mode) or stat.S_ISLNK(mode):
+            if tags[path] in UNWATCHED:
+                listing.left_out[path] = "may hold private edits"
+            elif stat.S_ISREG(mode) or stat.S_ISLNK(mode):
                 signature = f"{found.st_ino} {size} {found.st_mtime_ns} {changed}"
                 kind = "file" if stat.S_ISREG(mode) else "symlink"
                 listing.add(path, kind, size, signature if changed < now else "")
@@ -90,7 +94,7 @@ class Folder:
 
     def _list(self) -> bytes:
         root = self._project.root
-        others = ("ls-files", "-z", "--others", "--exclude-standard")
+        others = ("ls-files", "-z", "-v", "--others", "--exclude-standard")
         if (root / ".git").exists() or try_git("check-ignore", ".", cwd=root).returncode == 1:
             return git(*others, "--cached", cwd=root)
         # Git's own reading of the ignore files, through a repository that tracks nothing.

@@ -111,6 +111,9 @@ class Database(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
+    def shrink(self) -> None:  # noqa: B027
+        """Give the space of deleted rows back to the disk, unless the database does so itself."""
+
     def ping(self) -> None:
         """For health checks: raises if the store cannot be reached, without waiting for it."""
         self.read(lambda tx: tx.value("SELECT 1"))

@@ -8,7 +8,6 @@ from pathlib import Path
 from agentsam.contracts.errors import AgentsamError
 from agentsam.system.git import git, join_paths, setting, split_paths, try_git
 from agentsam.system.project import Project
-from agentsam.trees.applying import apply as apply
 from agentsam.trees.objects import (
     EXECUTABLE,
     FILE,

@@ -14,6 +14,8 @@ from agentsam.trees.objects import SUBMODULE, Entry
 from agentsam.trees.paths import files_among, folders_of, is_within
 from agentsam.trees.refs import resolve
 
+UNWATCHED = ("S", "s", "h")
+"""How `git ls-files -v` tags skip-worktree and assume-unchanged."""
 _CACHES = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", STATE_FOLDER)
 _SECRET_DEPTH = 3  # an ignored folder may hold millions of files
 _MOST_SEARCHED_BYTES = 1024 * 1024
@@ -94,7 +96,7 @@ def _list(root: Path, prefix: str, found: _Listing) -> None:
         path = prefix + name
         if mode != SUBMODULE:
             found.tracked.add(path)
-            if tag in ("S", "s", "h"):  # skip-worktree, or assume-unchanged
+            if tag in UNWATCHED:
                 unwatched[path] = Entry(mode, object_id)
         elif (root / path / ".git").exists():
             found.submodules[path] = resolve(root / path, "HEAD") or object_id

@@ -90,6 +90,15 @@ class SqliteDatabase(Database):
     def listen(self, topic: Topic) -> Listener:
         return self._wakeups.listen(topic)
 
+    def shrink(self) -> None:
+        """It rewrites the file and blocks writers meanwhile, so it must be worth it and idle."""
+        with self._write_lock, self._explained():
+            store = self._writer
+            is_idle = not store.execute("SELECT count(*) FROM runs WHERE lease_expires_at > 0").get
+            if is_idle and 4 * store.pragma("freelist_count") >= store.pragma("page_count"):
+                store.execute("PRAGMA temp_store = FILE; VACUUM; PRAGMA temp_store = MEMORY")
+                store.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+
     def close(self) -> None:
         with self._write_lock, self._read_lock:
             self._reader.close()
