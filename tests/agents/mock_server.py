@@ -4,6 +4,7 @@ import contextlib
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -13,6 +14,8 @@ class Handler(BaseHTTPRequestHandler):
         reply = server.replies[min(len(server.requests), len(server.replies) - 1)]
         server.requests.append(json.loads(body or "{}"))
         server.headers.append(self.headers)
+        if server.log:
+            Path(server.log).write_text(json.dumps(server.requests))
         if reply is None:
             server.closing.wait()
             return
@@ -38,10 +41,13 @@ class Handler(BaseHTTPRequestHandler):
 
 
 @contextlib.contextmanager
-def serving(*replies, port=0):
-    """A reply is (status, content[, headers]), or None for silence. A list is sent as events."""
+def serving(*replies, port=0, log=None):
+    """A reply is (status, content[, headers]), or None for silence. A list is sent as events.
+
+    `log` is a file for the requests, which a process that is killed could not write at its end.
+    """
     with ThreadingHTTPServer(("127.0.0.1", port), Handler) as server:
-        server.replies, server.requests, server.headers = replies, [], []
+        server.replies, server.requests, server.headers, server.log = replies, [], [], log
         server.url, server.closing = f"http://127.0.0.1:{server.server_port}", threading.Event()
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         try:

@@ -11,7 +11,6 @@ from pathlib import Path
 from mock_server import serving
 
 script, port, *program = sys.argv[1:]
-with serving(*json.loads(Path(script).read_text()), port=int(port)) as server:
+with serving(*json.loads(Path(script).read_text()), port=int(port), log=f"{script}.requests"):
     status = subprocess.run(program).returncode
-Path(f"{script}.requests").write_text(json.dumps(server.requests))
 sys.exit(status)

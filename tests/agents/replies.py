@@ -78,6 +78,17 @@ def responses(text="", call=None, phase=None):
     ]
 
 
+def gemini(text="", call=None):
+    """Google's streamGenerateContent."""
+    part = {"text": text}
+    if call:
+        part = {"functionCall": {"name": call["name"], "args": call["arguments"]}}
+        part["thoughtSignature"] = "c2ln"
+    candidate = {"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}
+    usage = {"promptTokenCount": 1000, "candidatesTokenCount": 20, "totalTokenCount": 1020}
+    return 200, [{"candidates": [candidate], "usageMetadata": usage}]
+
+
 def error(status, message="No.", headers=(), **fields):
     """Both providers nest an error the same way."""
     return status, {"type": "error", "error": {"message": message, **fields}}, dict(headers)

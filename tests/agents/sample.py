@@ -26,11 +26,20 @@ async def attempt(
     return await run_agent(run, "try", spec, prompt, site, site.start.tree, read_only=read_only)
 
 
+async def revise(
+    run: Run, spec: AgentSpec, prompt: Prompt, site: RuntimeSpec, _: bool
+) -> AgentResult:
+    first = await run_agent(run, "try", spec, prompt, site, site.start.tree)
+    again = Prompt(objective="Revise.")
+    return await run_agent(run, "again", spec, again, site, first.tree, resume=first.conversation)
+
+
 class Sample:
     def __init__(self, root, clock=None):
         self.root, self.clock = root, clock
         self.app = with_built_ins(App(project=root, clock=clock))
         self.app.workflow(attempt)
+        self.app.workflow(revise)
 
     @classmethod
     def create(cls, root, clock=None):
@@ -43,7 +52,15 @@ class Sample:
         self.write({"agentsam.toml": settings})
 
     def start(
-        self, model=None, *, prompt=None, read_only=False, budget=None, runtime="local", **choice
+        self,
+        model=None,
+        *,
+        prompt=None,
+        read_only=False,
+        budget=None,
+        runtime="local",
+        workflow=attempt,
+        **choice,
     ):
         project, keep = Project(self.root), uuid4().hex
         spec = choose_agent(project, model=model, **choice)
@@ -51,7 +68,7 @@ class Sample:
         self.first_tree = (start := self.snapshots.capture()).tree
         site = make_spec(project, keep, start, runtime, secrets=secret_names(spec))
         prompt = prompt or Prompt(objective="Fix add.")
-        self.id = self.app.start(attempt, spec, prompt, site, read_only, budget=budget)
+        self.id = self.app.start(workflow, spec, prompt, site, read_only, budget=budget)
 
     def work(self, seconds_later=0):
         if seconds_later:

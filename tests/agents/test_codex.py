@@ -1,53 +1,49 @@
-"""Codex's real CLI, in a network namespace that holds nothing but a mock of its provider."""
-
-import json
-import sys
-from pathlib import Path
+import shutil
+import time
 
 import pytest
 
 from agentsam import AgentsamError
+from tests.agents.real_agents import URL, MockedAgent
 from tests.agents.replies import error, responses
-from tests.agents.sample import FIXED, call
-from tests.support import require_program
+from tests.agents.sample import FIXED, call, revise
 
-PORT = 8099
 CONFIG = f"""
 model_provider = "mock"
 check_for_update_on_startup = false
 analytics.enabled = false
 [model_providers.mock]
 name = "mock"
-base_url = "http://127.0.0.1:{PORT}/v1"
+base_url = "{URL}/v1"
+env_key = "GATEWAY_KEY"
 request_max_retries = 0
 stream_max_retries = 0
 """
-FIX = responses(call=call("exec_command", cmd="sed -i 's/a - b/a + b/' calc.py", login=False))
+
+
+def shell(command):
+    return responses(call=call("exec_command", cmd=command, login=False))
+
+
+FIX = shell("sed -i 's/a - b/a + b/' calc.py")
 
 
 @pytest.fixture
-def provider(sample, tmp_path, home):
-    """Takes the mock's replies, and returns the file that will hold its requests."""
+def codex(sample, tmp_path, home, monkeypatch):
     (home / ".codex").mkdir()
     (home / ".codex/config.toml").write_text(CONFIG)
-    script = tmp_path / "replies"
-    offline = [require_program("bwrap"), "--dev-bind", "/", "/", "--unshare-net", sys.executable]
-    mock = [Path(__file__).with_name("offline.py"), script, PORT, require_program("codex")]
-    command = json.dumps(list(map(str, offline + mock)))
-    sample.configure(f"[agent.programs.codex]\nprotocol = 'codex'\ncommand = {command}")
-
-    def reply_with(*replies):
-        script.write_text(json.dumps(replies))
-        return tmp_path / "replies.requests"
-
-    return reply_with
+    monkeypatch.setenv("GATEWAY_KEY", "a-made-up-key")
+    agent = MockedAgent("codex", tmp_path)
+    sample.configure(agent.settings)
+    return agent
 
 
-def test_its_work_activity_and_usage_are_recorded(sample, provider):
-    requests = provider(FIX, responses("Fixed."))
+def test_its_work_activity_and_usage_are_recorded(sample, codex):
+    sample.write({"AGENTS.md": "Use tabs."})
+    codex.will_get(FIX, responses("Fixed."))
     result = sample.run(name="codex")
     assert (result.text, result.failure, sample.file(result)) == ("Fixed.", None, FIXED)
-    assert "Fix add." in requests.read_text()
+    assert "Fix add." in codex.last_request() and codex.last_request().count("Use tabs.") == 1
     (completed,) = sample.events("tool.completed")
     assert "sed -i" in completed.label and completed.data["ok"]
     usage = sample.app.receipt(sample.id)["usage"]
@@ -55,26 +51,42 @@ def test_its_work_activity_and_usage_are_recorded(sample, provider):
     assert (usage["toolCalls"], usage["costUsd"]) == (1, None)
 
 
-def test_a_usage_limit_is_slept_through(sample, provider):
-    provider(error(429, type="usage_limit_reached"))
+def test_a_revision_resumes_its_conversation_in_the_new_workspace(sample, codex):
+    codex.will_get(shell("echo x >> log"), responses("Logged."))
+    assert sample.file(sample.run(name="codex", workflow=revise), "log") == "x\nx\n"
+    assert "Fix add." in codex.last_request() and "Revise." in codex.last_request()
+    assert sample.app.receipt(sample.id)["usage"]["inputTokens"] == 4000
+
+
+@pytest.mark.parametrize("seconds", [3600, 3 * 86_400])
+def test_at_a_usage_limit_it_keeps_its_files_and_sleeps_until_the_reset(
+    sample, codex, clock, home, seconds
+):
+    codex.will_get(
+        FIX, error(429, type="usage_limit_reached", resets_at=int(time.time()) + seconds)
+    )
     sample.start(name="codex")
-    assert sample.work().suspension()["reason"] == "rate_limit"
-    provider(responses("Back."))
-    assert sample.work(90 * 60).status == "completed"
+    suspension = sample.work().suspension()
+    assert suspension["reason"] == "rate_limit"
+    assert abs((suspension["wakeAt"] - clock.now_ms()) / 1000 - seconds) < 120
+    shutil.rmtree(home / ".codex/sessions")  # as for a worker on another machine
+    codex.will_get(responses("Back."))
+    sample.work(seconds + 120)
+    result = sample.result()
+    assert (result.text, result.failure, sample.file(result)) == ("Back.", None, FIXED)
 
 
-def test_a_bad_key_is_raised_but_edits_are_never_lost_to_an_error(sample, provider):
-    provider(error(401))
+def test_a_bad_key_is_raised_but_edits_are_never_lost_to_an_error(sample, codex):
+    codex.will_get(error(401))
     with pytest.raises(AgentsamError) as caught:
         sample.run(name="codex")
     assert caught.value.code == "provider_credential_invalid"
-    provider(FIX, error(500))
+    codex.will_get(FIX, error(401))
     result = sample.run(name="codex")
     assert result.failure.startswith("codex failed") and sample.file(result) == FIXED
 
 
-def test_it_can_give_up_from_inside_its_own_sandbox(sample, provider):
-    write = call("exec_command", cmd='echo No database. > "$AGENTSAM_BLOCKED_FILE"', login=False)
-    provider(responses(call=write), responses("I stopped."))
+def test_it_can_give_up_from_inside_its_own_sandbox(sample, codex):
+    codex.will_get(shell('echo No database. > "$AGENTSAM_BLOCKED_FILE"'), responses("I stopped."))
     result = sample.run(name="codex")
     assert (result.gave_up, result.tree) == ("No database.", sample.first_tree)

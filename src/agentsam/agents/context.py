@@ -1,5 +1,6 @@
 """What an agent works with during one attempt, and what it hands back."""
 
+import asyncio
 import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -7,6 +8,7 @@ from typing import Any
 
 from agentsam.agents.spec import AgentSpec
 from agentsam.contracts.prompt import Prompt
+from agentsam.contracts.usage import Usage
 from agentsam.engine.hooks.chain import Verdict, fire
 from agentsam.engine.hooks.outputs import redact_json
 from agentsam.engine.run import Run
@@ -18,6 +20,15 @@ from agentsam.system.redaction import redact_code
 from agentsam.trees.snapshots import Snapshots
 
 _MAX_FILE_EVENTS = 100
+
+
+@dataclass(frozen=True)
+class Conversation:
+    """One that an outside agent has stored, and can resume."""
+
+    id: str
+    used: Usage = field(default_factory=Usage)
+    """So far, for an agent that reports only running totals."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +44,7 @@ class AgentResult:
     """Files that it made which git ignores, and so are no part of `tree`."""
     gave_up: str | None = None
     """Its reason, if it said that the task cannot be done."""
+    conversation: Conversation | None = None
 
 
 @dataclass
@@ -58,6 +70,7 @@ class AgentContext:
     """Those, by place among the fallbacks, that are out of quota and so not asked again."""
     connections: dict[str, Any] = field(default_factory=dict)
     """To MCP servers, by name. Steps open them."""
+    conversation: Conversation | None = None
     _on_disk: str | None = None
 
     @property
@@ -68,7 +81,9 @@ class AgentContext:
         self, text: str, failure: str | None = None, gave_up: str | None = None
     ) -> AgentResult:
         read, left = sorted(set(self.files_read)), sorted(set(self.left_behind))
-        return AgentResult(self.tree, text, read, self.searches, failure, left, gave_up)
+        return AgentResult(
+            self.tree, text, read, self.searches, failure, left, gave_up, self.conversation
+        )
 
     async def hook(self, name: str, hook: str, **input: Any) -> Verdict:
         return await fire(self.run, self.spec.hooks, name, hook, input)
@@ -110,10 +125,11 @@ class AgentContext:
     async def not_kept(self) -> list[str]:
         return [] if self.read_only else await self.workspace.left_behind()
 
-    def journal_changes(self, tree: str) -> None:
+    async def journal_changes(self, tree: str) -> None:
         if tree == self.tree:
             return
-        for change in self.snapshots.changes(self.tree, tree)[:_MAX_FILE_EVENTS]:
+        changes = await asyncio.to_thread(self.snapshots.changes, self.tree, tree)
+        for change in changes[:_MAX_FILE_EVENTS]:
             path = change.path.encode(errors="replace").decode()
             current_step().record("file.changed", path, {"change": change.status, "tree": tree})
 

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from pydantic import Field, model_validator
 
 from agentsam.agents.external.programs import PROGRAMS, Program
+from agentsam.agents.external.variables import secrets_of, started_by
 from agentsam.contracts.documents import Document, Id, Text, Trust
 from agentsam.contracts.errors import AgentsamError, invalid, suggestion
 from agentsam.contracts.values import milliseconds
@@ -126,6 +127,13 @@ class AgentSpec(Endpoint):
     def program(self) -> Program:
         return (PROGRAMS | self.programs)[self.name or ""]
 
+    @property
+    def outside_programs(self) -> list[Program]:
+        """Those whose variables it gets. A known agent keeps its own under another command."""
+        if self.name:
+            return [self.program, *([PROGRAMS[self.name]] if self.name in PROGRAMS else [])]
+        return started_by(self.command or "")
+
     def describe(self) -> str:
         if self.provider == "scripted":
             return "a scripted model"
@@ -189,8 +197,8 @@ def agent_settings(project: Project) -> AgentSpec:
 
 def secret_names(spec: AgentSpec) -> list[str]:
     """The variables to pass to the agent's commands. The built-in agent's key is never one."""
-    usual = spec.program.secrets if spec.name else []
-    return list(dict.fromkeys([*spec.secrets, *(name for name in usual if name in os.environ)]))
+    own = [] if spec.built_in else secrets_of(spec.outside_programs)
+    return list(dict.fromkeys([*spec.secrets, *own]))
 
 
 def missing_key(endpoint: Endpoint) -> AgentsamError | None:

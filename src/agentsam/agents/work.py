@@ -6,7 +6,8 @@ from importlib import import_module
 
 from agentsam.agents import giving_up
 from agentsam.agents.compiler import CompiledPrompt, compile_prompt
-from agentsam.agents.context import AgentContext, AgentResult
+from agentsam.agents.context import AgentContext, AgentResult, Conversation
+from agentsam.agents.instructions import instructions_for
 from agentsam.agents.spec import AgentSpec
 from agentsam.contracts.errors import AgentsamError
 from agentsam.contracts.prompt import Prompt
@@ -15,7 +16,7 @@ from agentsam.engine.run import Run
 from agentsam.runtimes.spec import RuntimeSpec
 from agentsam.runtimes.workspace import Workspace
 
-__all__ = ["AgentResult", "run_agent"]
+__all__ = ["AgentResult", "Conversation", "run_agent"]
 
 
 async def run_agent(
@@ -28,10 +29,15 @@ async def run_agent(
     *,
     read_only: bool = False,
     depth: int = 0,
+    resume: Conversation | None = None,
 ) -> AgentResult:
-    """A fresh conversation on `tree`. Raises only what no revision can mend."""
+    """Work on `tree`, in a fresh conversation unless one is resumed.
+
+    Raises only what no revision can mend.
+    """
     async with Workspace(run.project, site) as workspace:
         context = AgentContext(run, scope, spec, prompt, site, tree, read_only, depth, workspace)
+        context.conversation = resume
         compiled = await _open_session(context)
         # Imported by name, so that a worker loads only the kind of agent that it meets.
         kind = import_module(f"agentsam.agents.{'loop' if spec.built_in else 'external.attempt'}")
@@ -77,7 +83,8 @@ async def _open_session(context: AgentContext) -> CompiledPrompt:
             "instructions": [*context.prompt.instructions, *start.context, *submitted.context],
         }
     )
-    compiled = compile_prompt(context.prompt, giving_up.offer(context.spec))
+    rules = await instructions_for(context)
+    compiled = compile_prompt(context.prompt, giving_up.offer(context.spec), rules)
     transformed = await context.hook(
         scope, "user_prompt_transformed", prompt=objective, transformed_prompt=compiled.user
     )

@@ -37,6 +37,7 @@ class _Request:
     question: str
     paths: Sequence[str]
     max_bytes: int | None
+    quoted: float
 
 
 @dataclass(frozen=True)
@@ -62,9 +63,10 @@ async def resolve(
     tree: str | None = None,
     paths: Sequence[str] = (),
     max_bytes: int | None = None,
+    quoted: float = 1,
 ) -> Packet:
     """Evidence from `tree` of the snapshots, or from the working folder. It never fails the run."""
-    request = _Request(run.project, tree, question, paths, max_bytes)
+    request = _Request(run.project, tree, question, paths, max_bytes, quoted)
     check = await run.step(f"{name}.check", _check, request, label="Check the index")
     facts: dict[str, Any] = {"preflight": check.outcome, "warnings": []}
     facts |= dict.fromkeys(_PARSED, 0)
@@ -194,7 +196,9 @@ def _search(checkout: Checkout, request: _Request, facts: dict[str, Any]) -> Pac
             outdated = {*changes.changed, *changes.removed}
             facts |= {"outcome": "STALE_BUT_USABLE", "warnings": [failure.message]}
         retrieval = Retrieval(checkout, generation, request.question, request.paths)
-        return retrieval.packet(_LIMIT, size, facts, without=outdated, in_run=True)
+        return retrieval.packet(
+            _LIMIT, size, facts, without=outdated, in_run=True, quoted=request.quoted
+        )
 
 
 async def write_back(

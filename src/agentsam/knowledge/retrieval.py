@@ -17,6 +17,7 @@ from agentsam.system.redaction import redact
 
 _MEMORY_BONUS = 0.3
 _RELATED_CHUNKS = 3
+_QUOTED = 3
 _RECEIPT_QUERY_CHARACTERS = 2000
 _SMALLEST_EXCERPT_BYTES = 200
 
@@ -47,11 +48,13 @@ class Retrieval:
         *,
         without: Collection[str] = (),
         in_run: bool = False,
+        quoted: float = 1,
     ) -> Packet:
         """`facts` go into the receipt.
 
         A run pays for each byte in every model turn, so it gets no weak matches; and it embeds only
-        in a step that has a reservation.
+        in a step that has a reservation. An agent that can read files gets only the `quoted` share
+        of the size as code, and pointers to the rest.
         """
         if limit < 1 or max_bytes < 0:
             raise invalid("A retrieval needs a limit of at least 1, and a size of at least 0.")
@@ -72,7 +75,10 @@ class Retrieval:
         ]
         ordered = found[:1] + recalled + found[1:3] + outside + found[3:]
         facts["candidates"] = self.ranking.candidates() + len(recalled) + len(outside)
-        evidence = _fit(ordered, limit, max_bytes)
+        if quoted < 1 and max_bytes:
+            evidence = _with_pointers(ordered[:limit], max_bytes, int(max_bytes * quoted))
+        else:
+            evidence = _fit(ordered, limit, max_bytes)
         repository_id = self._checkout.repository_id
         return make_packet(repository_id, self._generation, self._text, evidence, facts)
 
@@ -141,6 +147,19 @@ def _fit(found: list[Evidence], limit: int, max_bytes: int) -> list[Evidence]:
     return kept
 
 
+def _with_pointers(found: list[Evidence], max_bytes: int, code_bytes: int) -> list[Evidence]:
+    """Notes and other repositories are not in the agent's files, so they are always quoted."""
+    elsewhere = [item for item in found if item.lane in ("memory", "related", "managed")]
+    here = [item for item in found if item not in elsewhere]
+    kept = _fit(here[:_QUOTED], _QUOTED, code_bytes) + _fit(elsewhere, len(found), max_bytes // 2)
+    texts = {(item.path, item.start_line): item for item in kept}
+    return [
+        texts.get((item.path, item.start_line)) or replace(item, text="")
+        for item in found
+        if item in here or (item.path, item.start_line) in texts
+    ]
+
+
 def make_packet(
     repository_id: str,
     generation: Generation | None,
@@ -158,7 +177,7 @@ def make_packet(
         "outcome": "READY",
         "candidates": 0,
         "selected": len(evidence),
-        "bytesInjected": sum(len(item.text.encode()) for item in evidence),
+        "bytesInjected": sum(len(item.injected.encode(errors="replace")) for item in evidence),
         "embeddingCalls": 0,
         "cacheHits": 0,
         "warnings": [],

@@ -10,7 +10,7 @@ _SECRET_NAME = re.compile(
     r"|(PASSWORD|TOKEN|SECRET|_PWD|_PASS|_PAT)$",
     re.IGNORECASE,
 )
-_OUR_SECRETS = re.compile(r"AGENTSAM_DATABASE_URL|OTEL_EXPORTER_OTLP_\w*HEADERS")
+_ALSO_SECRET = re.compile(r"AGENTSAM_DATABASE_URL|OTEL_EXPORTER_OTLP_\w*HEADERS|\w+_CUSTOM_HEADERS")
 # Each looks behind only after its first letters: a leading \b would stop `re` from skipping ahead.
 SECRET_SHAPE = re.compile(
     r"sk-(?<!\w...)[A-Za-z0-9_-]{20,}|gh(?<!\w..)[pousr]_[A-Za-z0-9]{30,}"
@@ -43,7 +43,7 @@ _WORDS = re.compile(
 
 
 def is_secret_name(variable: str) -> bool:
-    return bool(_SECRET_NAME.search(variable) or _OUR_SECRETS.fullmatch(variable))
+    return bool(_SECRET_NAME.search(variable) or _ALSO_SECRET.fullmatch(variable))
 
 
 @lru_cache(maxsize=4096)

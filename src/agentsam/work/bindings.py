@@ -36,16 +36,18 @@ def worst_trust(sources: Sequence[Bound | ContextRef | Output]) -> Trust:
 
 
 async def bind(
-    scope: Scope, name: str, bindings: list[Binding], tree: str, question: str
+    scope: Scope, name: str, bindings: list[Binding], tree: str, question: str, quoted: float = 1
 ) -> list[Bound]:
-    """`question` is what a knowledge packet is retrieved for."""
+    """`question` is what a knowledge packet is retrieved for, and `quoted` its share of code."""
     bound = []
     for binding in bindings:
         step = f"{name}/{binding.name}"
         if binding.source == "knowledge":
             # A window is counted in tokens, so this many bytes fill about a quarter of it.
             size = scope.job.agent and scope.job.agent.context_window
-            packet = await resolve(scope.run, step, question, tree=tree, max_bytes=size or None)
+            packet = await resolve(
+                scope.run, step, question, tree=tree, max_bytes=size or None, quoted=quoted
+            )
             bound.append(Bound(binding.name, packet.to_wire()["evidence"], packet.context()))
         else:
             value, ref = await read_source(scope, step, binding.source, tree)
@@ -107,4 +109,5 @@ def _file(snapshots: Snapshots, tree: str, path: str) -> str:
 
 def _bounded(content: bytes) -> str:
     text = redact(content[:MAX_BOUND_BYTES].decode("utf-8-sig", "replace"))
-    return text + f"\n[cut at {MAX_BOUND_BYTES:,} bytes]" * (len(content) > MAX_BOUND_BYTES)
+    is_cut = len(content) > MAX_BOUND_BYTES
+    return f"{text}\n[cut at {MAX_BOUND_BYTES:,} bytes]" if is_cut else text

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
+from agentsam.agents.context import Conversation
 from agentsam.contracts.feedback import Evidence, Feedback
 from agentsam.contracts.graph import Node
 from agentsam.engine.run import Run
@@ -23,6 +24,8 @@ class Scope:
     item: Output | None = None
     suffix: str = ""
     """Tells apart the copies of a node that run for the items of a list, as in "fix[2]"."""
+    conversations: dict[str, Conversation | None] = field(default_factory=dict)
+    """By node: the one that its revision resumes."""
     _recorded: Counter[str] = field(default_factory=Counter)
 
     @property

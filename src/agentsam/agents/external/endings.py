@@ -1,20 +1,40 @@
 """What it means when an outside agent stops badly."""
 
 import re
+from datetime import UTC, datetime
 
-from agentsam.agents.external.session import Session
+from agentsam.agents.external.resets import seconds_until_reset
+from agentsam.agents.external.session import Session, Trouble
 from agentsam.contracts.errors import AgentsamError
 
 _CANNOT_START = (126, 127)
 # Agents give a provider's error as text and nothing else. The first match wins.
-_TROUBLES = (
-    (r"\b40[13]\b|unauthorized|authenticat|api key|not logged in", "provider_credential_invalid"),
-    (r"usage limit", "usage_limit"),
-    (r"quota|credit balance", "quota_exhausted"),
-    (r"\b429\b|rate.?limit", "rate_limited"),
-    (r"\b5\d\d\b|high demand|overloaded|disconnected|connection error", "provider_unavailable"),
-)
-_USAGE_LIMIT_SECONDS = 90 * 60  # so that the default attempts span a five-hour window
+_PHRASES = {
+    "usage_limit": r"(hit|reached) your [\w' -]{0,30}limit|usage limit (reached|exceeded)"
+    r"|(hour|weekly|session) limit reached|exhausted your (daily quota|capacity)"
+    r"|quota will reset|out of (extra )?usage",
+    "provider_credential_invalid": r"(api[ _-]?key|token|credentials?|login|session)"
+    r" (is |has |was )?(expired|invalid|not valid|missing|not set|(been )?revoked)"
+    r"|(invalid|incorrect|expired|missing|no) (x-)?api[ _-]?key|not logged in"
+    r"|please (run /)?log ?in"
+    r"|authentication ?(_?error|failed|required)|failed to authenticate|401 unauthorized",
+    "quota_exhausted": r"credit balance is too low|insufficient[ _](quota|credits|balance)"
+    r"|exceeded your current quota|quota exceeded",
+    "rate_limited": r"rate[ _-]?limit(ed|[ _]?error|[ _]exceeded| reached)|too many requests",
+    "provider_unavailable": r"overloaded_error|is overloaded|high demand|api ?connection ?error"
+    r"|api error:? 5\d\d|stream disconnected|unable to connect to api",
+}
+# Enough where the agent has said that it is an error. Its own account could hold these by chance.
+_HINTS = {
+    "usage_limit": r"usage limit",
+    "provider_credential_invalid": r"\b40[13]\b|unauthorized|authenticat|api key",
+    "quota_exhausted": r"quota|credit balance|\b402\b",
+    "rate_limited": r"\b429\b|rate.?limit",
+    "provider_unavailable": r"\b5\d\d\b|overloaded|disconnected|connection error|timed out",
+}
+_LAST_LINES = 8
+# Where it gives no time. The default attempts then span a five-hour window.
+_BLIND_SECONDS = {"usage_limit": 90 * 60, "rate_limited": 60}
 
 
 def failure_of(session: Session, exit_code: int | None, output: str) -> str | None:
@@ -25,20 +45,44 @@ def failure_of(session: Session, exit_code: int | None, output: str) -> str | No
         raise AgentsamError("process_spawn_failed", f"The agent cannot be started: {reason}")
     if exit_code is None:
         return f"The agent was stopped after {session.seconds:g} seconds."
-    return f"The agent exited with status {exit_code}. {last_words}".strip() if exit_code else None
+    if exit_code:
+        notice_trouble(session, output)
+        return f"The agent exited with status {exit_code}. {last_words}".strip()
+    return None
 
 
-async def reported_failure(session: Session, reason: str) -> str:
-    """Trouble with its provider is raised, to be waited out, unless that would lose its edits."""
+def reported_failure(session: Session, reason: str, seconds: float | None = None) -> str:
+    """For an error that the agent's protocol marks as one. It may give the wait exactly."""
+    message = _message(session, reason)
+    for kind, words in (*_PHRASES.items(), *_HINTS.items()):
+        if re.search(words, reason, re.IGNORECASE):
+            session.trouble = _trouble(kind, message, reason, seconds)
+            break
+    return message
+
+
+def notice_trouble(session: Session, output: str) -> None:
+    """Looks in its last words. Those that are in the prompt are about the task."""
+    last = "\n".join(output.strip().splitlines()[-_LAST_LINES:])[-1000:]
+    for kind, words in _PHRASES.items():
+        found = re.search(words, last, re.IGNORECASE)
+        if found and found[0].lower() not in session.prompt.lower():
+            session.trouble = _trouble(kind, _message(session, last), last, None)
+            return
+
+
+def _message(session: Session, words: str) -> str:
     context = session.context
-    message = f"{context.spec.name} failed: {context.redact(reason)[:1000]}"
-    code = next((code for words, code in _TROUBLES if re.search(words, reason, re.I)), None)
-    if (
-        code is None
-        or session.gave_up
-        or (not context.read_only and await context.workspace.snapshot() != context.tree)
-    ):
-        return message
-    if code == "usage_limit":
-        raise AgentsamError("rate_limited", message, retry_after=_USAGE_LIMIT_SECONDS)
-    raise AgentsamError(code, message)
+    return f"{context.spec.name or 'The agent'} failed: {context.redact(words)[:1000]}"
+
+
+def _trouble(kind: str, message: str, words: str, seconds: float | None) -> Trouble:
+    if seconds is None:
+        seconds = seconds_until_reset(words, datetime.now(UTC))  # the agent's clock, not the run's
+    if kind == "provider_credential_invalid":
+        return Trouble(kind, message)
+    if seconds is not None:  # a quota that has an end is only a limit
+        return Trouble("rate_limited", message, max(seconds, 1))
+    if kind in _BLIND_SECONDS:
+        return Trouble("rate_limited", message, _BLIND_SECONDS[kind])
+    return Trouble(kind, message)

@@ -217,6 +217,6 @@ async def _finish(toolbox: Toolbox, call: Call, result: Result, room: int) -> Re
     if len(text) > room:
         facts["artifact"] = f"{step.name}/output"
         step.attach(facts["artifact"], clip(text, _MAX_ARTIFACT_CHARACTERS))
-    context.journal_changes(result.tree or context.tree)
+    await context.journal_changes(result.tree or context.tree)
     step.record("tool.completed", _label(call), facts)
     return replace(result, text=clip(text, room))

@@ -25,8 +25,10 @@ async def work(
     if revision:
         failures = prompts.revision_context(revision)
     else:
+        scope.conversations.pop(scope.key(node), None)
         failures = prompts.baseline_context(job.task, node, job.baselines)
-    bound = await bind(scope, name, node.inputs or [], tree, _question(scope, node, revision))
+    question = _question(scope, node, revision)
+    bound = await bind(scope, name, node.inputs or [], tree, question, _quoted(scope, node))
     context = [*(ref for binding in bound for ref in binding.context), *failures]
     prompt = prompts.node_prompt(job.task, node, context)
     result, value = await _answer(
@@ -41,6 +43,15 @@ async def work(
         failure=result.failure,
         left_behind=result.left_behind,
     )
+
+
+def _quoted(scope: Scope, node: Node) -> float:
+    """How much of the retrieved code to paste. An outside agent reads the files anyway."""
+    spec, allowed = scope.job.agent, node.execution.tools
+    if not (spec and spec.built_in):
+        return 0
+    can_read = "read_file" in spec.tools and (allowed is None or "read_file" in allowed)
+    return 1 / 3 if can_read else 1
 
 
 def _question(scope: Scope, node: Node, revision: Revision | None) -> str:
@@ -80,8 +91,16 @@ async def _attempt(scope: Scope, name: str, prompt: Prompt, tree: str, node: Nod
         tools = [tool for tool in spec.tools if tool in allowed]
         spec = spec.model_copy(update={"tools": tools, "mcp": spec.mcp if "mcp" in allowed else {}})
     result = await run_agent(
-        run, name, spec, prompt, job.agent_site, tree, read_only=not node.writes
+        run,
+        name,
+        spec,
+        prompt,
+        job.agent_site,
+        tree,
+        read_only=not node.writes,
+        resume=scope.conversations.get(scope.key(node)),
     )
+    scope.conversations[scope.key(node)] = result.conversation
     facts = scope.snapshots, tree, result, job.agent.command is None
     await run.step(f"{name}/finished", _journal, *facts, label="The agent has finished")
     return result

@@ -11,9 +11,8 @@ from acp import schema
 from acp.connection import StreamEvent
 
 from agentsam.agents.context import AgentResult
-from agentsam.agents.conversation import clip
 from agentsam.agents.external.endings import failure_of, reported_failure
-from agentsam.agents.external.session import Question, Session
+from agentsam.agents.external.session import Session
 from agentsam.agents.pipes import complaints_of
 from agentsam.contracts.errors import AgentsamError
 from agentsam.contracts.usage import Usage
@@ -27,7 +26,7 @@ _CAPABILITIES = schema.ClientCapabilities(
 
 async def drive(session: Session) -> AgentResult:
     context = session.context
-    client = _Client(session, str(await context.workspace.directory()))
+    client = _Client(session)
     async with (
         session.start(context.spec.program.command) as process,
         complaints_of(process) as complaints,
@@ -62,10 +61,10 @@ async def drive(session: Session) -> AgentResult:
         raise ending
     if isinstance(ending, acp.RequestError):
         reason = f"{ending} {json.dumps(ending.data) if ending.data else ''}".strip()
-        return context.result(text, await reported_failure(session, reason))
+        return context.result(text, reported_failure(session, reason))
     if isinstance(ending, BaseException):
         failure = failure_of(session, exit_code or 0, complaints.text())
-        if client.id is None:
+        if client.id is None and not session.trouble:
             message = f"{context.spec.name} did not open an Agent Client Protocol session."
             raise AgentsamError("process_spawn_failed", f"{message} {failure or ''}".strip())
         return context.result(text, failure or f"The agent broke off: {ending!s:.300}")
@@ -82,7 +81,7 @@ async def _converse(agent: Any, client: "_Client") -> str:
             f"{session.context.spec.name} speaks version {greeting.protocol_version} of the Agent"
             f" Client Protocol, and agentsam version {acp.PROTOCOL_VERSION}.",
         )
-    client.id = (await agent.new_session(client.top)).session_id
+    client.id = (await agent.new_session(session.top)).session_id
     prompt = [schema.TextContentBlock(type="text", text=session.prompt)]
     response: schema.PromptResponse = await agent.prompt(client.id, prompt)
     return response.stop_reason
@@ -91,9 +90,8 @@ async def _converse(agent: Any, client: "_Client") -> str:
 class _Client:
     """The calls that an agent makes while it works."""
 
-    def __init__(self, session: Session, top: str) -> None:
+    def __init__(self, session: Session) -> None:
         self.session = session
-        self.top = top
         self.id: str | None = None
         self.text = BoundedOutput()
         """What it has said since its last tool call."""
@@ -148,7 +146,10 @@ class _Client:
     ) -> schema.RequestPermissionResponse:
         allowed = None
         try:
-            allowed = await self._may(self._known(tool_call))
+            call = self._known(tool_call)
+            allowed = await self.session.may(call["kind"], call["title"], call.get("raw_input", {}))
+            if allowed is None and not self.interrupted.done():
+                self.interrupted.set_result(None)
         except AgentsamError as error:
             if not self.interrupted.done():
                 self.interrupted.set_exception(error)
@@ -159,30 +160,12 @@ class _Client:
             outcome = schema.AllowedOutcome(outcome="selected", option_id=option.option_id)
         return schema.RequestPermissionResponse(outcome=outcome)
 
-    async def _may(self, call: dict[str, Any]) -> bool | None:
-        """None stops the agent, because no process can wait for a person."""
-        session, context = self.session, self.session.context
-        arguments = call.get("raw_input", {})
-        verdict = await context.hook(
-            "", "pre_tool_use", tool_name=call["kind"], tool_args=arguments, title=call["title"]
-        )
-        if verdict.input["tool_args"] != arguments:  # the protocol cannot change a call
-            return False
-        if verdict.decision != "ask":
-            return verdict.decision == "allow"
-        action = {"tool": call["kind"], "arguments": arguments or call["title"]}
-        summary = f"Allow {clip(call['title'], 200)}? {verdict.reason}"
-        question = Question(context.redact(summary), context.redact(action))
-        if question.key not in session.decisions and not self.interrupted.done():
-            session.question = question
-            self.interrupted.set_result(None)
-        return None if self.interrupted.done() else session.decisions[question.key]
-
     def _known(self, update: Any) -> dict[str, Any]:
-        """All that was said of a call, with paths that are the same in every workspace."""
-        said = update.model_dump_json(include={"kind", "title", "raw_input"}, exclude_none=True)
-        folder = json.dumps(self.top, ensure_ascii=False)[1:-1]
-        facts = json.loads(said.replace(f"{folder}/", "").replace(folder, "."))
+        """All that was said of a call."""
+        said = update.model_dump(
+            mode="json", include={"kind", "title", "raw_input"}, exclude_none=True
+        )
+        facts = self.session.relative(said)
         is_new = update.tool_call_id not in self._calls
         call = self._calls.setdefault(update.tool_call_id, {"kind": "other", "title": "a tool"})
         call |= facts

@@ -3,32 +3,43 @@
 import asyncio
 import contextlib
 import json
+import shlex
 from dataclasses import dataclass, replace
 from typing import Any
 
-from agentsam.agents import giving_up
-from agentsam.agents.context import AgentResult
+from agentsam.agents.context import AgentResult, Conversation
 from agentsam.agents.external.endings import failure_of, reported_failure
 from agentsam.agents.external.session import Session
 from agentsam.agents.pipes import complaints_of, lines
+from agentsam.contracts.usage import Usage
 
 _TOOLS = ("command_execution", "file_change", "mcp_tool_call", "web_search")
-# Its own sandbox must let it write the file, whose folder is known only where it runs.
-_WITH_BLOCKED_FILE = f'exec "$@" --add-dir "${{{giving_up.VARIABLE}%/*}}" -'
+_COUNTS = {
+    "input_tokens": "input_tokens",
+    "cached_input_tokens": "cached_input_tokens",
+    "output_tokens": "output_tokens",
+    "reasoning_tokens": "reasoning_output_tokens",
+}
+# These folders are known only where it runs. Without --cd, a resumed conversation would work in
+# its old workspace; and its own sandbox must let it write the file for giving up.
+_SCRIPT = 'exec "$@" --cd "$PWD" --add-dir "${{AGENTSAM_BLOCKED_FILE%/*}}" {resume} -'
 
 
 async def drive(session: Session) -> AgentResult:
     context, turn, exit_code = session.context, _Turn(session), None
     # Inside an isolated runtime its own sandbox cannot start, and has nothing to add.
     sandbox = "danger-full-access" if context.site.is_isolated else "workspace-write"
-    options = ["--json", "--ephemeral", "--skip-git-repo-check", "--sandbox", sandbox]
+    options = ["--json", "--skip-git-repo-check", "--sandbox", sandbox]
+    earlier = session.conversation
+    # Not `resume`, whose sandbox keeps the old workspace's folders and then fails every command.
+    script = _SCRIPT.format(resume=f"fork {shlex.quote(earlier.id)}" if earlier else "")
     argv = [*context.spec.program.command, "exec", *options]
     async with (
-        session.start(["sh", "-c", _WITH_BLOCKED_FILE, "sh", *argv]) as process,
+        session.start(["sh", "-c", script, "sh", *argv]) as process,
         complaints_of(process) as complaints,
     ):
         assert process.stdin and process.stdout
-        process.stdin.write(session.prompt.encode(errors="replace"))
+        process.stdin.write(session.message.encode(errors="replace"))
         process.stdin.close()
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(session.seconds):
@@ -36,8 +47,11 @@ async def drive(session: Session) -> AgentResult:
                     turn.read(line)
                 exit_code = await process.wait()
     session.log.add(f"\n{complaints.text()}".encode())
+    if earlier and exit_code and not turn.has_started:  # its sessions are on another machine
+        session.conversation = None
+        return await drive(session)
     if turn.error is not None:
-        return context.result(turn.text, await reported_failure(session, turn.error))
+        return context.result(turn.text, reported_failure(session, turn.error))
     failure = failure_of(session, exit_code, complaints.text())
     if not (failure or turn.completed):
         failure = "Codex ended without completing its turn."
@@ -49,6 +63,7 @@ class _Turn:
     session: Session
     text: str = ""
     error: str | None = None
+    has_started: bool = False
     completed: bool = False
 
     def read(self, line: bytes) -> None:
@@ -58,6 +73,10 @@ class _Turn:
         except ValueError:
             event = None
         match event:
+            case {"type": "thread.started", "thread_id": str(id)}:
+                self.has_started = True
+                used = session.conversation.used if session.conversation else Usage()
+                session.conversation = Conversation(id, used)
             case {"type": "item.completed", "item": {"type": "agent_message", "text": str(text)}}:
                 self.text = text
                 session.narrator.say(f"{text}\n")
@@ -68,17 +87,21 @@ class _Turn:
                 session.tool_completed(kind, _title(item), ok, item.get("aggregated_output") or "")
             case {"type": "turn.completed", "usage": dict(usage)}:
                 self.completed = True
-                session.usage = replace(
-                    session.usage,
-                    input_tokens=usage.get("input_tokens", 0),
-                    cached_input_tokens=usage.get("cached_input_tokens", 0),
-                    output_tokens=usage.get("output_tokens", 0),
-                    reasoning_tokens=usage.get("reasoning_output_tokens", 0),
-                )
+                self._count(usage)
             case {"type": "turn.failed", "error": {"message": str(message)}}:
                 self.error = message
             case _:
                 session.log.add(line + b"\n")
+
+    def _count(self, total: dict[str, int]) -> None:
+        """It reports the whole conversation's, with the turns before it was resumed."""
+        session = self.session
+        before = session.conversation.used if session.conversation else Usage()
+        now: dict[str, Any] = {ours: total.get(theirs, 0) for ours, theirs in _COUNTS.items()}
+        new = {name: max(0, count - getattr(before, name)) for name, count in now.items()}
+        session.usage = replace(session.usage, **new)
+        if session.conversation:
+            session.conversation = replace(session.conversation, used=Usage(**now))
 
 
 def _title(item: dict[str, Any]) -> str:

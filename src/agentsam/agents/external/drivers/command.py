@@ -5,7 +5,7 @@ import codecs
 import contextlib
 
 from agentsam.agents.context import AgentResult
-from agentsam.agents.external.endings import failure_of
+from agentsam.agents.external.endings import failure_of, notice_trouble
 from agentsam.agents.external.session import Session
 from agentsam.runtimes.secrets import Redactor
 from agentsam.system.process import BoundedOutput, shell
@@ -35,9 +35,21 @@ async def drive(session: Session) -> AgentResult:
             for listener in listeners:
                 listener.cancel()
     everything = session.log.text().strip()
+    # Some agents exit with 0 after their provider's error.
+    if exit_code == 0 and await _did_nothing(session, said.text()):
+        notice_trouble(session, everything)
     return context.result(
         said.text().strip() or everything, failure_of(session, exit_code, everything)
     )
+
+
+async def _did_nothing(session: Session, account: str) -> bool:
+    context = session.context
+    if context.read_only:
+        return len(account.strip().splitlines()) <= 1 and not account.lstrip().startswith(
+            ("{", "[")
+        )
+    return await context.workspace.snapshot() == context.tree
 
 
 async def _listen(session: Session, stream: asyncio.StreamReader, kept: BoundedOutput) -> None:
