@@ -106,10 +106,10 @@ def test_the_list_is_told_of_changes_until_its_token_is_revoked(server):
         assert len(list(frames)) <= 1
 
 
-def test_a_commit_that_rang_no_bell_is_found_all_the_same(server, monkeypatch):
+def test_a_commit_that_woke_nobody_is_found_all_the_same(server, monkeypatch):
     monkeypatch.setattr(hub, "_LOOK_ANYWAY_SECONDS", 0.05)
     run_id = server.app.start("listen")
-    monkeypatch.setattr(host_of(server.app).database._wakeups, "ring", lambda topics: None)
+    monkeypatch.setattr(host_of(server.app).database._wakeups, "wake", lambda topics: None)
     with server.stream(f"/v1/runs/{run_id}/activity") as frames:
         list(islice(frames, 2))
         server.app.cancel(run_id)

@@ -76,7 +76,9 @@ async def promote(run: Run, proposal: Proposal) -> Wire:
     }
     await run.step("report", _attach, "evaluation.json", report, label="Keep the evaluation")
     good = sum(result["candidate"]["ok"] for result in results)
-    worse = [r for r in results if r["name"] in report["regressed"]] or results * (not good)
+    worse = [r for r in results if r["name"] in report["regressed"]]
+    if not worse and not good:
+        worse = results
     if worse:
         listed = "; ".join(f"{r['name']}: {r['candidate']['detail']}" for r in worse[:5])
         how = "regresses" if report["regressed"] else "passes no case"
@@ -102,12 +104,12 @@ async def _evaluate(run: Run, cases: list[Case]) -> list[Wire]:
     children = {}
     for case in cases:
         for side in _SIDES:
-            if isinstance(order := getattr(case, side), TaskInput):
+            if isinstance(frozen_input := getattr(case, side), TaskInput):
                 budget = case.budgets.get(side)
                 children[case.name, side] = await run.spawn(
                     f"{side}:{case.name}",
                     TASK.name,
-                    order,
+                    frozen_input,
                     budget=budget.to_budget() if budget else None,
                     lane=("cases", _AT_ONCE),
                     metadata={"objective": f"{case.name}, with the {side} version"},

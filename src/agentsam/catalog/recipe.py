@@ -80,7 +80,8 @@ class Recipe:
     def fill(self, given: Mapping[str, Any], objective: str | None) -> None:
         known = self.inputs()
         tuned = self.preset.inputs if self.preset else {}
-        for name in {*tuned, *given} - {*known, REQUEST}:
+        if unknown := {*tuned, *given} - {*known, REQUEST}:
+            name = min(unknown)
             whose = f"The preset {self.preset.id}" if self.preset and name in tuned else "The run"
             hint = suggestion(name, known) or f" It takes: {', '.join(known) or 'none'}."
             raise invalid(f"{whose} sets {name!r}, which is no input of {self.cookbook.id}.{hint}")
@@ -172,6 +173,6 @@ def _alone(skill: Skill) -> Cookbook:
         id=skill.id,
         name=skill.name,
         description=skill.objective,
-        inputs=[Input(name=REQUEST, description="Say what to do.")] * needs_request,
+        inputs=[Input(name=REQUEST, description="Say what to do.")] if needs_request else [],
         steps=[CookbookStep(id=skill.id[:40], skill=skill.id)],
     )

@@ -31,18 +31,23 @@ def check_skill(entry: Entry) -> None:
     if how.check and how.check not in CHECKS:
         hint = suggestion(how.check, CHECKS) or f" There are: {', '.join(CHECKS)}."
         raise invalid(f"{place(('execution', 'check'))}: there is no such check.{hint}")
-    needed = list(TOOLS_OF_CHECK.get(how.check or "", ())) + ["filesystem.write"] * how.decompose
+    needed = list(TOOLS_OF_CHECK.get(how.check or "", ()))
+    if how.decompose:
+        needed.append("filesystem.write")
     if command := how.command or how.gate:
-        needed += ["terminal.exec"] + ["network"] * command.network
-        needed += ["filesystem.write", "network"] * command.host
+        needed.append("terminal.exec")
+        if command.network:
+            needed.append("network")
+        if command.host:
+            needed += ["filesystem.write", "network"]
         names = {item.name for item in (*skill.inputs.required, *skill.inputs.optional)}
         for text in (command.run, *command.secrets):
             whole = PLACEHOLDER.fullmatch(text)
             if any(name in names for name in PLACEHOLDER.findall(text)) and not whole:
                 advice = "an input reaches a command as $AGENTSAM_INPUT_NAME, so it stays text"
                 raise invalid(f"{place(('execution',))}: {advice}.")
-    for tool in (tool for tool in needed if tool not in skill.tools.required):
-        raise invalid(f"{place(('tools',))}: the skill uses {tool}, so it must require it.")
+    if unsaid := [tool for tool in needed if tool not in skill.tools.required]:
+        raise invalid(f"{place(('tools',))}: the skill uses {unsaid[0]}, so it must require it.")
     if skill.acceptance.review and not how.has_program:
         raise invalid(f"{place(('acceptance', 'review'))}: it follows a program; use rubric.")
     if how.has_program and skill.acceptance.rubric and output_of(skill).type != "feedback":

@@ -54,7 +54,8 @@ def fix(
     if as_json:
         return print_json(plan)
     safe = [f"{e['path']}:{e['line']}: {e['old']} -> {e['new']}" for e in plan["edits"]]
-    safe += [f"{plan['notice']}: generate it"] * bool(plan["notice"])
+    if plan["notice"]:
+        safe.append(f"{plan['notice']}: generate it")
     done = "Corrected:" if apply else "Safe corrections, which --apply makes:"
     for title, lines in ((done, safe), ("For you to decide:", list(map(_line, plan["manual"])))):
         if lines:

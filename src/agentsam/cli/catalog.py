@@ -51,8 +51,10 @@ def show(
         say("It needs an agent." if shown["needsAgent"] else "It needs no model.")
     for item in shown.get("inputs", ()):
         default = "" if item["default"] is None else f", {item['default']} by default"
-        say(f"  {item['name']} ({item['type']}{', required' * item['required']}{default})")
-        say(f"      {item['description']}") if item["description"] else None
+        required = ", required" if item["required"] else ""
+        say(f"  {item['name']} ({item['type']}{required}{default})")
+        if item["description"]:
+            say(f"      {item['description']}")
     for name, text in shown["files"].items():
         say(f"\n--- {name}\n{text.rstrip()}")
     return None

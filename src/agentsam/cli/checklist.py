@@ -25,7 +25,7 @@ def checklist(state: Wire) -> dict[str, str]:
     lines = {}
     for key, node in state["nodes"].items():
         depths[key] = depths[node.get("parent")] + 1
-        notes = [f"revision {node['revision']}"] * bool(node["revision"])
+        notes = [f"revision {node['revision']}"] if node["revision"] else []
         notes += [_NOTES[node["status"]]] if node["status"] in _NOTES else []
         said = f" ({', '.join(notes)})" if notes else ""
         if node["status"] == "failed" and "error" in node and key not in parents:

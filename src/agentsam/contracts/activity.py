@@ -6,12 +6,28 @@ from agentsam.contracts.records import Event
 from agentsam.contracts.values import iso_time
 
 PHASES = (
-    *("boot", "observe", "context", "plan", "execute"),
-    *("verify", "compact", "waiting", "recover", "complete"),
+    "boot",
+    "observe",
+    "context",
+    "plan",
+    "execute",
+    "verify",
+    "compact",
+    "waiting",
+    "recover",
+    "complete",
 )
 _SAME_NAME = (
-    *("step.started", "step.progress", "step.completed", "decision.made", "tool.started"),
-    *("tool.completed", "artifact.created", "file.changed", "approval.required", "input.required"),
+    "step.started",
+    "step.progress",
+    "step.completed",
+    "decision.made",
+    "tool.started",
+    "tool.completed",
+    "artifact.created",
+    "file.changed",
+    "approval.required",
+    "input.required",
 )
 _EVENT_AND_PHASE = {
     "run.created": ("phase.changed", "boot"),

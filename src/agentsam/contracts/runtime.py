@@ -38,8 +38,15 @@ AuthMode = Literal["connection_token", "platform_bridge", "bridge_key", "service
 
 _READINESS: tuple[Status, ...] = get_args(Usable)
 _EXACT = (
-    *("provider", "substrate", "provider_product", "lifecycle", "runtime_adapter"),
-    *("architecture", "os", "transport", "auth_mode"),
+    "provider",
+    "substrate",
+    "provider_product",
+    "lifecycle",
+    "runtime_adapter",
+    "architecture",
+    "os",
+    "transport",
+    "auth_mode",
 )
 
 

@@ -34,7 +34,7 @@ def check(project: Project, policy: str) -> Wire:
             finding.model_copy(update={"id": f"{name}/{number}"})
             for number, finding in enumerate(findings_in(found), 1)
         ],
-        recommended_actions=["agentsam brand fix"] * bool(scan.mended),
+        recommended_actions=["agentsam brand fix"] if scan.mended else [],
         created_at=iso_time(int(time.time() * 1000)),
     )
     return feedback.to_wire() | scan.report.facts
@@ -105,8 +105,8 @@ def init(project: Project, name: str | None = None) -> list[str]:
     files = {
         f"brand/{path}": text for path, text in policies.starter(name or project.root.name).items()
     }
-    for path in (path for path in files if (project.root / path).exists()):
-        raise AgentsamError("already_exists", f"{path} exists already.")
+    if taken := [path for path in files if (project.root / path).exists()]:
+        raise AgentsamError("already_exists", f"{taken[0]} exists already.")
     for path, text in files.items():
         _write(project, path, text.encode())
     return list(files)

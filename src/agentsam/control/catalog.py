@@ -54,13 +54,13 @@ def new(
         files[manifest] = _with_version(files[manifest], entry.document.version + 1)
     elif kind not in scaffold.KINDS:
         raise invalid("A baseline comes from a run: agentsam feedback promote --baseline RUN_ID.")
-    elif not re.fullmatch(rf"[a-z0-9][a-z0-9{'.' * (kind == 'rubric')}-]{{0,39}}", name):
+    elif not re.fullmatch(rf"[a-z0-9][a-z0-9{'.' if kind == 'rubric' else ''}-]{{0,39}}", name):
         raise invalid(f"An id is up to 40 lower-case letters, digits and hyphens, not {name!r}.")
     else:
         files = scaffold.template(kind, name)
     places = {(into or project.root / FOLDER) / path: text for path, text in files.items()}
-    for place in (place for place in places if place.exists()):
-        raise AgentsamError("already_exists", f"{place} exists already.")
+    if taken := [place for place in places if place.exists()]:
+        raise AgentsamError("already_exists", f"{taken[0]} exists already.")
     try:
         for place, text in places.items():
             place.parent.mkdir(parents=True, exist_ok=True)

@@ -53,8 +53,8 @@ def start(app: App, path: Path, who: TaskRequest | None = None) -> str:
     if candidate.kind in ("fixture", "baseline"):
         raise invalid(f"A {candidate.kind} judges candidates, and is not promoted from a file.")
     before = validate(project)["problems"]
-    for problem in (p for p in validate(project, path)["problems"] if p not in before):
-        raise invalid(problem)
+    if problems := [p for p in validate(project, path)["problems"] if p not in before]:
+        raise invalid(problems[0])
     run_id = runs.new_run_id()
     snapshots = Snapshots(project, run_id)
     try:
@@ -208,7 +208,7 @@ def _case(
 
     budgets = {}
 
-    def order(side: str, recipe: Recipe | str) -> TaskInput | str:
+    def frozen_input(side: str, recipe: Recipe | str) -> TaskInput | str:
         if isinstance(recipe, str):
             return recipe
         task, root, agent = resolved(project, request, None, recipe)
@@ -217,7 +217,7 @@ def _case(
         budgets[side] = task.execution.budget
         return made.model_copy(update={"trial": True})
 
-    current, proposed = map(order, ("current", "candidate"), recipes)
+    current, proposed = map(frozen_input, ("current", "candidate"), recipes)
     return Case(
         name=trial.name,
         why=trial.why,
@@ -233,7 +233,7 @@ def _weakened(case: Case) -> list[str]:
     if isinstance(case.current, str) or isinstance(case.candidate, str):
         return []
     before, after = (
-        {c.id for node in order.root.walk() for c in node.criteria if c.required}
-        for order in (case.current, case.candidate)
+        {c.id for node in frozen_input.root.walk() for c in node.criteria if c.required}
+        for frozen_input in (case.current, case.candidate)
     )
     return [f"It no longer requires {name}." for name in sorted(before - after)]

@@ -47,7 +47,8 @@ def create(app: App, name: str, scopes: Iterable[str]) -> dict[str, Any]:
     if not re.fullmatch(r"[\w.@+-]{1,100}", name):
         raise invalid(f"A token's name is up to 100 letters, digits and ._@+-; {name!r} is not.")
     wanted = {"read", *(scope.strip().lower() for scope in scopes)}
-    for scope in wanted.difference(SCOPES):
+    if unknown := wanted.difference(SCOPES):
+        scope = min(unknown)
         hint = suggestion(scope, SCOPES) or f" Choose from {', '.join(SCOPES)}."
         raise invalid(f"There is no scope {scope!r}.{hint}")
     token, granted = new_token(), [scope for scope in SCOPES if scope in wanted]

@@ -1,4 +1,40 @@
-"""One lease on one run: holds its recorded steps, parks its waits, and suspends it."""
+"""One lease on one run: holds its recorded steps, parks its waits, and suspends it.
+
+Theory of operation
+-------------------
+
+A workflow is entered from the top each time that a worker claims its run. One such pass is an
+execution. It is given the run's step rows, and all that the workflow does goes the same way:
+
+    enter(name)      takes the name, and returns the row that an earlier pass left, if any
+    write(...)       with no row: one transaction that makes it, as done, failed or waiting
+    result(row)      returns or raises what the row holds, and first parks if it is waiting
+
+So a value always comes from its row, and the first pass sees exactly what a replay sees.
+
+Parking is a future that stays pending. Nothing is thrown through the workflow, so its `finally`
+blocks and its sibling tasks are undisturbed. A parked future has two ways on:
+
+- The wait is settled while we hold the run. The store marks the run as stirred, the worker calls
+  `refresh`, and the future gets its row.
+- All the run's tasks stand still, which loop.py notices. `waits.suspend` then gives up the lease,
+  unless its own transaction finds a parked wait settled. In that case it is the first way after
+  all. That check is why no wake-up is lost between looking and sleeping.
+
+An execution closes once, and the first of these decides its last write:
+
+    end(outcome)     the workflow returned or failed       endings.finish
+    hand_back()      the worker is stopping                claims.release
+    abandon()        it suspended, or the lease was lost   none
+
+The order is: close, cancel the run's tasks and wait for them, and only then the last write. So its
+commands are dead before it lets anyone else claim the run. Cancelled code may still run `finally`
+blocks, but `enter` and `write` now refuse it with another cancellation, so it can start no step.
+
+Every write carries the lease token, and the store refuses a stale one. Neither that nor a failure
+of the store is ever raised into the workflow, since code that caught it would record a decision
+made on something that a replay will not see.
+"""
 
 import asyncio
 import json

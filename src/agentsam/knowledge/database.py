@@ -131,7 +131,8 @@ class IndexDatabase(Sqlite):
         for token, documents in self.run(
             "SELECT term, json_group_array(doc) FROM postings WHERE term >= ? AND term <= ?"
             " GROUP BY term",
-            *(f"{term}.", f"{term}/"),
+            f"{term}.",
+            f"{term}/",
         ):
             yield int(token.rpartition(".")[2]), json.loads(documents)
 
@@ -176,7 +177,10 @@ class IndexDatabase(Sqlite):
         self.run(
             "INSERT INTO generations SELECT ?, ?, ?, ?, coalesce(max(turn), 0) + 1 FROM generations"
             " WHERE true ON CONFLICT DO UPDATE SET turn = excluded.turn",
-            *(head.generation, head.merkle_root, head.files, head.created_at),
+            head.generation,
+            head.merkle_root,
+            head.files,
+            head.created_at,
         )
         parts = map(json.dumps, (manifest[1:], skipped, manifest.paths))
         self.run("INSERT OR IGNORE INTO manifests VALUES (?, ?, ?, ?)", head.generation, *parts)

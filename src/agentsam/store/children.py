@@ -51,7 +51,9 @@ def lane_is_full(tx: Tx, parent: RunRow, new: NewRun) -> bool:
         tx.row(
             "SELECT 1 FROM runs WHERE parent_id = ? AND lane = ? AND completed_at IS NULL"
             " LIMIT 1 OFFSET ?",
-            *(parent.id, new.lane, new.lane_limit - 1),
+            parent.id,
+            new.lane,
+            new.lane_limit - 1,
         )
     )
 
@@ -95,7 +97,11 @@ def join(
     tx.run(
         "UPDATE steps SET children_left = ?, successes_left = ?, failures_left = ?"
         " WHERE run_id = ? AND name = ?",
-        *(len(children), successes or never, failures or never, run.id, name),
+        len(children),
+        successes or never,
+        failures or never,
+        run.id,
+        name,
     )
     for child in children:
         if not child.terminal:

@@ -73,7 +73,9 @@ def _await_attached(tx: Tx, run: RunRow, child_ids: list[str]) -> None:
     tx.run(
         "UPDATE steps SET children_left = ?, successes_left = ?, failures_left = ?"
         " WHERE run_id = ? AND name = ?",
-        *(*[len(child_ids)] * 3, run.id, _ATTACHED_JOIN),
+        *[len(child_ids)] * 3,
+        run.id,
+        _ATTACHED_JOIN,
     )
     for child_id in child_ids:
         tx.run("INSERT INTO joins VALUES (?, ?, ?)", child_id, run.id, _ATTACHED_JOIN)
@@ -115,7 +117,8 @@ def _admit_next(tx: Tx, parent_id: str, lane: str) -> None:
     held = tx.value(
         "SELECT id FROM runs WHERE parent_id = ? AND lane = ? AND completed_at IS NULL"
         " AND status = 'queued' AND queued_at IS NULL ORDER BY serial LIMIT 1",
-        *(parent_id, lane),
+        parent_id,
+        lane,
     )
     if held:
         runs.admit(tx, held)
@@ -128,7 +131,11 @@ def count_into_join(tx: Tx, run_id: str, name: str, ended: list[Status]) -> None
         "UPDATE steps SET children_left = children_left - ?, successes_left = successes_left - ?,"
         " failures_left = failures_left - ? WHERE run_id = ? AND name = ? AND state = 'waiting'"
         " RETURNING children_left, successes_left, failures_left",
-        *(len(ended), successes, len(ended) - successes, run_id, name),
+        len(ended),
+        successes,
+        len(ended) - successes,
+        run_id,
+        name,
     )
     if left is None or min(left) > 0:
         return

@@ -40,7 +40,14 @@ def append(
     packed = blobs.pack(tx, run_id, to_json(data, f"The event {type}")) if data else None
     tx.run(
         "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-        *(run_id, seq, type, _storable(label), step, status, tx.now, packed),
+        run_id,
+        seq,
+        type,
+        _storable(label),
+        step,
+        status,
+        tx.now,
+        packed,
     )
     tx.next_seqs[run_id] = seq + 1
     tx.appended.append((run_id, seq, type, label, step, status, data or {}, tx.now))
@@ -78,7 +85,12 @@ def store_artifact(tx: Tx, run_id: str, attachment: Attachment) -> str:
     tx.run(
         "INSERT INTO artifacts VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (run_id, name) DO UPDATE SET"
         " media_type = excluded.media_type, size = excluded.size, hash = excluded.hash",
-        *(run_id, name, media_type, len(content), digest, tx.now),
+        run_id,
+        name,
+        media_type,
+        len(content),
+        digest,
+        tx.now,
     )
     return digest
 
@@ -88,7 +100,9 @@ def events(tx: Tx, run_id: str, after: int = -1, limit: int | None = None) -> li
     rows = tx.rows(
         "SELECT seq, type, label, step, status, data, created_at FROM events"
         " WHERE run_id = ? AND seq > ? ORDER BY seq LIMIT ?",
-        *(run_id, after, 2**31 if limit is None else limit),
+        run_id,
+        after,
+        2**31 if limit is None else limit,
     )
     return [
         Event(run_id, seq, type, label, step, status, blobs.load(tx, data) or {}, at, parent_id)

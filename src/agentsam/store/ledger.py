@@ -16,7 +16,11 @@ def append(tx: Tx, entry: Entry) -> Entry:
     tx.run(
         "INSERT INTO ledger (id, kind, run_id, created_at, entry) VALUES (?, ?, ?, ?, ?)"
         " ON CONFLICT DO NOTHING",
-        *(entry["id"], entry["kind"], entry.get("runId"), tx.now, to_json(entry, "The entry")),
+        entry["id"],
+        entry["kind"],
+        entry.get("runId"),
+        tx.now,
+        to_json(entry, "The entry"),
     )
     return _select(tx, "id = ?", entry["id"])[0]
 

@@ -25,7 +25,11 @@ def on_prune(tx: Tx, lease: Lease, name: str, job: NewRun) -> StepRow:
     run = runs.fenced(tx, lease)
     tx.run(
         "INSERT INTO releases VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
-        *(run.origin_id, name, job.workflow, job.queue, job.input),
+        run.origin_id,
+        name,
+        job.workflow,
+        job.queue,
+        job.input,
     )
     return step_rows.settle(tx, run.id, name, "release", "null", Entry("cleanup.deferred", name))
 
@@ -38,7 +42,8 @@ def prune(tx: Tx, age_ms: int) -> Pruned:
         " AND id NOT IN (SELECT root_id FROM dead_letters JOIN runs ON runs.id = run_id)"
         " AND NOT EXISTS (SELECT 1 FROM runs WHERE root_id = root.id AND parent_id IS NOT NULL"
         " AND completed_at IS NULL) ORDER BY completed_at LIMIT ?",
-        *(tx.now - age_ms, _TREES_AT_ONCE),
+        tx.now - age_ms,
+        _TREES_AT_ONCE,
     )
     origins = {origin for root_id, _ in roots for origin in _delete_tree(tx, root_id)}
     releases = [job for origin in sorted(origins) for job in _release(tx, origin)]
@@ -47,7 +52,8 @@ def prune(tx: Tx, age_ms: int) -> Pruned:
     tx.run(
         "DELETE FROM signals WHERE run_id = '' AND created_at <= ? AND created_at < coalesce("
         "(SELECT created_at FROM runs ORDER BY serial LIMIT 1), ?)",
-        *(tx.now - age_ms, tx.now + 1),
+        tx.now - age_ms,
+        tx.now + 1,
     )
     root_ids = [root_id for root_id, workflow in roots if workflow != RECORD]
     record_id = _record(tx, root_ids, releases) if root_ids or releases else None

@@ -133,7 +133,12 @@ def _insert_like(tx: Tx, old: RunRow, parent: RunRow | None, budget: Budget | No
     deadline = deadline_at and (deadline_at - old.created_at) / 1000
     changes = {k: v for k, v in vars(budget).items() if v is not None} if budget else {}
     new = NewRun(
-        *(runs.new_run_id(), old.workflow, blobs.unpack(tx, input), old.queue, old.kind, old.name),
+        runs.new_run_id(),
+        old.workflow,
+        blobs.unpack(tx, input),
+        old.queue,
+        old.kind,
+        old.name,
         priority=priority,
         relationship=old.relationship if parent else None,
         lane=old.lane if parent else None,
@@ -164,7 +169,11 @@ def _copy_finished(tx: Tx, old: RunRow, parent: RunRow) -> str:
     tx.run(
         f"INSERT INTO runs (id, root_id, parent_id, depth, retry_of, {same})"
         f" SELECT ?, ?, ?, ?, id, {same} FROM runs WHERE id = ?",
-        *(new_id, parent.root_id, parent.id, parent.depth + 1, old.id),
+        new_id,
+        parent.root_id,
+        parent.id,
+        parent.depth + 1,
+        old.id,
     )
     new = runs.get(tx, new_id)
     new_ids = {
@@ -195,7 +204,8 @@ def _copy_history(
     tx.run(
         "INSERT INTO blob_refs SELECT ?, hash FROM blob_refs WHERE run_id = ?"
         " ON CONFLICT DO NOTHING",
-        *(new_id, old_id),
+        new_id,
+        old_id,
     )
     places = {}
     for seq, event in enumerate(events, journal.next_seq(tx, new_id)):
@@ -208,7 +218,9 @@ def _copy_history(
             tx.run(
                 "INSERT INTO artifacts SELECT ?, name, media_type, size, hash, created_at"
                 " FROM artifacts WHERE run_id = ? AND name = ? ON CONFLICT DO NOTHING",
-                *(new_id, old_id, event["label"]),
+                new_id,
+                old_id,
+                event["label"],
             )
         copied = event | {"seq": seq}
         tx.run("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)", new_id, *copied.values())
@@ -221,7 +233,11 @@ def _copy_history(
         tx.run(
             f"INSERT INTO steps (run_id, settled_seq, value, {_COPIED_STEP})"
             f" SELECT ?, ?, ?, {_COPIED_STEP} FROM steps WHERE run_id = ? AND name = ?",
-            *(new_id, places[row.settled_seq], value, old_id, row.name),
+            new_id,
+            places[row.settled_seq],
+            value,
+            old_id,
+            row.name,
         )
         if row.kind in ("join", "cancel"):
             where = "WHERE run_id = ? AND name = ?"

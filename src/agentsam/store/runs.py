@@ -146,7 +146,8 @@ def existing(tx: Tx, new: NewRun) -> str | None:
     if key:
         return tx.value(  # type: ignore[no-any-return]
             "SELECT id FROM runs WHERE queue = ? AND dedupe_key = ? AND completed_at IS NULL",
-            *(new.queue, key),
+            new.queue,
+            key,
         )
     return None
 
@@ -167,16 +168,27 @@ def insert(tx: Tx, new: NewRun, parent: RunRow | None = None, *, held: bool = Fa
         " parent_id, depth, relationship, lane, lane_limit, dedupe_key, budget, queued_at,"
         " deadline_at, created_at, updated_at, metadata, input, needs, cargo, worktree) VALUES"
         " (?, 'queued', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        *(new.id, new.kind, new.workflow, new.name, new.queue, new.priority),
+        new.id,
+        new.kind,
+        new.workflow,
+        new.name,
+        new.queue,
+        new.priority,
         new.origin_id or new.id,
         *((parent.root_id, parent.id, parent.depth + 1) if parent else (new.id, None, 0)),
-        *(new.relationship, new.lane, new.lane_limit, _dedupe_key(tx, new)),
+        new.relationship,
+        new.lane,
+        new.lane_limit,
+        _dedupe_key(tx, new),
         to_json(limits) if limits else None,
         None if held else tx.now,
         None if deadline is None else tx.now + milliseconds(deadline),
-        *(tx.now, tx.now, to_json(new.metadata, "The metadata") if new.metadata else None),
+        tx.now,
+        tx.now,
+        to_json(new.metadata, "The metadata") if new.metadata else None,
         blobs.pack(tx, new.id, new.input),
-        *(heir_of.needs, heir_of.cargo),
+        heir_of.needs,
+        heir_of.cargo,
         parent.worktree if parent else new.worktree or tx.worktree,
     )
     tx.next_seqs[new.id] = 0
@@ -204,7 +216,8 @@ def move(tx: Tx, run: RunRow, status: Status) -> None:
         status.value,
         tx.now if status == Status.QUEUED else None,
         tx.now if status in TERMINAL else None,
-        *(tx.now, run.id),
+        tx.now,
+        run.id,
     )
     if status == Status.QUEUED:
         outbox.post(tx, run.id, tx.now)

@@ -67,7 +67,16 @@ def leave_waiting(
     tx.run(
         "INSERT INTO steps (run_id, name, kind, state, attempt, key, wait_id, reason, wake_at,"
         " created_at, request) VALUES (?, ?, ?, 'waiting', ?, ?, ?, ?, ?, ?, ?)",
-        *(run_id, name, kind, attempt, key, wait_id, reason.value, wake_at, tx.now, packed),
+        run_id,
+        name,
+        kind,
+        attempt,
+        key,
+        wait_id,
+        reason.value,
+        wake_at,
+        tx.now,
+        packed,
     )
     if wake_at is not None:
         tx.topics.add("work")
@@ -88,7 +97,13 @@ def settle(
         " VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (run_id, name) DO UPDATE SET"
         " state = excluded.state, settled_seq = excluded.settled_seq, value = excluded.value,"
         " wake_at = NULL",
-        *(run_id, name, kind, state, seq, tx.now, blobs.pack(tx, run_id, outcome)),
+        run_id,
+        name,
+        kind,
+        state,
+        seq,
+        tx.now,
+        blobs.pack(tx, run_id, outcome),
     )
     return StepRow(name, kind, state, settled_seq=seq, value=outcome)
 

@@ -64,7 +64,9 @@ def _mark_started(tx: Tx, run: RunRow, attempt: Attempt) -> None:
     tx.run(
         "INSERT INTO steps (run_id, name, kind, state, created_at) VALUES (?, ?, 'step',"
         " 'started', ?) ON CONFLICT (run_id, name) DO UPDATE SET state = 'started'",
-        *(run.id, attempt.name, tx.now),
+        run.id,
+        attempt.name,
+        tx.now,
     )
 
 

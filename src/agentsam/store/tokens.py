@@ -9,7 +9,10 @@ from agentsam.store.database import Tx
 def add(tx: Tx, digest: str, name: str, scopes: list[str]) -> None:
     if not tx.row(
         "INSERT INTO tokens VALUES (?, ?, ?, ?, NULL) ON CONFLICT DO NOTHING RETURNING hash",
-        *(digest, name, " ".join(scopes), tx.now),
+        digest,
+        name,
+        " ".join(scopes),
+        tx.now,
     ):
         raise AgentsamError("already_exists", f"A token named {name!r} exists; revoke it first.")
 
@@ -31,7 +34,8 @@ def find(tx: Tx, digest: str) -> tuple[str, list[str]] | None:
 def revoke(tx: Tx, name: str) -> None:
     if not tx.row(
         "UPDATE tokens SET revoked_at = ? WHERE name = ? AND revoked_at IS NULL RETURNING hash",
-        *(tx.now, name),
+        tx.now,
+        name,
     ):
         hint = suggestion(name, tx.column("SELECT name FROM tokens WHERE revoked_at IS NULL"))
         raise AgentsamError("token_not_found", f"No token named {name!r} is in use.{hint}")

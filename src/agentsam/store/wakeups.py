@@ -1,4 +1,4 @@
-"""A listener that another thread of this process rings."""
+"""A listener that another thread of this process wakes."""
 
 import contextlib
 import socket
@@ -18,7 +18,7 @@ class ThreadWakeup(Listener):
         self._among = among
         among.add(self)
 
-    def ring(self) -> None:
+    def wake(self) -> None:
         with self._lock, contextlib.suppress(OSError):  # it is ringing already, or closed
             self._writer.send(b"!")
 

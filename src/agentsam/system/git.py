@@ -18,9 +18,12 @@ REPOSITORY_VARIABLES = (
     "GIT_PREFIX",
 )
 _ALWAYS = (
-    *("-c", f"core.hooksPath={os.devnull}"),
-    *("-c", "core.fsmonitor=false"),
-    *("-c", "core.splitIndex=false"),  # or a temporary index would leave files in .git
+    "-c",
+    f"core.hooksPath={os.devnull}",
+    "-c",
+    "core.fsmonitor=false",
+    "-c",
+    "core.splitIndex=false",  # or a temporary index would leave files in .git
 )
 
 

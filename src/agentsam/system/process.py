@@ -66,7 +66,12 @@ async def supervised(
     theirs, ours = os.pipe()
     try:
         process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-I", "-S", str(SUPERVISOR), str(theirs), *argv),
+            sys.executable,
+            "-I",
+            "-S",
+            str(SUPERVISOR),
+            str(theirs),
+            *argv,
             cwd=cwd,
             env=env,
             stdin=asyncio.subprocess.PIPE,

@@ -29,7 +29,8 @@ def render(policy: Policy) -> str:
         lines += ["## Third-party material", ""]
         for record in records:
             lines.append(f"- {record.name}, from {record.source}, under {record.license}.")
-            lines += [f"  {record.attribution}"] * bool(record.attribution)
+            if record.attribution:
+                lines.append(f"  {record.attribution}")
         lines.append("")
     body = "\n".join([*lines, DISCLAIMER, ""])
     return f"{_MARKER.format(_digest(body))}\n{body}"

@@ -79,7 +79,8 @@ def _valid(scan: Scan, given: str, path: str, text: str, start: int) -> str | No
     if written and (written == given or written.lower() != given.lower()):
         return written
     meant = written or licences.recognised(given)
-    message = f"{given!r:.100} is not an SPDX expression{f'; write {meant}' * bool(meant)}."
+    advice = f"; write {meant}" if meant else ""
+    message = f"{given!r:.100} is not an SPDX expression{advice}."
     line = line_at(text, start) if start >= 0 else line_of(text, given)
     scan.report.add(
         "licensing", "warning" if meant else "error", "license.invalid", message, path, line
@@ -107,7 +108,7 @@ def check_provenance(scan: Scan) -> None:
     ]
     for _, group in groupby(map(str, unrecorded), key=lambda path: path.rpartition("/")[0]):
         first, *others = group
-        more = f", like {len(others)} more files beside it" * bool(others)
+        more = f", like {len(others)} more files beside it" if others else ""
         message = f"This is third-party material with no provenance record{more}."
         report.add("provenance", "error", "provenance.unrecorded", message, first)
     for record in rules.records:

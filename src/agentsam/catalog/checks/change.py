@@ -40,7 +40,7 @@ def examine(check: Check) -> None:
     report.examined["clean"] = (
         f"Read {sum(map(len, added.values()))} new lines in {len(added)} files"
     )
-    cut = f"\n[cut at {MAX_BOUND_BYTES:,} bytes]" * (len(diff) > MAX_BOUND_BYTES)
+    cut = f"\n[cut at {MAX_BOUND_BYTES:,} bytes]" if len(diff) > MAX_BOUND_BYTES else ""
     report.facts["diff"] = redact(diff[:MAX_BOUND_BYTES]) + cut
 
 

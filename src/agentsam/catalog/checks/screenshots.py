@@ -67,7 +67,7 @@ async def examine(check: Check) -> None:
                 "SERVE": serve or "",
                 "OUT": "{exchange}",
             }
-            env |= {"SIZES": " ".join(sizes), "OPTION": "--no-sandbox" * site.is_isolated}
+            env |= {"SIZES": " ".join(sizes), "OPTION": "--no-sandbox" if site.is_isolated else ""}
             names = [f"{size}.png" for size in sizes]
             ran = await workspace.run(_SCRIPT, env=env, collect=names, timeout=_SECONDS)
         if ran.exit_code == _NO_BROWSER:

@@ -56,8 +56,8 @@ class Broker:
         if tx.posted:
             self._posted.set()
         if "work" in tx.topics:
-            for bell in self._wakeups.copy():
-                bell.ring()
+            for listener in self._wakeups.copy():
+                listener.wake()
 
     def _send(self) -> None:
         failures = _Failures(self._transport, "send to")
@@ -131,7 +131,7 @@ class _Receiver(ThreadWakeup):
             self._closing.wait(0.05)
         elif deliveries := self._transport.pull():
             self._unsettled.append((time.monotonic(), deliveries))
-            self.ring()
+            self.wake()
 
     def _settle(self, pulled_before: float) -> None:
         """A message goes back for as long as its run is due, so that some other worker gets it."""

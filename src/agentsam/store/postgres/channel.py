@@ -29,7 +29,7 @@ class Channel:
         return ThreadWakeup(self._wakeups)
 
     def close(self) -> None:
-        self._closing.ring()
+        self._closing.wake()
 
     def _relay(self) -> None:
         with contextlib.closing(self._closing):
@@ -48,9 +48,9 @@ class Channel:
             poll.register(self._closing, select.POLLIN)
             poll.register(connection, select.POLLIN)
             while True:
-                # The first ring stands for whatever was missed while nobody listened.
-                for bell in self._wakeups.copy():
-                    bell.ring()
+                # The first wake-up stands for whatever was missed while nobody listened.
+                for listener in self._wakeups.copy():
+                    listener.wake()
                 if self._closing.fileno() in dict(poll.poll()):
                     return
                 connection.pgconn.consume_input()

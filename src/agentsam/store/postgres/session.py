@@ -1,4 +1,4 @@
-"""One connection in pipeline mode: statements are queued, and travel together when one is needed.
+"""One connection in pipeline mode: statements are queued, and sent together when one is needed.
 
 A transition is a dozen small statements. Through psycopg's cursors each costs a round trip and
 more client time than the server spends on it, so this uses psycopg's wrapper of libpq directly.

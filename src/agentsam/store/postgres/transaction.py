@@ -51,7 +51,7 @@ class PostgresTx(Tx):
         return self._receive()[-1]
 
     def run(self, sql: str, *parameters: Any) -> None:
-        """Only queued. It travels with the next statement whose answer is needed."""
+        """Only queued. It is sent with the next statement whose answer is needed."""
         self._before_write()
         self._session.send(sql, parameters)
 

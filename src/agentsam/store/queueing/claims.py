@@ -114,7 +114,10 @@ def _claim_from(tx: Tx, worker: Claimant, queue: str, slots: int, result: Tick) 
             f"{COLUMNS}, input",
             "WHERE queued_at IS NOT NULL AND queue = ?"
             f" AND {condition}{skip} ORDER BY priority DESC, queued_at, serial LIMIT ?",
-            *(queue, *parameters, *full, wanted),
+            queue,
+            *parameters,
+            *full,
+            wanted,
         )
         found = [(RunRow._make(columns), packed_input) for *columns, packed_input in rows]
         if admitted := [pair for pair in found if limiter.admits(pair[0])]:
@@ -146,7 +149,8 @@ def _allowance(tx: Tx, queue: str, policy: QueuePolicy, result: Tick) -> int:
     if policy.batch_size is not None:
         waiting = tx.column(
             "SELECT queued_at FROM runs WHERE queued_at IS NOT NULL AND queue = ? LIMIT ?",
-            *(queue, policy.batch_size),
+            queue,
+            policy.batch_size,
         )
         released_at = min(waiting, default=tx.now) + milliseconds(policy.batch_wait)
         if len(waiting) < policy.batch_size and released_at > tx.now:

@@ -39,7 +39,8 @@ def take(tx: Tx, limit: int) -> list[Unsent]:
         tx.skipping_locked(
             "SELECT id, run_id, due_at FROM outbox WHERE send_at <= ? ORDER BY send_at LIMIT ?"
         ),
-        *(tx.now, limit),
+        tx.now,
+        limit,
     )
     taken = [Unsent(id, Notice(run_id, at), max(0, at - tx.now)) for id, run_id, at in rows]
     _send_at(tx, taken, tx.now + SENDING_MS)
@@ -83,6 +84,7 @@ def _still_holds(tx: Tx, notice: Notice) -> bool:
         tx.row(
             "SELECT 1 FROM runs WHERE id = ? AND queued_at = ?"
             " UNION ALL SELECT 1 FROM steps WHERE run_id = ? AND wake_at = ?",
-            *(*notice, *notice),
+            *notice,
+            *notice,
         )
     )

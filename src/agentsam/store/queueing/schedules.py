@@ -66,13 +66,18 @@ def fire_due(tx: Tx) -> None:
             due = _tick(schedule, due)
         tx.run(
             "UPDATE schedules SET next_at = ?, last_run_id = ? WHERE name = ?",
-            *(due, run_id, schedule.name),
+            due,
+            run_id,
+            schedule.name,
         )
 
 
 def _run_for(schedule: Schedule, due: int) -> NewRun:
     return NewRun(
-        *(runs.new_run_id(), schedule.workflow, schedule.input, schedule.queue),
+        runs.new_run_id(),
+        schedule.workflow,
+        schedule.input,
+        schedule.queue,
         dedupe_key=schedule.dedupe_key,
         metadata={"schedule": schedule.name, "scheduledFor": iso_time(due)},
     )

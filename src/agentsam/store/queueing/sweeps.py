@@ -29,7 +29,8 @@ def sweep(tx: Tx) -> None:
     for run_id in tx.column(
         "SELECT id FROM runs WHERE deadline_at <= ? AND completed_at IS NULL"
         " ORDER BY deadline_at LIMIT ?",
-        *(tx.now, _BATCH),
+        tx.now,
+        _BATCH,
     ):
         if tx.try_lock_tree(run_id):
             _pass_deadline(tx, run_id)

@@ -13,7 +13,8 @@ def breaker_blocks_until(tx: Tx, name: str) -> int | None:
     # The probe's turn runs out too, so one that dies cannot hold the breaker for ever.
     tx.run(
         "UPDATE breakers SET state = 'half_open', retry_at = ? WHERE name = ?",
-        *(tx.now + milliseconds(tx.policies.breakers.cooldown), name),
+        tx.now + milliseconds(tx.policies.breakers.cooldown),
+        name,
     )
     return None
 
@@ -27,7 +28,9 @@ def report_call(tx: Tx, name: str, *, healthy: bool) -> bool:
     tx.run(
         "INSERT INTO breakers VALUES (?, ?, ?, ?) ON CONFLICT (name) DO UPDATE SET"
         " state = excluded.state, failures = excluded.failures, retry_at = excluded.retry_at",
-        *(name, "open" if is_open else "closed", failures),
+        name,
+        "open" if is_open else "closed",
+        failures,
         tx.now + milliseconds(tx.policies.breakers.cooldown) if is_open else None,
     )
     return bool(is_open and before[0] != "open")

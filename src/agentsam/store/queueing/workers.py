@@ -19,7 +19,9 @@ def beat(database: Database, worker: Claimant) -> None:
 def _renew(tx: Tx, worker: Claimant, run_id: str) -> None:
     tx.run(
         "UPDATE runs SET lease_expires_at = ? WHERE id = ? AND lease_owner = ?",
-        *(tx.now + worker.lease_ms, run_id, worker.id),
+        tx.now + worker.lease_ms,
+        run_id,
+        worker.id,
     )
 
 
@@ -28,7 +30,8 @@ def heartbeat(tx: Tx, worker: Claimant) -> list[str]:
     expires_at = tx.now + worker.lease_ms
     tx.run(
         f"UPDATE runs SET lease_expires_at = ? WHERE id IN ({tx.skipping_locked(_HELD)})",
-        *(expires_at, worker.id),
+        expires_at,
+        worker.id,
     )
     profile = {
         "workflows": worker.workflows,
@@ -40,7 +43,9 @@ def heartbeat(tx: Tx, worker: Claimant) -> list[str]:
     tx.run(
         "INSERT INTO workers VALUES (?, ?, ?)"
         " ON CONFLICT (id) DO UPDATE SET expires_at = excluded.expires_at",
-        *(worker.id, expires_at, to_json(profile)),
+        worker.id,
+        expires_at,
+        to_json(profile),
     )
     return tx.column(f"{_HELD} AND lease_expires_at < ?", worker.id, expires_at)
 
@@ -68,7 +73,8 @@ def has_work(tx: Tx, worker: Claimant, until: int, paused: dict[str, int]) -> bo
                 # The expiry of a wait for someone else is no reason to stay.
                 "steps JOIN runs ON runs.id = run_id WHERE wake_at <= ? AND"
                 " (wake_at <= ? OR reason IN ('scheduled', 'retry', 'rate_limit'))",
-                *(max(until, tx.now), tx.now),
+                max(until, tx.now),
+                tx.now,
             ),
         )
     )

@@ -32,7 +32,15 @@ def _info(tx: Tx, row: Row) -> RunInfo:
     run_id, workflow, kind, name, status, queue, parent_id, root_id, relationship, *rest = row
     metadata, usage, error, *times = rest
     return RunInfo(
-        *(run_id, workflow, kind, name, Status(status), queue, parent_id, root_id, relationship),
+        run_id,
+        workflow,
+        kind,
+        name,
+        Status(status),
+        queue,
+        parent_id,
+        root_id,
+        relationship,
         json.loads(metadata or "{}"),
         budgets.parse_usage(usage),
         _error(error),
@@ -72,7 +80,8 @@ def resolve_id(tx: Tx, prefix: str) -> str:
             for start in (prefix, _ID_PREFIX + prefix)
             for run_id in tx.column(
                 f"SELECT id FROM runs WHERE id >= ? AND id < ? AND {among} LIMIT 6",
-                *(start, start + "\x7f"),
+                start,
+                start + "\x7f",
             )
         }
         if len(matches) > 1:
@@ -164,7 +173,11 @@ def is_active(tx: Tx, run_id: str, patience_ms: int) -> bool:
             " AND (queued_at IS NOT NULL OR lease_expires_at IS NOT NULL OR deadline_at <= ?"
             " OR EXISTS (SELECT 1 FROM steps WHERE run_id = runs.id AND (wake_at <= ?"
             " OR (wake_at <= ? AND reason IN ('scheduled', 'retry', 'rate_limit'))))) LIMIT 1",
-            *(root_id, root_id, tx.now, tx.now, (moved_at or 0) + patience_ms),
+            root_id,
+            root_id,
+            tx.now,
+            tx.now,
+            (moved_at or 0) + patience_ms,
         )
     )
 
@@ -176,7 +189,11 @@ def is_unattended(tx: Tx, run_id: str) -> bool:
         " WHERE (id = ? OR (root_id = ? AND parent_id IS NOT NULL)) AND completed_at IS NULL"
         " AND (queued_at IS NOT NULL OR lease_expires_at <= ? OR deadline_at <= ?"
         " OR EXISTS (SELECT 1 FROM steps WHERE run_id = runs.id AND wake_at <= ?))",
-        *(root_id := runs.get(tx, run_id).root_id, root_id, tx.now, tx.now, tx.now),
+        root_id := runs.get(tx, run_id).root_id,
+        root_id,
+        tx.now,
+        tx.now,
+        tx.now,
     )
     alive = [w for w in workers.alive(tx) if w["rootRunId"] in (None, root_id)]
     return any(

@@ -40,7 +40,8 @@ def open_ones(tx: Tx, limit: int) -> list[Question]:
     rows = tx.rows(
         f"{_SELECT} WHERE {_OPEN} AND (wake_at IS NULL OR wake_at > ?)"
         " ORDER BY steps.created_at, serial LIMIT ?",
-        *(tx.now, limit),
+        tx.now,
+        limit,
     )
     return [_question(tx, row) for row in rows]
 

@@ -15,6 +15,7 @@ def stay_before(tx: Tx, run_id: str, seq: int) -> Stay | None:
     row = tx.row(
         "SELECT status, created_at FROM events WHERE run_id = ? AND seq < ?"
         " AND status IS NOT NULL ORDER BY seq DESC LIMIT 1",
-        *(run_id, seq),
+        run_id,
+        seq,
     )
     return Stay._make(row) if row else None

@@ -78,7 +78,7 @@ class SqliteDatabase(Database):
                     del tx.appended[journalled:]
                     tx.next_seqs.clear()
                 tx.run("RELEASE transition")
-        self._wakeups.ring(tx.topics)
+        self._wakeups.wake(tx.topics)
         for observer in self.observers:
             observer(tx)
         return outcomes

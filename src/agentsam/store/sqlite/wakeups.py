@@ -1,6 +1,6 @@
 """Wakes the other processes that use one SQLite file, by an empty datagram on loopback.
 
-A listener leaves an empty file named TOPIC-PID-PORT beside the database. A ring is only a hint:
+A listener leaves an empty file named TOPIC-PID-PORT beside the database. A wake-up is only a hint:
 listeners also look by themselves now and then, so every failure here is ignored.
 """
 
@@ -26,7 +26,7 @@ class ProcessWakeups:
         self._folder = folder
         self._sender = _datagram_socket()
 
-    def ring(self, topics: Set[Topic]) -> None:
+    def wake(self, topics: Set[Topic]) -> None:
         if not topics:
             return
         with contextlib.suppress(OSError):

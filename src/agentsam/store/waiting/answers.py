@@ -60,7 +60,8 @@ def _pick(tx: Tx, run_id: str, kind: str, wait: str | None) -> _Question:
             " SELECT runs.id FROM runs JOIN tree ON runs.parent_id = tree.id)"
             " SELECT run_id, name, wait_id, state, wake_at, value FROM steps"
             " WHERE run_id IN (SELECT id FROM tree) AND kind = ? ORDER BY created_at, name",
-            *(run.id, kind),
+            run.id,
+            kind,
         )
     ]
     meant = [q for q in asked if wait in (None, q.name, q.wait_id)]

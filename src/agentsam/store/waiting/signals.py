@@ -48,7 +48,8 @@ def offer(tx: Tx, run: RunRow, key: str) -> None:
         "SELECT run_id FROM runs JOIN steps ON run_id = runs.id WHERE root_id = ?"
         " AND parent_id IS NOT NULL AND completed_at IS NULL AND key || '' = ?"
         " AND state = 'waiting' ORDER BY steps.created_at, serial",
-        *(run.id, key),
+        run.id,
+        key,
     )
     for taker in (run, *(runs.get(tx, run_id) for run_id in dict.fromkeys(below))):
         waits.fire_due(tx, taker.id)  # a wait that ran out with no worker alive must not get it
@@ -74,7 +75,11 @@ def _store(tx: Tx, run_id: str, key: str, payload: str, dedupe_key: str | None) 
         tx.row(
             "INSERT INTO signals (run_id, key, dedupe_key, created_at, payload)"
             " VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING id",
-            *(run_id, key, dedupe_key, tx.now, payload),
+            run_id,
+            key,
+            dedupe_key,
+            tx.now,
+            payload,
         )
     )
 
@@ -84,7 +89,8 @@ def _deliver(tx: Tx, run: RunRow, key: str) -> None:
     for name, request in tx.rows(
         "SELECT name, request FROM steps WHERE run_id = ? AND key = ? AND kind = 'event'"
         " AND state = 'waiting' ORDER BY created_at, name",
-        *(run.id, key),
+        run.id,
+        key,
     ):
         found = [_oldest_free(tx, run, key)]
         if run.parent_id and "fromRoot" in json.loads(request):
@@ -92,7 +98,9 @@ def _deliver(tx: Tx, run: RunRow, key: str) -> None:
         if signal := min(filter(None, found), default=None):
             tx.run(
                 "UPDATE steps SET signal_id = ? WHERE run_id = ? AND name = ?",
-                *(signal[0], run.id, name),
+                signal[0],
+                run.id,
+                name,
             )
             step_rows.resolve(tx, run.id, name, "event", signal[1], Entry("event.delivered", key))
 
@@ -106,6 +114,12 @@ def _oldest_free(tx: Tx, run: RunRow, key: str, *, published: bool = True) -> Ro
         " AND (run_id = '' OR id NOT IN (SELECT signal_id FROM runs JOIN steps"
         " ON steps.run_id = runs.id WHERE root_id = ? AND parent_id IS NOT NULL"
         " AND signal_id IS NOT NULL)) ORDER BY id LIMIT 1",
-        *(run.origin_id, _EVERYONE if published else run.origin_id, key),
-        *(run.origin_id, run.origin_id, run.created_at, run.id, run.id),
+        run.origin_id,
+        _EVERYONE if published else run.origin_id,
+        key,
+        run.origin_id,
+        run.origin_id,
+        run.created_at,
+        run.id,
+        run.id,
     )

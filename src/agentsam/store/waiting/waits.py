@@ -109,12 +109,14 @@ def fire_due(tx: Tx, run_id: str) -> None:
     tx.lock_tree(run_id)
     for name, kind in tx.rows(
         "SELECT name, kind FROM steps WHERE run_id = ? AND wake_at <= ? ORDER BY wake_at",
-        *(run_id, tx.now),
+        run_id,
+        tx.now,
     ):
         if kind in ("step", "alarm"):
             tx.run(
                 "UPDATE steps SET state = 'ready', wake_at = NULL WHERE run_id = ? AND name = ?",
-                *(run_id, name),
+                run_id,
+                name,
             )
             runs.wake(tx, run_id, name)
         elif kind in ("timer", "rate_limit"):

@@ -199,9 +199,9 @@ def action_node(action: Action, task: Task, prefix: str = "") -> Node:
     )
     if action.wait_for:
         waiting = Execution(wait=Wait(event=action.wait_for))
-        steps = [work.model_copy(update={"id": f"{work.id}-do"})] * bool(
-            action.command or action.objective
-        )
+        steps = []
+        if action.command or action.objective:
+            steps.append(work.model_copy(update={"id": f"{work.id}-do"}))
         steps.append(
             Node(id=f"{work.id}-wait", objective=f"Wait for {action.wait_for}", execution=waiting)
         )

@@ -56,7 +56,8 @@ class Report:
         listed = []
         for finding in sorted(self.findings, key=lambda f: _ORDER.index(f["severity"])):
             counts[finding["category"]] += 1
-            listed += [finding] * (counts[finding["category"]] <= MAX_FINDINGS_OF_A_KIND)
+            if counts[finding["category"]] <= MAX_FINDINGS_OF_A_KIND:
+                listed.append(finding)
         listed += [
             {
                 "severity": "info",
