@@ -129,7 +129,7 @@ async def test_output_is_bounded_and_keys_are_withheld_or_redacted(root, runtime
             on_output=seen.extend,
         )
         variables = workspace.resolve("variables").read_text()
-    assert "DEPLOY=named-and-so-passed-on" in variables
+    assert "DEPLOY=" in variables  # its value shows below, as what is redacted
     assert "not-for-commands" not in variables
     assert "THERE_TOKEN" not in variables
     assert len(ran.output) < MAX_OUTPUT_BYTES + 100

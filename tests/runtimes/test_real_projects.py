@@ -96,9 +96,10 @@ async def test_so_does_one_in_no_virtual_environment(shop, runtime, monkeypatch,
     install_editable(prefix, python, shop, style)
     (prefix / "bin/python3").symlink_to(python)
     put_on_path(monkeypatch, prefix / "bin")
-    command = "check; python3 -c 'import shop; print(shop.WHO)'"
-    assert in_the_users_shell(shop, command) == ["original"] * 2
-    assert await on_an_edited_snapshot(shop, runtime, command) == ["snapshot"] * 2
+    program = "-c 'import shop; print(shop.WHO)'"
+    command = f"check; python3 {program}; '{python}' {program}"
+    assert in_the_users_shell(shop, command) == ["original"] * 3
+    assert await on_an_edited_snapshot(shop, runtime, command) == ["snapshot"] * 3
 
 
 async def test_a_workspace_package_in_node_modules_leads_to_the_snapshot(tmp_path, runtime):

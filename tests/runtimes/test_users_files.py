@@ -3,7 +3,9 @@
 import pytest
 
 from agentsam.runtimes.environments import copying
-from tests.runtimes.sample import only, output_of, workspace_on
+from agentsam.runtimes.workspace import Workspace
+from agentsam.trees.snapshots import Snapshots
+from tests.runtimes.sample import only, output_of, site_of, workspace_on
 from tests.support import write_files
 
 pytestmark = pytest.mark.anyio
@@ -30,6 +32,25 @@ async def test_a_large_ignored_folder_cannot_be_emptied_or_rewritten(
         "expected": "42\n",
         "table": "rows\n",
     }
+
+
+@only("local", "sandbox", pytest.param("srt", marks=pytest.mark.slow))
+async def test_nor_can_what_a_link_in_the_tree_leads_to(root, runtime, tmp_path):
+    write_files(tmp_path, {"disk/table": "rows\n"})
+    (root / "data").symlink_to(tmp_path / "disk")
+    (root / "inner").symlink_to(root / "sub")
+    project, site = site_of(root, runtime)
+    edited = Snapshots(project, "run").with_files(site.start.tree, {"a.txt": b"edited"})
+    async with Workspace(project, site) as workspace:
+        assert await output_of(workspace, "cat inner/b.txt") == "two"
+        if runtime != "sandbox":
+            assert await output_of(workspace, "cat data/table") == "rows"
+        assert await workspace.snapshot() == site.start.tree
+        await workspace.restore(edited)
+        await workspace.run("rm -f data/* inner/*")
+        changes = Snapshots(project, "run").changes(edited, await workspace.snapshot())
+    assert [change.path for change in changes] == ["sub/b.txt"]
+    assert (tmp_path / "disk/table").exists() and (root / "sub/b.txt").exists()
 
 
 @only("local")

@@ -15,7 +15,7 @@ from agentsam.contracts.errors import AgentsamError
 from agentsam.system.git import join_paths, split_paths
 from agentsam.system.project import Project
 from agentsam.trees.history import Repository
-from agentsam.trees.objects import EMPTY_TREE, FILE, Objects, write_blobs
+from agentsam.trees.objects import EMPTY_TREE, FILE, LINK, Objects, write_blobs
 from agentsam.trees.paths import files_among, folders_of, is_direct, is_within, open_up, remove
 from agentsam.trees.screening import Screen
 from agentsam.trees.snapshots import Start
@@ -42,7 +42,10 @@ class Checkout:
         self._start = start
         self.objects = Objects(project, keep)
         self._screen = Screen(self.objects, start.tree, secrets)
-        self._start_paths = set(self.objects.entries(start.tree))
+        entries = self.objects.entries(start.tree)
+        self._start_paths = set(entries)
+        self.start_links = [path for path, entry in entries.items() if entry.mode == LINK]
+        self._redirected: dict[str, Path] = {}
         # Outside the repository, because git, pytest and node all search parent folders.
         self.folder, self._lock = _claim_folder()
         # A plain name, because it is written into scripts whose first line cannot be quoted.
@@ -73,8 +76,23 @@ class Checkout:
         present = files_among(self.path, sorted(indexed | self._start_paths | new))
         if gone := indexed.difference(present):
             self._git("update-index", "--force-remove", "-z", "--stdin", stdin=join_paths(gone))
-        self.tree = self._screen.add_files(present, self._env)
+        as_written = [path for path in present if not self._is_redirected(path)]
+        self.tree = self._screen.add_files(as_written, self._env)
         return self.tree
+
+    def redirect(self, path: str, target: Path) -> None:
+        """Have a link of the tree lead elsewhere. Snapshots go on holding what it said before."""
+        (self.path / path).unlink()
+        (self.path / path).symlink_to(target)
+        self._redirected[path] = target
+
+    def _is_redirected(self, path: str) -> bool:
+        target = self._redirected.get(path)
+        return (
+            bool(target)
+            and (self.path / path).is_symlink()
+            and (self.path / path).readlink() == target
+        )
 
     def restore(self, tree: str) -> None:
         if self.move_to(tree):

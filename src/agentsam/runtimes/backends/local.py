@@ -1,7 +1,9 @@
 """Commands on this machine with no isolation, beside a copy of the ignored environment."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
 
@@ -11,6 +13,7 @@ from agentsam.runtimes.environments.copying import Moves
 from agentsam.runtimes.environments.interpreters import Interpreters
 from agentsam.runtimes.environments.neighbours import is_private
 from agentsam.runtimes.environments.toolchains import SYSTEM
+from agentsam.trees.paths import is_direct
 from agentsam.trees.survey import is_build_cache, is_dependencies
 
 
@@ -18,14 +21,17 @@ class Local(Runtime):
     facts: ClassVar = {"substrate": "host", "lifecycle": "persistent"}
     _moves: Moves | None = None
     _first_on_path = ""
+    _sources: Sequence[str] = ()
 
     @property
     def top(self) -> Path:
         return self.checkout.path
 
     def furnish(self, *, private: bool) -> None:
-        if self._moves:
-            return
+        self._moves = self._moves or self._copy_environment()
+        self._redirect_links()
+
+    def _copy_environment(self) -> Moves:
         root, top = self.project.root, self.top
         copies: dict[Path, Path] = {}
         for path in copying.wanted(root, top, self.spec.start.ignored):
@@ -52,7 +58,8 @@ class Local(Runtime):
         moves = Moves(dict.fromkeys((root, *interpreters.aliases()), top) | copies)
         for source, target in copies.items():
             copying.copy(source, target, moves)
-        self._cut_links(copies, moves)
+        for target in copies.values():
+            self._cut_links(target, moves)
         for copy in self.spec.installed:
             packages = Path(moves.path(os.path.realpath(copy.packages)))
             if packages.is_relative_to(self.checkout.folder) and packages.is_dir():
@@ -60,7 +67,10 @@ class Local(Runtime):
         stand_in = self.checkout.folder / "python"
         if outside != virtual and interpreters.stand_in(stand_in, moves):
             self._first_on_path = f"{stand_in}/bin{os.pathsep}"
-        self._moves = moves
+        # For a command that names such an installation's interpreter by its full path.
+        shared = [prefix for prefix in outside if prefix not in virtual]
+        self._sources = [moves.path(str(path)) for path in interpreters.sources(shared)]
+        return moves
 
     def _has_room_for(self, source: Path, place: Path) -> bool:
         """A link is never the way out: through it, `rm -r data/*` would empty the user's folder."""
@@ -74,31 +84,56 @@ class Local(Runtime):
         )
         return False
 
-    def _cut_links(self, copies: dict[Path, Path], moves: Moves) -> None:
-        """Links in the copies that lead to the user's other files get copies of those."""
-        made = dict(copies)
-        pending = list(copies.values())
-        while pending:
-            if is_dependencies(folder := pending.pop()):
-                continue
+    def _cut_links(self, folder: Path, moves: Moves) -> None:
+        """Links in a copy that lead to the user's other files get copies of those."""
+        if not is_dependencies(folder):
             for place, target in list(copying.links_out_of(folder, self.checkout.folder)):
-                # A program finds its libraries from where it really is.
-                is_program = target.is_file() and os.access(target, os.X_OK)
-                if is_program or any(map(target.is_relative_to, SYSTEM)):
-                    continue
-                place.unlink()
-                if target in made:
-                    copying.link(made[target], place)
-                elif self._has_room_for(target, place):
-                    copying.copy(target, place, moves)
-                    made[target] = place
-                    pending.append(place)
+                if stand_in := self._stand_in_for(target, place, moves):
+                    place.unlink()
+                    place.symlink_to(stand_in)
+
+    def _redirect_links(self) -> None:
+        """The same for the tree's own links. A restore puts them back as they were."""
+        assert self._moves
+        for path in self.checkout.start_links:
+            place, users = self.top / path, self.project.root / path
+            if not (is_direct(self.top, path) and place.is_symlink() and users.is_symlink()):
+                continue
+            stays = Path(os.path.realpath(place)).is_relative_to(self.top)
+            if not stays and place.readlink() == users.readlink():
+                target = Path(os.path.realpath(users))
+                if stand_in := self._stand_in_for(target, place, self._moves):
+                    self.checkout.redirect(path, stand_in)
+
+    def _stand_in_for(self, target: Path, place: Path, moves: Moves) -> Path | None:
+        """What a link should lead to instead. None if it may stay."""
+        if (moved := Path(moves.path(str(target)))) != target:
+            return moved
+        # A program finds its libraries from where it really is.
+        is_program = target.is_file() and os.access(target, os.X_OK)
+        is_system = any(map(target.is_relative_to, SYSTEM))
+        if self.is_isolated or is_program or is_system or not (target.is_file() or target.is_dir()):
+            return None
+        if target not in self._stand_ins:
+            copy = self.checkout.folder / f"linked-{len(self._stand_ins)}" / target.name
+            self._stand_ins[target] = copy
+            if self._has_room_for(target, place):
+                copying.copy(target, copy, moves)
+                self._cut_links(copy, moves)
+        return self._stand_ins[target]
+
+    @cached_property
+    def _stand_ins(self) -> dict[Path, Path]:
+        return {}
 
     def launch(self, call: Call) -> Launch:
         assert self._moves
         move = self._moves.text
         variables = {name: move(value) for name, value in self.spec.host_variables().items()}
         variables["PATH"] = self._first_on_path + variables["PATH"]
+        if self._sources:
+            inherited = filter(None, [variables.get("PYTHONPATH")])
+            variables["PYTHONPATH"] = os.pathsep.join([*inherited, *self._sources])
         # Inherited settings that merely live in the repository's folder have no copy.
         variables |= {name: os.environ[name] for name in ("HOME", "TMPDIR") if name in os.environ}
         variables |= caches.build_variables(variables, self.top, self.scratch_folder)

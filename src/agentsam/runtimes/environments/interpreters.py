@@ -64,6 +64,15 @@ class Interpreters:
             if not self._is_ours(prefix) and any(map(self._is_ours, named))
         ]
 
+    def sources(self, environments: Iterable[Path]) -> list[Path]:
+        """The folders of the repository from which their editable installs import."""
+        found = []
+        for file in (file for prefix in environments for file in pointers(prefix)):
+            ours = [Path(os.path.realpath(p)) for p in _named_by([file]) if self._is_ours(p)]
+            # A finder names each module, and the other kinds name the folder above.
+            found += [path.parent for path in ours] if file.suffix == ".py" else ours
+        return [path for path in dict.fromkeys(found) if path.is_relative_to(self._root)]
+
     def stand_in(self, target: Path, moves: Moves) -> bool:
         """Put a thin virtual environment before an installation that is too large to copy.
 
