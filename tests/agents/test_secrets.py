@@ -5,7 +5,7 @@ import json
 import pytest
 
 from agentsam.contracts.prompt import Prompt
-from agentsam.runtimes.secrets import inheritable
+from agentsam.runtimes.secrets import Redactor, inheritable
 from agentsam.system.redaction import redact, redact_error
 from tests.agents.sample import call, heard
 
@@ -31,6 +31,7 @@ HARMLESS = {
     "REMOTE": "ssh://git@github.com/acme/app.git",
     "DJANGO_SETTINGS_MODULE": "acmeShop2.settings.ContinuousIntegration",
     "JAVA_TOOL_OPTIONS": "-XX:MaxRAMPercentage=75 -Dfile.encoding=UTF8",
+    "CI_COMMIT_MESSAGE": "Basic authentication; keep the token: refresh_access_token",
     "TARGET": "x86_64-unknown-linux-gnu",
     "TOKENIZERS_PARALLELISM": "false",
 }
@@ -62,6 +63,8 @@ def test_a_password_that_is_a_word_stays_a_word_in_code(sample, model, monkeypat
     assert source in read and sample.file(result, "copy.py") == source
     assert "Use postgres." in model.requests()[0]["user"]
     assert ("postgresql <[redacted]>" if secrets else "postgresql <>") in ran
+    report = b'<a name="test[postgres]">postgresql refused postgres</a>'
+    assert Redactor(secrets).whole(report).count(b"postgres") == (2 if secrets else 3)
     assert redact("DB_PASSWORD=postgres a:postgres@b") == "DB_PASSWORD=[redacted] a:[redacted]@b"
     assert redact_error("postgresql refused postgres") == "postgresql refused [redacted]"
 

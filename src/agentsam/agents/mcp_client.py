@@ -123,7 +123,8 @@ class Connection:
     async def _over_http(self) -> AsyncIterator[Any]:
         async def note_refusal(response: httpx2.Response) -> None:
             if response.request.method == "POST":  # the SDK's own error hides the status
-                self._refusal = f"status {response.status_code}." * (response.status_code > 400)
+                status = response.status_code
+                self._refusal = f"status {status}." if status > 400 else ""
 
         url = from_environment(self._server.url or "")
         headers = {name: from_environment(value) for name, value in self._server.headers.items()}

@@ -2,10 +2,10 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from agentsam.system.git import REPOSITORY_VARIABLES
-from agentsam.system.redaction import REDACTED, secret_values
+from agentsam.system.redaction import REDACTED, secret_values, secret_words
 from agentsam.system.secret_variables import secrets_in
 
 _WITHHELD = re.compile(
@@ -26,13 +26,14 @@ def inheritable() -> dict[str, str]:
 class Redactor:
     """Removes the values of secrets from a stream, wherever its chunks happen to end."""
 
-    def __init__(self, names: Iterable[str]) -> None:
+    def __init__(self, names: Sequence[str]) -> None:
         self._values = [os.fsencode(value) for value in secret_values(names)]
+        self._words = [re.escape(os.fsencode(word)) for word in secret_words(names)]
         self._held = b""
 
     def feed(self, chunk: bytes) -> bytes:
         """What is safe to pass on now. The possible start of a secret is held back."""
-        data = self.whole(self._held + chunk)
+        data = self._without_values(self._held + chunk)
         cut = min((_start_of_unfinished(data, value) for value in self._values), default=len(data))
         self._held = data[cut:]
         return data[:cut]
@@ -41,6 +42,12 @@ class Redactor:
         return self._held
 
     def whole(self, data: bytes) -> bytes:
+        """For a file, such as a report. A word stays where it is part of a path or a test's id."""
+        for word in self._words:
+            data = re.sub(rb"(?<![\w./\[-])%b(?![\w/\]-]|\.\w)" % word, REDACTED.encode(), data)
+        return self._without_values(data)
+
+    def _without_values(self, data: bytes) -> bytes:
         for value in self._values:
             data = data.replace(value, REDACTED.encode())
         return data

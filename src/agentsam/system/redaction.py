@@ -39,6 +39,12 @@ def secret_values(names: Iterable[str] = ()) -> list[str]:
     return sorted(values, key=len, reverse=True)
 
 
+def secret_words(names: Iterable[str]) -> list[str]:
+    """The ordinary words that the named variables hold."""
+    named = set(names)
+    return [value for name, value in _secrets(named) if name in named and is_ordinary(value)]
+
+
 def redact(text: str, names: Iterable[str] = ()) -> str:
     """Remove well-known key shapes, and the values of secret or named variables."""
     named = frozenset(names)

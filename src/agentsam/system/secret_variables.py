@@ -23,9 +23,9 @@ _CREDENTIAL = re.compile(
     r"|://(\w{16,})@"  # a key in place of the user, as in Sentry's DSN
     r"|^\w+:([^/\s@]+)@(?:tcp|unix)\("  # Go's DSN for MySQL
     r"|(?:^|[;&?\s\"{,.]|-D)[\w-]{0,30}(?:password|pwd|secret|token|signature|(?:api|access|account)[_-]?key)"
-    r"\"?\s?[=:]\s?\"?([^;&\s\"]{4,})"  # a connection string, a query or JSON
+    r"(?:=\"?|\": ?\")(?!\$)([^;&\s\"]{4,})"  # a connection string, a query or JSON
     r"|[?&](?:key|sig|code)=([^&\s]{8,})"
-    r"|\b(?:Bearer|Basic) ([\w.+/=-]{12,})",
+    r"|\b(?:Bearer|Basic) (?=\S*[\d=])([\w.+/=-]{12,})",
     re.IGNORECASE,
 )
 _HOOK = re.compile(r"https?://(?:hooks\.[^/\s]+|[^/\s]+(?=\S*/webhook))\S*/([\w-]{12,})")

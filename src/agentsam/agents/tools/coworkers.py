@@ -92,7 +92,13 @@ async def _start(
         return await context.run.spawn(
             step,
             COWORKER.name,
-            *(role, context.spec, prompt, context.site, context.tree, read_only, context.depth + 1),
+            role,
+            context.spec,
+            prompt,
+            context.site,
+            context.tree,
+            read_only,
+            context.depth + 1,
             # The agent judges a co-worker's failure, so it must not fail the run by itself.
             relationship="handoff" if hands_off else "optional",
             metadata={"role": role, "objective": prompt.objective[:500]},

@@ -156,7 +156,7 @@ class _Client:
         # Never "always", which would hide later calls from the hooks and outlive this run.
         wanted = {True: "allow_once", False: "reject_once", None: None}[allowed]
         outcome: Any = schema.DeniedOutcome(outcome="cancelled")
-        for option in (option for option in options if option.kind == wanted):
+        if option := next((option for option in options if option.kind == wanted), None):
             outcome = schema.AllowedOutcome(outcome="selected", option_id=option.option_id)
         return schema.RequestPermissionResponse(outcome=outcome)
 
