@@ -109,3 +109,11 @@ def test_pruning_shrinks_the_store(sample):
     sample.app.work(until_idle=True)
     queues.prune(sample.app, 0)
     assert on_disk(Project(sample.root).state) < MEBIBYTE
+
+
+def test_a_large_untracked_file_is_environment(repo):
+    (repo / "dump").touch()
+    os.truncate(repo / "dump", 300 * MEBIBYTE)
+    job = Change(repo)
+    assert (job.start.ignored, job.start.dirty) == (["dump"], [])
+    assert "dump" not in job.snapshots.paths(job.start.tree)

@@ -13,6 +13,7 @@ from agentsam.system.redaction import has_secret_shape, is_secret_file
 from agentsam.trees.objects import SUBMODULE, Entry
 from agentsam.trees.paths import files_among, folders_of, is_within
 from agentsam.trees.refs import resolve
+from agentsam.trees.screening import MAX_RESULT_BYTES
 
 UNWATCHED = ("S", "s", "h")
 """How `git ls-files -v` tags skip-worktree and assume-unchanged."""
@@ -70,11 +71,13 @@ def survey(root: Path, expose: Sequence[str]) -> Survey:
     _list(root, "", found)
     installed = _installed(root, found.untracked, found.tracked)
     untracked = [path for path in found.untracked if not is_within(path, installed)]
-    secrets = {path for path in files_among(root, untracked) if _looks_secret(root, path)}
+    sizes = {path: (root / path).lstat().st_size for path in files_among(root, untracked)}
+    secrets = {path for path in sizes if _looks_secret(root, path)}
+    large = {path for path, size in sizes.items() if size > MAX_RESULT_BYTES}
     exposed = {path for path in secrets if _is_exposed(path, expose)}
-    new = set(untracked) - secrets
+    new = set(untracked) - secrets - large
     files = files_among(root, sorted(found.tracked.difference(found.unwatched) | new))
-    ignored = _collapse([*found.ignored, *installed, *exposed], [*files, *found.unwatched])
+    ignored = _collapse([*found.ignored, *installed, *exposed, *large], [*files, *found.unwatched])
     return Survey(
         files=files,
         unwatched=found.unwatched,
