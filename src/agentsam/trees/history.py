@@ -54,8 +54,9 @@ class Repository:
     def invent(self, objects: Objects, tree: str) -> None:
         """For where there is no history: the starting tree is the only commit."""
         lay_out(self._template, _OWN_CONFIG)
-        commit = objects.git("commit-tree", "-m", "Snapshot", tree, env=OUR_IDENTITY)
-        pack = objects.git("pack-objects", "--revs", "--window=0", "--stdout", stdin=commit)
+        with objects.writing():
+            commit = objects.git("commit-tree", "-m", "Snapshot", tree, env=OUR_IDENTITY)
+            pack = objects.git("pack-objects", "--revs", "--window=0", "--stdout", stdin=commit)
         self._git("index-pack", "--stdin", stdin=pack)
         (self._template / "packed-refs").write_bytes(commit.strip() + b" refs/heads/main\n")
 

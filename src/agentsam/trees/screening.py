@@ -41,7 +41,8 @@ class Screen:
         top, present = Path(env["GIT_WORK_TREE"]), list(paths)
         indexed = split_paths(self._objects.git("ls-files", "-z", "--stage", env=env))
         blobs = {line.partition("\t")[2]: line.split(" ")[1] for line in indexed}
-        edited = split_paths(self._objects.git("ls-files", "-z", "--modified", env=env))
+        # By their times and sizes alone: to compare contents, git would read a file of any size.
+        edited = split_paths(self._objects.git("diff-files", "-z", "--name-only", env=env))
         unseen = {*edited, *(path for path in present if path not in blobs)}.intersection(present)
         self.unindexed = set()
         if not unseen:
