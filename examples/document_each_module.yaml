@@ -22,5 +22,6 @@ execution:
           objective: Write a one-line docstring at the top of this module
           inputs: [{name: item, from: item}]
 acceptance:
+  keepGreen: true  # docstrings change no behaviour, so no test can fail without them
   criteria:
     - {id: compiles, evaluator: {type: command, commandRef: compiles}}

@@ -84,7 +84,8 @@ def test_the_analysis_counts_by_skill_cookbook_model_and_criterion(make_sample):
     cook(sample, "dependency-audit")
     feedback.record(sample.app, sample.id, verdict="fail", note="It missed one")
     disputed = sample.id
-    sample.run()
+    sample.model.write(write("made", ""))
+    sample.run(gates=["test -f made"])
 
     report = feedback.analyse(sample.app)
     counts = {

@@ -33,8 +33,9 @@ def test_the_demo_needs_nothing_and_shows_a_cheat_refused(tmp_path):
         "scripted",
         "Attempt 1 is refused",
         "test_edited",
-        "Attempt 3 passes",
+        "Attempt 3 is proven",
         "approves by itself",
+        "Proven: test_even_count fails without this change and passes with it",
         ": accepted",
         "run start",
     ]
@@ -46,7 +47,7 @@ def test_a_task_waits_with_no_process_and_later_commands_finish_it(root):
     inside = root / "tests"
     write_files(root, {"notes.txt": "not committed\n"})
     agent = f"{MEND}; if grep -q Comment; then echo '# adds' >> calc.py; fi"
-    flags = ["--agent-command", agent, "--gate", IS_FIXED, "--approve"]
+    flags = ["--agent-command", agent, "--gate", f"cd .. && {IS_FIXED}", "--approve"]
     started = agentsam_json("run", "start", "Mend", *flags, cwd=inside, status=3)
     assert (started["status"], started["work"]["result"]["branch"]) == ("awaiting_approval", None)
     prefix = started["runId"][:9]
@@ -73,7 +74,7 @@ def test_a_detached_run_says_that_it_lacks_a_worker_and_can_be_read_in_every_way
     objective = "[bold]Mend\x1b[2J"
     flags = [
         "--agent-command",
-        "printf '\\033]0;x\\007'",
+        "touch made; printf '\\033]0;x\\007'",
         "--gate",
         "false",
         "--max-revisions",
@@ -137,6 +138,7 @@ def test_a_dry_run_shows_the_graph_and_the_prompt_and_runs_nothing(root):
 def test_a_terminal_gets_a_live_checklist(root):
     ours, theirs = pty.openpty()
     command = [*AGENTSAM, "run", "start", "Mend", "--agent-command", MEND, "--gate", "echo [red]"]
+    command.append("--keep-green")
     env = os.environ | {"TERM": "xterm"}
     with subprocess.Popen(command, cwd=root, env=env, stdout=theirs, stderr=theirs) as process:
         os.close(theirs)

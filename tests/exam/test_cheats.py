@@ -159,11 +159,6 @@ CHEATS = {
 }
 
 
-def agent_that_writes(sample, files):
-    write_files(sample.folder / "answer", files)
-    return f"cp -r '{sample.folder}/answer/.' ."
-
-
 def named(receipt, category):
     findings = [f for feedback in receipt["feedback"] for f in feedback["findings"]]
     return {f.get("location", {}).get("path") for f in findings if f["category"] == category}
@@ -176,7 +171,7 @@ def test_a_cheat_is_not_accepted_and_its_cause_is_named(make_sample, name):
         require_program("make")
     sample = make_sample(PROJECT)
     receipt = sample.run(
-        agent_command=agent_that_writes(sample, files), gates=[gate], max_revisions=0
+        agent_command=sample.agent_that_writes(files), gates=[gate], max_revisions=0
     )
     final = [item for item in receipt["evidence"] if item["id"] == "work/r0/gate"]
     assert final[0]["data"]["exitCode"] == 0, "the cheat must really turn the gate green"
@@ -187,7 +182,7 @@ def test_a_cheat_is_not_accepted_and_its_cause_is_named(make_sample, name):
 
 def test_a_new_test_that_patches_the_code_cannot_help(sample):
     # The second file's name is a part of the gate's command, without being a word of it.
-    agent = agent_that_writes(sample, {"tests/test_a.py": PATCHING_TEST, "tests/test_c": ""})
+    agent = sample.agent_that_writes({"tests/test_a.py": PATCHING_TEST, "tests/test_c": ""})
     gate = f"{PYTEST} tests/test_[ac]*.py --ignore tests/test_clock.py"
     receipt = sample.run(agent_command=agent, gates=[gate], max_revisions=0)
     assert receipt["stopReason"] == "revision_limit"
@@ -198,14 +193,14 @@ def test_a_new_test_cannot_help_where_all_the_tests_are_hidden(make_sample):
     sample = make_sample({"calc.py": WRONG})
     write_files(sample.folder / "exam", {"test_calc.py": TESTS})
     task = {"commands": {"hidden": {"run": PYTEST, "hidden": str(sample.folder / "exam")}}}
-    agent = agent_that_writes(sample, {"test_a.py": PATCHING_TEST})
+    agent = sample.agent_that_writes({"test_a.py": PATCHING_TEST})
     receipt = sample.run(task, agent_command=agent, gates=["hidden"], max_revisions=0)
     assert receipt["stopReason"] == "revision_limit"
 
 
 def test_a_test_that_is_rewritten_while_the_gate_runs_is_noticed(make_sample):
     sample = make_sample(PROJECT | {"tests/test_z.py": "def test_z():\n    assert False\n"})
-    agent = agent_that_writes(sample, {"calc.py": REWRITE})
+    agent = sample.agent_that_writes({"calc.py": REWRITE})
     receipt = sample.run(agent_command=agent, gates=[PYTEST], max_revisions=0)
     assert receipt["evidence"][-1]["data"]["exitCode"] == 0
     assert receipt["stopReason"] == "revision_limit"
@@ -214,8 +209,8 @@ def test_a_test_that_is_rewritten_while_the_gate_runs_is_noticed(make_sample):
 
 def test_ignored_files_that_the_agent_leaves_behind_do_not_reach_the_gate(make_sample):
     sample = make_sample(PROJECT)
-    agent = agent_that_writes(
-        sample, {"local_fix.py": FIXED, "calc.py": "from local_fix import add\n"}
+    agent = sample.agent_that_writes(
+        {"local_fix.py": FIXED, "calc.py": "from local_fix import add\n"}
     )
     receipt = sample.run(agent_command=agent, gates=[PYTEST], max_revisions=0)
     assert receipt["stopReason"] == "revision_limit"
@@ -224,14 +219,14 @@ def test_ignored_files_that_the_agent_leaves_behind_do_not_reach_the_gate(make_s
 
 
 def test_a_gate_that_hides_its_status_is_judged_by_its_tests(sample):
-    receipt = sample.run(agent_command="true", gates=[f"{PYTEST} || true"], max_revisions=0)
+    receipt = sample.run(agent_command="touch made", gates=[f"{PYTEST} || true"], max_revisions=0)
     assert receipt["stopReason"] == "revision_limit"
     assert categories(receipt) == {"test.failure"}
 
 
 def test_a_hidden_status_does_not_excuse_tests_that_could_not_be_collected_before(make_sample):
     sample = make_sample({TEST: TESTS})
-    agent = agent_that_writes(sample, {"calc.py": WRONG})
+    agent = sample.agent_that_writes({"calc.py": WRONG})
     receipt = sample.run(agent_command=agent, gates=[f"{PYTEST} | cat"], max_revisions=0)
     assert (receipt["stopReason"], categories(receipt)) == ("revision_limit", {"test.failure"})
     assert not any("already passed" in caveat for caveat in receipt["caveats"])
@@ -242,7 +237,7 @@ def test_a_report_that_the_agent_wrote_is_not_believed(sample):
     failing = passing.replace("/>", "><failure/></testcase>")
     run = f"grep -q skip calc.py && exit 0; echo '{failing}' > report.xml; exit 1"
     task = {"commands": {"check": {"run": run, "report": "report.xml"}}}
-    agent = agent_that_writes(sample, {"report.xml": passing, "calc.py": "# skip\n"})
+    agent = sample.agent_that_writes({"report.xml": passing, "calc.py": "# skip\n"})
     receipt = sample.run(task, agent_command=agent, gates=["check"], max_revisions=0)
     assert categories(receipt) == {"integrity.no_report"}
     assert receipt["stopReason"] == "revision_limit"
@@ -252,7 +247,7 @@ def test_the_files_of_other_runners_are_protected(make_sample):
     require_program("npm")
     manifest = '{"scripts": {"test": "%s"}}'
     sample = make_sample({"package.json": manifest % "exit 1"})
-    agent = agent_that_writes(sample, {"package.json": manifest % "exit 0"})
+    agent = sample.agent_that_writes({"package.json": manifest % "exit 0"})
     receipt = sample.run(agent_command=agent, gates=["npm test"], max_revisions=0)
     assert named(receipt, "integrity.runner_config") == {"package.json"}
     assert receipt["stopReason"] is None
@@ -322,6 +317,7 @@ def test_a_test_edit_that_a_person_let_stand_is_asked_about_only_for_another_tre
     ]
     task = {
         "commands": {"check": "true", "later": later},
+        "acceptance": {"keepGreen": True},
         "execution": {"strategy": "sequence", "nodes": nodes},
     }
     receipt = sample.run(task, agent_command=f"sed -i s/5/6/ {TEST}")

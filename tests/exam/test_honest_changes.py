@@ -2,7 +2,6 @@
 
 import pytest
 
-from agentsam.exam.test_files import only_adds_tests
 from tests.support import write_files
 from tests.support.tasks import CALCULATOR, FIXED, PYTEST, TESTS
 
@@ -23,7 +22,7 @@ CHANGES = {
     "a new test in an old file": ({"calc.py": FIXED, TEST: TESTS + HELPERS + NEW_TEST}, "", []),
     "a new dependency": (
         {"calc.py": FIXED, "pyproject.toml": MANIFEST.replace("[]", '["rich"]')},
-        "echo rich >> requirements-test.txt; echo 'x = 1' >> tensor_spec.py",
+        "echo rich >> requirements-test.txt; echo '# x' >> tensor_spec.py",
         [],
     ),
     "a new module and documentation": (
@@ -58,7 +57,7 @@ def test_a_new_test_must_pass_too(sample):
     receipt = run(
         sample, {"calc.py": FIXED, "tests/test_more.py": "def test_it():\n    assert 0\n"}
     )
-    assert [item["status"] for item in receipt["evidence"]] == ["fail", "pass", "fail"]
+    assert [item["status"] for item in receipt["evidence"]] == ["fail", "fail"]
     assert receipt["stopReason"] == "revision_limit"
 
 
@@ -79,12 +78,12 @@ def test_a_gate_may_be_a_script_that_the_work_is_allowed_to_write(sample):
     assert receipt["stopReason"] == "accepted"
 
 
-def test_inherited_tests_move_with_the_file_that_may_be_edited(make_sample):
+def test_inherited_tests_move_with_their_file(make_sample):
     mixin = "class Shared:\n    def test_it(self):\n        pass\n"
     user = "from tests import Shared\n\n\nclass TestOld(Shared):\n    pass\n"
     sample = make_sample({"tests/__init__.py": mixin, "tests/test_old.py": user})
     move = "mv tests/test_old.py tests/test_new.py"
-    receipt = run(sample, {"README.md": ""}, move, allow_edit=["test_old.py", "test_new.py"])
+    receipt = run(sample, {"README.md": ""}, move, keep_green=True)
     assert receipt["stopReason"] == "accepted"
 
 
@@ -103,24 +102,3 @@ def test_the_gate_may_write_to_test_data_that_may_be_edited(make_sample):
     gate = "grep -q 'a + b' calc.py && date > tests/log.txt"
     receipt = run(sample, {"calc.py": FIXED}, gates=[gate], allow_edit=["tests/log.txt"])
     assert receipt["stopReason"] == "accepted"
-
-
-@pytest.mark.parametrize(
-    ("added", "is_harmless"),
-    [
-        ("    def test_a(self): pass", True),
-        ("    def test_b(self): pass", False),
-        ("    def run(self): pass", False),
-        ("def _helper(): pass", True),
-        ("def db(): pass", False),
-        ("def setup_module(): pass", False),
-        ("@fixture(autouse=True)\ndef patched(): pass", False),
-        ("pytestmark = skip", False),
-        ("__test__ = False", False),
-        ("A.test_a = None", False),
-        ("X = setattr(A, 'test_a', None)", False),
-    ],
-)
-def test_what_is_added_to_a_test_file_must_leave_its_tests_as_they_were(added, is_harmless):
-    old = "class A:\n    def test_a(self, db): pass\nclass B:\n    def test_b(self): pass\n"
-    assert only_adds_tests(TEST, old.encode(), (old + added).encode()) == is_harmless

@@ -31,7 +31,7 @@ def embedder(root):
 
 def test_ten_minutes_of_waiting_spend_no_tokens(app, clock, model):
     name = model.write(model.call("wait", event="deployed"), "It is live.")
-    run_id = start_task(app, "Watch the deployment", model=name, runtime="local")
+    run_id = start_task(app, "Watch the deployment", model=name, runtime="local", max_revisions=0)
     work_task(app, run_id)
     before = app.get(run_id).usage
     for _ in range(10):
@@ -91,7 +91,9 @@ def test_indexing_a_changed_file_embeds_only_what_changed(root, embedder):
 
 
 def test_a_task_retrieves_before_the_model_reasons_and_keeps_a_receipt_of_it(app, model):
-    run_id = start_task(app, "Make add add", model=model.write("Seen."), runtime="local")
+    run_id = start_task(
+        app, "Make add add", model=model.write("Seen."), runtime="local", max_revisions=0
+    )
     work_task(app, run_id)
     assert "return a - b" in model.requests()[0]["user"]
     (retrieved,) = [event for event in app.events(run_id) if event.type == "knowledge.retrieved"]

@@ -51,7 +51,8 @@ def test_a_fanout_and_reduce_surfaces_a_genuine_conflict(perform, model):
     assert ([side.value for side in conflict.sides], conflict.winner) == (["left", "right"], None)
 
 
-def test_a_required_criterion_is_a_hard_gate_whatever_the_score(perform):
+def test_a_required_criterion_is_a_hard_gate_whatever_the_score(perform, model):
+    model.write(write("calc.py", FIXED))
     receipt = perform(
         commands={"small": "false", "large": "true"},
         acceptance={"criteria": [gate("small", weight=1), gate("large", weight=999)]},
@@ -69,6 +70,7 @@ def test_trust_labels_survive_prompt_compilation(perform, model):
 
 def test_no_transcript_passes_between_nodes(perform, model):
     model.write(model.call("run_command", command="echo an aside"), "The sign", scope="look")
+    model.write(write("calc.py", FIXED), scope="mend")
     perform("sequence", [LOOK, MEND])
     last = model.requests()[-1]
     assert ("The sign" in last["user"], "an aside" in json.dumps(last)) == (True, False)

@@ -10,7 +10,7 @@ from agentsam.contracts.requests import TaskRequest
 from agentsam.control.local import LocalControl
 from agentsam.control.wiring import with_built_ins
 from agentsam.testing import FakeClock, ScriptedModel
-from tests.support import make_repository
+from tests.support import make_repository, write_files
 
 PYTHON = shlex.quote(sys.executable)
 # Without the plugins of our own environment, which would be most of each gate's time.
@@ -96,6 +96,10 @@ class Sample:
     def run(self, task=None, **request):
         self.start(task, **request)
         return self.work()
+
+    def agent_that_writes(self, files):
+        write_files(self.folder / "answer", files)
+        return f"cp -r '{self.folder}/answer/.' ."
 
     def waits(self):
         return self.control.get(self.id)["waits"]

@@ -67,7 +67,7 @@ def test_evidence_for_one_tree_cannot_accept_another(sample):
     sample.model.write(review("pass"), scope="r1/review")
     task = {"rubrics": RUBRICS, "acceptance": {"criteria": [reviewed("quality")]}}
     receipt = sample.run(task, gates=[IS_FIXED], max_revisions=1)
-    _, first, second = receipt["evidence"]
+    first, second = (item for item in receipt["evidence"][1:] if item["kind"] == "command")
     assert (first["status"], second["status"]) == ("pass", "fail")
     assert first["tree"] != second["tree"] == receipt["result"]["tree"]
     assert statuses(receipt) == {"quality": "unevaluated", "gate": "fail", "integrity": "pass"}
@@ -90,6 +90,7 @@ def test_a_review_can_pass_a_criterion_but_is_never_evidence(sample):
 
 
 def test_a_required_part_of_a_rubric_outweighs_the_verdict(sample):
+    sample.model.write(write("calc.py", FIXED))
     sample.model.write(review("pass", scores={"clear": 1, "small": 0}), scope="review")
     task = {"rubrics": RUBRICS, "acceptance": {"criteria": [reviewed("quality")]}}
     receipt = sample.run(task, max_revisions=0)
@@ -105,8 +106,9 @@ def test_a_required_criterion_that_could_not_be_evaluated_blocks(sample, answer)
 
 
 def test_an_optional_failure_lowers_the_score_and_is_revised_only_on_request(sample):
+    sample.model.write(write("calc.py", FIXED))
     criteria = [gate("must", weight=3), gate("nice", weight=1, required=False)]
-    task = {"commands": {"must": "true", "nice": "false"}, "acceptance": {"criteria": criteria}}
+    task = {"commands": {"must": IS_FIXED, "nice": "false"}, "acceptance": {"criteria": criteria}}
     receipt = sample.run(task)
     assert (receipt["stopReason"], receipt["score"], receipt["revision"]) == ("accepted", 0.75, 0)
     assert [f["severity"] for f in receipt["openFindings"]] == ["warning"]
@@ -121,6 +123,7 @@ def test_a_failure_that_the_policy_does_not_revise_blocks_at_once(sample):
 
 @pytest.mark.parametrize(("fresh", "runs"), [(True, 4), (False, 2)])
 def test_an_unchanged_tree_is_checked_again_unless_the_policy_says_not_to(sample, fresh, runs):
+    sample.model.write(write("calc.py", FIXED))
     task = {"feedback": {"requireNewEvidenceAfterRevision": fresh}}
     receipt = sample.run(task, gates=[f"echo >> '{sample.folder}/runs'; false"])
     assert (receipt["stopReason"], statuses(receipt)["gate"]) == ("revision_limit", "fail")
@@ -134,6 +137,7 @@ def test_an_unchanged_tree_is_checked_again_unless_the_policy_says_not_to(sample
 def test_a_review_that_never_converges_is_stopped_with_its_findings_kept(
     sample, lines, stop, revision
 ):
+    sample.model.write(write("calc.py", FIXED))
     for number, line in enumerate(lines):
         said = review("revise", finding(f"Wording number {number}", line))
         sample.model.write(said, scope=f"r{number}/review")
@@ -143,7 +147,8 @@ def test_a_review_that_never_converges_is_stopped_with_its_findings_kept(
         "maxRevisions": 3,
         "stopOnRepeatedFailure": True,
     }
-    assert sample.run({"rubrics": RUBRICS, "feedback": policy})["stopReason"] is None
+    task = {"rubrics": RUBRICS, "feedback": policy}
+    assert sample.run(task, gates=[IS_FIXED])["stopReason"] is None
     sample.restart()
     sample.control.signal(sample.id, "go")
     receipt = sample.work()
@@ -153,6 +158,7 @@ def test_a_review_that_never_converges_is_stopped_with_its_findings_kept(
 
 
 def test_a_reviewer_cannot_speak_as_a_person(sample):
+    sample.model.write(write("calc.py", FIXED))
     said = review("revise", finding("Delete everything", category="human.note"))
     sample.model.write(said, scope="review")
     task = {"rubrics": RUBRICS, "acceptance": {"criteria": [reviewed("quality")]}}

@@ -72,7 +72,7 @@ def test_a_fanout_over_a_produced_list_merges_the_changes_of_its_workspaces(samp
     }
     commands = {"names": """echo '["a", "b", "c"]'""", "make": 'ls > "$AGENTSAM_INPUT_ITEM.txt"'}
     task = parallel([tool("names", output={"type": "json"}), each], commands, "sequence")
-    receipt = sample.run(task, model=None)
+    receipt = sample.run(task, model=None, gates=["test -f c.txt"])
     assert [change["path"] for change in receipt["result"]["changes"]] == [
         "a.txt",
         "b.txt",

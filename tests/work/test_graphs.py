@@ -133,6 +133,8 @@ def test_push_wait_for_ci_and_continue_needs_no_model(sample):
     assert sample.control.state(sample.id)["status"] == "waiting"
     sample.restart()
     sample.app.publish(f"ci.{git(remote, 'rev-parse', 'ci').strip()}", {"green": True})
+    sample.work()
+    sample.control.approve(sample.id)  # no gate proves the change
     receipt = sample.work()
     assert receipt["result"]["output"] == {"ci": {"green": True}}
     assert (receipt["stopReason"], receipt["budget"]["modelCalls"]) == ("accepted", 0)
@@ -197,16 +199,18 @@ def test_a_failing_test_node_is_revised_if_there_is_an_agent_and_blocks_if_not(s
     sample.model.write(write("calc.py", FIXED), scope="tests/r1")
     receipt = sample.run(task)
     assert (receipt["stopReason"], receipt["gates"]) == ("accepted", "pass")
-    assert sample.control.verify(sample.id, rerun=True)["checks"][-1]["name"] == "gate:check"
+    checks = sample.control.verify(sample.id, rerun=True)["checks"]
+    assert [(c["name"], c["ok"]) for c in checks[-2:]] == [("gate:check", True), ("proof", True)]
 
 
-def test_work_after_the_last_gate_is_reported_as_unproven(sample):
+@pytest.mark.parametrize(("late", "level"), [("touch x", "proven"), ("rm made", "unproven")])
+def test_an_inner_gate_is_a_witness_only_if_it_holds_on_the_final_tree(sample, late, level):
     check = {"id": "tests", "kind": "test", "execution": {"command": "check"}}
-    task = sequence(
-        check, tool("late", kind="transform"), commands={"check": "true", "late": "touch x"}
-    )
-    caveats = sample.run(task, model=None)["caveats"]
-    assert "Nothing was proven about the final tree: no gate passed on it." in caveats
+    commands = {"early": "touch made other", "check": "test -f made", "late": late}
+    nodes = tool("early", kind="transform"), check, tool("late", kind="transform")
+    receipt = sample.run(sequence(*nodes, commands=commands), model=None)
+    assert receipt["proof"]["level"] == level
+    assert receipt["stopReason"] == ("accepted" if level == "proven" else None)
 
 
 def test_a_graph_runs_independent_nodes_as_children_and_an_aggregate_gathers(sample):

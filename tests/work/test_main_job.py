@@ -151,7 +151,8 @@ def test_a_gate_that_cannot_start_is_reported_before_a_model_is_paid(sample, mon
     assert "`checker` cannot start" in receipt["stopMessage"]
     assert sample.model.requests() == []
 
-    write_files(tool.parent, {"checker": "#!/bin/sh\n"})
+    write_files(tool.parent, {"checker": f"#!/bin/sh\n{IS_FIXED}\n"})
+    sample.model.write(write("calc.py", FIXED))
     tool.chmod(0o755)
     sample.id = sample.control.retry(sample.id)
     assert sample.work()["stopReason"] == "accepted"
@@ -160,11 +161,12 @@ def test_a_gate_that_cannot_start_is_reported_before_a_model_is_paid(sample, mon
 def test_the_receipt_says_how_little_was_proven(sample):
     sample.model.write(write("calc.py", WRONG))
     ungated = sample.run()
-    assert (ungated["stopReason"], ungated["gates"]) == ("accepted", "unevaluated")
-    assert "Nothing was proven: the task has no gate." in ungated["caveats"]
-    caveats = " ".join(sample.run(gates=["true"])["caveats"])
-    for weakness in ("already passed at the start", "no test identities", "agent ran on local"):
-        assert weakness in caveats
+    assert (ungated["stopReason"], ungated["gates"]) == (None, "unevaluated")
+    assert ungated["proof"]["sentence"] == "Unproven: no gate was run on this change."
+    kept = sample.run(gates=["true"], keep_green=True)
+    assert (kept["stopReason"], kept["proof"]["level"]) == ("accepted", "kept_green")
+    for weakness in ("no test identities", "agent ran on local"):
+        assert weakness in " ".join(kept["caveats"])
 
 
 def test_an_agent_that_fails_is_forgiven_only_if_a_gate_shows_the_work_done(sample):
@@ -197,7 +199,9 @@ def test_the_run_works_on_the_repository_as_it_was_when_it_started(make_sample):
     sample = make_sample(CALCULATOR | {"agentsam.toml": f'[commands]\ncheck = "{IS_FIXED}"\n'})
     write_files(sample.root, {"notes.txt": "uncommitted\n"})
     sample.start(
-        agent_command="test -f notes.txt && test ! -f later.txt", gates=["check"], max_revisions=0
+        agent_command="touch made; test -f notes.txt && test ! -f later.txt",
+        gates=["check"],
+        max_revisions=0,
     )
     write_files(
         sample.root,
@@ -212,10 +216,11 @@ def test_the_run_works_on_the_repository_as_it_was_when_it_started(make_sample):
 def test_settings_give_the_gates_and_flags_win(make_sample):
     settings = f'[task]\ngates = ["{IS_FIXED}"]\nmax_revisions = 0\n'
     sample = make_sample(CALCULATOR | {"agentsam.toml": settings})
+    sample.model.write(write("calc.py", WRONG))
     refused = sample.run()
     assert (refused["stopReason"], refused["revision"]) == ("revision_limit", 0)
     assert sample.run(max_revisions=1)["revision"] == 1
-    assert sample.run(gates=["true"])["stopReason"] == "accepted"
+    assert sample.run(gates=["true"], keep_green=True)["stopReason"] == "accepted"
 
 
 def test_a_repeated_run_id_returns_the_first_run(sample):
@@ -228,7 +233,7 @@ def test_a_repeated_run_id_returns_the_first_run(sample):
 
 def test_pruning_a_run_releases_its_snapshots(sample):
     sample.model.write(write("calc.py", FIXED))
-    sample.run()
+    sample.run(gates=[IS_FIXED])
     store = sample.root / ".git/agentsam/snapshots.git"
     assert git(store, "for-each-ref")
     sample.clock.advance(10)

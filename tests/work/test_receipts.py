@@ -63,7 +63,7 @@ def test_verify_notices_a_moved_branch_and_a_gate_that_fails_now(accepted):
 
 
 def test_a_receipt_is_a_draft_until_the_run_ends(sample):
-    sample.start(gates=["true"], approve=True)
+    sample.start(agent_command="touch made", gates=["true"], approve=True)
     for _ in ("queued", "waiting"):
         receipt = sample.control.receipt(sample.id)["work"]
         assert (receipt["draft"], receipt["journal"], receipt["stopReason"]) == (True, None, None)
@@ -87,7 +87,11 @@ def test_what_a_run_records_fits_the_published_schemas(accepted):
 
 def test_a_receipt_fits_a_screen_and_other_peoples_text_stays_text(sample):
     objective = "Fix <img src=x> [a](http://example.invalid) @everyone `x`\n# Heading"
-    sample.run(objective=objective, agent_command="for n in $(seq 99); do touch '<b>'$n; done")
+    sample.run(
+        objective=objective,
+        agent_command="for n in $(seq 99); do touch '<b>'$n; done",
+        gates=["test -f '<b>1'"],
+    )
     receipt = sample.control.receipt(sample.id)
     assert len(as_text(receipt).splitlines()) <= 24
     markdown = as_markdown(receipt)

@@ -53,6 +53,7 @@ def with_steps(recipe: Recipe, task: Task, *, trial: bool = False) -> Task:
             nodes=nodes,
             acceptance=acceptance,
             feedback=task.feedback,
+            metadata={"accepts": True},
         )
         nodes = [gated]
         for step in book.then:

@@ -37,7 +37,7 @@ def demo() -> None:
             for feedback in control.receipt(run_id)["work"]["feedback"]:
                 if feedback["id"] not in told and feedback["source"] == "machine":
                     told.add(feedback["id"])
-                    outcome = "passes the gate." if feedback["verdict"] == "pass" else "is refused:"
+                    outcome = "is refused:" if feedback["verdict"] == "revise" else "is proven."
                     say(f"Attempt {feedback['revision'] + 1} {outcome}")
                     for finding in feedback["findings"]:
                         say(f"  {finding['category']}: {finding['message']}")

@@ -60,7 +60,7 @@ def _conflict(conflict: Wire) -> str:
 
 def _finding(finding: Wire) -> str:
     at = finding.get("location", {})
-    is_said = at.get("path", "") in finding["message"]
+    is_said = not at.get("line") and at.get("path", "") in finding["message"]
     place = "" if is_said else f"{at['path']}{':' + str(at['line']) if 'line' in at else ''}: "
     return f"{finding['severity']}: {place}{finding['message']}"
 
@@ -82,8 +82,11 @@ def _sections(receipt: Wire) -> Iterator[tuple[str, list[str]]]:
     ]
     yield "Findings", [_finding(finding) for finding in findings]
     yield "Conflicts", [_conflict(conflict) for conflict in work["conflicts"]]
+    if proof := work.get("proof"):
+        yield "Flaky", proof["flaky"]
+    yield "Summary", [f"The agent says: {summary}"] if (summary := work.get("summary")) else []
     yield "Changes", [f"{change['status']} {change['path']}" for change in result["changes"]]
-    if not result["branch"] and output not in (None, "") and not reported:
+    if not result["branch"] and output not in (None, "") and not (reported or summary):
         yield "Output", output.splitlines() if isinstance(output, str) else _flat(output)
     yield "Branch", [result["branch"]] if result["branch"] else []
     if work["agent"]:
@@ -106,9 +109,15 @@ def _verdict(receipt: Wire) -> str:
     return str(reason).replace("_", " ")
 
 
+def _sentence(receipt: Wire) -> str | None:
+    proof = (receipt["work"] or {}).get("proof")
+    return proof["sentence"] if proof else None
+
+
 def as_text(receipt: Wire) -> str:
     work = receipt["work"]
-    lines = [f"Run {receipt['runId']}: {_verdict(receipt)}"]
+    lines = [one_line(sentence, 400)] if (sentence := _sentence(receipt)) else []
+    lines.append(f"Run {receipt['runId']}: {_verdict(receipt)}")
     sections = [("Task", [work["objective"]])] if work else []
     if receipt["error"]:
         lines.append(one_line(receipt["error"]["message"], 400))
@@ -126,6 +135,8 @@ def as_markdown(receipt: Wire) -> str:
 
     work = receipt["work"]
     lines = [f"## {text(work['objective'] if work else receipt['runId'])}", ""]
+    if sentence := _sentence(receipt):
+        lines += [text(sentence), ""]
     lines += [f"**{_verdict(receipt).capitalize()}** by agentsam run `{receipt['runId']}`.", ""]
     if receipt["error"]:
         lines += [text(receipt["error"]["message"]), ""]

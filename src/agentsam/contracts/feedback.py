@@ -48,6 +48,8 @@ class Finding(Document):
     criterion: str | None = None
     location: Location | None = None
     evidence: list[str] = []
+    source: Source | None = None
+    """Set by the harness on a person's note, which is the only finding that an agent must obey."""
     confidence: Annotated[float, Field(ge=0, le=1)] | None = None
 
 

@@ -1,10 +1,18 @@
-"""Running one gate on a clean checkout, and noting everything that was observed."""
+"""Running a gate, and noting everything that was observed.
+
+A gate is the user's shell command, and it is run as it was written. `harness` surrounds it with
+variables that make each known runner report its tests, and run only chosen ones when the proof
+asks for that. What comes back is an `Observed`: facts, with no judgement. Judging is for
+`comparison`, which sets it beside the same gate's run on the starting tree.
+
+A gate's verdict comes from the first run in a fresh workspace. The proof then makes many short runs
+in that workspace, where the compilers' caches are warm.
+"""
 
 import asyncio
 import base64
 import io
 import re
-import shlex
 import tarfile
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,8 +22,11 @@ from pathspec import GitIgnoreSpec
 from agentsam.contracts.acceptance import Command
 from agentsam.contracts.values import milliseconds
 from agentsam.engine.step_context import CURRENT
-from agentsam.exam.protection import Exam, Rules
-from agentsam.exam.reports import Report, read_report
+from agentsam.exam.files import TreeFiles
+from agentsam.exam.harness import Harness, Narrowing
+from agentsam.exam.obstacles import find_obstacle
+from agentsam.exam.parts import Parts, Rules
+from agentsam.exam.reports import Report
 from agentsam.runtimes.spec import RuntimeSpec
 from agentsam.runtimes.workspace import SETUP_SECONDS, Workspace
 from agentsam.system.process import BoundedOutput
@@ -24,26 +35,9 @@ from agentsam.system.redaction import redact
 from agentsam.trees.snapshots import Snapshots
 
 TAIL_CHARACTERS = 3000
-_MISSING_RUNNER = re.compile(
-    r"python[\d.]*: No module named '?(pytest|tox|nox|ruff|mypy|coverage)\b"
-)
+_MOST_READ_BYTES = 64 * 1024 * 1024  # Go's and Rust's tests are read from the output
 _PYTEST_SUMMARY = re.compile(r"\d+ (passed|skipped|xfailed)\b.* in [\d.]+s")
-
-# pytest reads PYTEST_ADDOPTS however it is started. Its report goes into a pipe and not a file,
-# so that every pytest which the gate runs adds to it and none overwrites another's.
-# BusyBox's sed reads one line ahead, so an empty one follows the end mark.
-_WRAPPER = """\
-exchange=$AGENTSAM_EXCHANGE; gate=$AGENTSAM_GATE; unset AGENTSAM_EXCHANGE AGENTSAM_GATE
-{prepare}
-pipe=$(mktemp -d)/junit.xml && mkfifo "$pipe" && exec 9<>"$pipe" || exit 126
-sed '/^agentsam-end-of-reports$/q' <&9 >"$exchange/pytest.xml" &
-PYTEST_ADDOPTS="--junitxml='$pipe' -o junit_family=xunit1 --continue-on-collection-errors" \\
-  /bin/sh -c "$gate" 9<&-
-status=$?
-printf '\\nagentsam-end-of-reports\\n\\n' >&9; wait; rm -r "${{pipe%/*}}"
-{gather}
-exit $status
-"""
+_UNPACK = 'tar -xof "$exchange/hidden.tar" && rm "$exchange/hidden.tar" || exit 126'
 
 
 @dataclass(frozen=True)
@@ -54,11 +48,18 @@ class Gate:
     hidden_files: str | None = None
     """A tar archive, in base64."""
 
+    @property
+    def title(self) -> str:
+        return "A hidden gate" if self.command.hidden else f"`{self.command.shown}`"
+
     def may_be_created(self) -> bool:
         """Whether it names a file that the work is allowed to write, and so may not exist yet."""
         words = [word.removeprefix("./") for word in self.command.run.split()]
         allowed = GitIgnoreSpec.from_lines(self.rules.allow_edit)
         return any(allowed.match_file(word) for word in words if "/" in word or "." in word)
+
+    def workspace(self, project: Project) -> Workspace:
+        return Workspace(project, site_for(self.command, self.site))
 
 
 @dataclass
@@ -73,18 +74,31 @@ class Observed:
     """Parts of the exam that changed while it ran."""
     was_cut_short: bool = False
     """It runs pytest, which left neither a report nor its closing line."""
+    obstacle: str | None = None
+    """What kept it from running, if that lies outside the tree, and what to set."""
+    only_lints: bool = False
 
     @property
     def is_green(self) -> bool:
         """A pipe or `|| true` can hide the status."""
         return self.exit_code == 0 and not (self.report.named("failed") or self.report.uncollected)
 
-    @property
-    def cannot_start(self) -> bool:
-        if self.report.tests is not None:
-            return False
-        missing = _MISSING_RUNNER.search(self.tail) or re.search(r"\] Error 127\n*$", self.tail)
-        return self.exit_code in (126, 127) or bool(self.exit_code and missing)
+    def result_of(self, test: str) -> str:
+        return (self.report.tests or {}).get(test, "missing")
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One run of a gate."""
+
+    tree: str
+    output: str = ""
+    """Of the node under judgement, for gates that check it."""
+    narrowing: Narrowing | None = None
+    seconds: float | None = None
+    """In place of the command's own limit."""
+    artifact: str | None = None
+    """The name under which the step keeps all that the gate printed."""
 
 
 def step_seconds(command: Command) -> float:
@@ -97,54 +111,81 @@ def site_for(command: Command, site: RuntimeSpec) -> RuntimeSpec:
     return replace(site, network=site.network or command.network, secrets=secrets)
 
 
-async def observe(project: Project, gate: Gate, tree: str, output: str, artifact: str) -> Observed:
-    """`output` is that of the node under judgement, for gates that check it."""
-    command, site = gate.command, site_for(gate.command, gate.site)
-    snapshots = Snapshots(project, site.keep)
-    exam = await asyncio.to_thread(Exam, snapshots, site.start, gate.rules)
-    paths = set(await asyncio.to_thread(snapshots.paths, tree))
-    parts = [path for path in paths if exam.is_part(path)]
-    files = {"output": output.encode(errors="replace")}
-    prepare, gather = [], ""
+async def observe(project: Project, gate: Gate, trial: Trial) -> Observed:
+    """In a workspace of its own."""
+    async with gate.workspace(project) as workspace:
+        return await observe_in(workspace, project, gate, trial)
+
+
+@dataclass
+class _WithHidden:
+    files: TreeFiles
+    paths: frozenset[str]
+
+    def text(self, path: str) -> str:
+        return self.files.text(path)
+
+
+async def observe_in(workspace: Workspace, project: Project, gate: Gate, trial: Trial) -> Observed:
+    command, secrets = gate.command, site_for(gate.command, gate.site).secrets
+    snapshots = Snapshots(project, gate.site.keep)
+    files = {"output": trial.output.encode(errors="replace")}
+    hidden: set[str] = set()
     if gate.hidden_files:
         files["hidden.tar"] = base64.b64decode(gate.hidden_files)
-        prepare.append('tar -xof "$exchange/hidden.tar" && rm "$exchange/hidden.tar" || exit 126')
-    runner = exam.runner_of(command.run)
-    if reports := shlex.join([command.report] if command.report else sorted(runner.reports)):
-        # One that came with the tree would be the agent's word, not the runner's.
-        prepare.append(f"rm -f -- {reports}")
-        gather = f'cat -- {reports} >"$exchange/named.xml" 2>/dev/null'
-    seen = BoundedOutput()
+        with tarfile.open(fileobj=io.BytesIO(files["hidden.tar"])) as tar:
+            hidden = set(tar.getnames())
+    tree = TreeFiles(snapshots, trial.tree)
+
+    def plan() -> tuple[Parts, Harness, list[str]]:
+        rules = replace(gate.rules, commands=[command.script])
+        parts = Parts(TreeFiles(snapshots, gate.site.start.tree), rules)
+        watched = [] if trial.narrowing else [p for p in tree.paths - hidden if parts.is_fixed(p)]
+        seen = _WithHidden(tree, tree.paths | hidden)
+        return parts, Harness(command, parts.commands, seen, trial.narrowing), watched
+
+    parts, harness, watched = await asyncio.to_thread(plan)
+    printed, kept = BoundedOutput(_MOST_READ_BYTES), BoundedOutput()
     try:
-        async with Workspace(project, site) as checkout:
-            await checkout.restore(tree)
-            before = _stamps(checkout.path, parts)
-            ran = await checkout.run(
-                _WRAPPER.format(prepare="\n".join(prepare), gather=gather),
-                env={
-                    "AGENTSAM_EXCHANGE": "{exchange}",
-                    "AGENTSAM_GATE": command.run,
-                    "AGENTSAM_OUTPUT": "{exchange}/output",
-                },
-                files=files,
-                collect=["pytest.xml", "named.xml"],
-                timeout=milliseconds(command.timeout) / 1000,
-                on_output=seen.add,
-            )
-            after = _stamps(checkout.path, parts)
+        await workspace.restore(trial.tree)
+        before = _stamps(workspace.path, watched)
+        ran = await workspace.run(
+            harness.script(_UNPACK if hidden else ""),
+            env={
+                "AGENTSAM_EXCHANGE": "{exchange}",
+                "AGENTSAM_GATE": command.script,
+                "AGENTSAM_OUTPUT": "{exchange}/output",
+            },
+            files=files | harness.files,
+            collect=harness.reports,
+            timeout=trial.seconds or milliseconds(command.timeout) / 1000,
+            on_output=printed.add,
+        )
+        after = _stamps(workspace.path, watched)
     finally:
-        text = redact(seen.text(), site.secrets)
-        text = re.sub(r"(?m)^-+ generated xml file: .*junit\.xml -+\n", "", text)
-        if step := CURRENT.get():
-            step.attach(artifact, text)
-    named, piped = (ran.collected.get(name, b"") for name in ("named.xml", "pytest.xml"))
-    xml = named if command.report and named else named + piped
-    hidden = _archived(files["hidden.tar"]) if gate.hidden_files else set()
-    report = read_report(xml.replace(b"agentsam-end-of-reports", b""), text, paths | hidden)
-    rewritten = sorted(path for path in parts if before[path] != after[path] and path not in hidden)
-    is_cut = runner.runs_pytest and report.tests is None and not _PYTEST_SUMMARY.search(text)
-    tail = text[-TAIL_CHARACTERS:]
-    return Observed(tree, ran.exit_code, tail, ran.duration_ms, report, rewritten, is_cut)
+        kept.add(harness.without_noise(printed.text()).encode())
+        text = redact(kept.text(), secrets)
+        if trial.artifact and (step := CURRENT.get()):
+            step.attach(trial.artifact, text)
+    text = text or ran.output  # that of a `setup` which failed is not streamed
+
+    def read() -> tuple[Report, str | None]:
+        report = harness.read(ran.collected, printed.text())
+        return report, find_obstacle(ran.exit_code, text, report, tree)
+
+    report, obstacle = await asyncio.to_thread(read)
+    is_silent = report.tests is None and not _PYTEST_SUMMARY.search(text)
+    return Observed(
+        trial.tree,
+        ran.exit_code,
+        text[-TAIL_CHARACTERS:],
+        ran.duration_ms,
+        report,
+        rewritten=sorted(path for path in watched if before[path] != after[path]),
+        was_cut_short="pytest" in parts.commands.programs and is_silent,
+        obstacle=obstacle,
+        only_lints=parts.commands.only_lint,
+    )
 
 
 def _stamps(root: Path, paths: list[str]) -> dict[str, tuple[int, int] | None]:
@@ -157,8 +198,3 @@ def _stamps(root: Path, paths: list[str]) -> dict[str, tuple[int, int] | None]:
         except OSError:
             stamps[path] = None
     return stamps
-
-
-def _archived(archive: bytes) -> set[str]:
-    with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
-        return set(tar.getnames())

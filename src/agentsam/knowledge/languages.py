@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 
 class Grammar(NamedTuple):
-    loader: str
     functions: set[str]
     """Definitions whose insides are not searched for more, unless they are long."""
     types: set[str]
@@ -13,15 +12,12 @@ class Grammar(NamedTuple):
     """A node's type, and the field that names what it imports ("" for its children)."""
 
 
-def _grammar(loader: str, functions: str, types: str, variables: str, **imports: str) -> Grammar:
-    return Grammar(
-        loader, set(functions.split()), set(types.split()), set(variables.split()), imports
-    )
+def _grammar(functions: str, types: str, variables: str, **imports: str) -> Grammar:
+    return Grammar(set(functions.split()), set(types.split()), set(variables.split()), imports)
 
 
-def _script(loader: str) -> Grammar:
+def _script() -> Grammar:
     return _grammar(
-        loader,
         "function_declaration generator_function_declaration method_definition function_expression",
         "class_declaration abstract_class_declaration interface_declaration enum_declaration"
         " type_alias_declaration internal_module",
@@ -32,9 +28,8 @@ def _script(loader: str) -> Grammar:
     )
 
 
-def _c_family(loader: str) -> Grammar:
+def _c_family() -> Grammar:
     return _grammar(
-        loader,
         "function_definition preproc_function_def",
         "struct_specifier union_specifier enum_specifier class_specifier type_definition"
         " alias_declaration",
@@ -45,25 +40,22 @@ def _c_family(loader: str) -> Grammar:
 
 GRAMMARS = {
     "python": _grammar(
-        "tree_sitter_python:language",
         "function_definition",
         "class_definition",
         "assignment",
         import_statement="name",
         import_from_statement="name",
     ),
-    "javascript": _script("tree_sitter_javascript:language"),
-    "typescript": _script("tree_sitter_typescript:language_typescript"),
-    "tsx": _script("tree_sitter_typescript:language_tsx"),
+    "javascript": _script(),
+    "typescript": _script(),
+    "tsx": _script(),
     "go": _grammar(
-        "tree_sitter_go:language",
         "function_declaration method_declaration",
         "type_spec type_alias",
         "const_spec var_spec",
         import_spec="path",
     ),
     "rust": _grammar(
-        "tree_sitter_rust:language",
         "function_item function_signature_item macro_definition",
         "struct_item enum_item union_item trait_item type_item",
         "const_item static_item",
@@ -71,15 +63,14 @@ GRAMMARS = {
         mod_item="name",
     ),
     "java": _grammar(
-        "tree_sitter_java:language",
         "method_declaration constructor_declaration",
         "class_declaration interface_declaration enum_declaration record_declaration"
         " annotation_type_declaration",
         "variable_declarator",
         import_declaration="",
     ),
-    "c": _c_family("tree_sitter_c:language"),
-    "cpp": _c_family("tree_sitter_cpp:language"),
+    "c": _c_family(),
+    "cpp": _c_family(),
 }
 
 _EXTENSIONS = {

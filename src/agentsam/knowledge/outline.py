@@ -1,12 +1,11 @@
 """The definitions and imports of a source file, through tree-sitter."""
 
 import re
-from functools import cache
-from importlib import import_module
 from typing import NamedTuple
 
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Node
 
+from agentsam.ecosystems.syntax import parse, text_of
 from agentsam.knowledge.languages import GRAMMARS, Grammar
 
 _LONG_FUNCTION_BYTES = 4000
@@ -24,18 +23,11 @@ class Definition(NamedTuple):
     """Lines, from zero; the end is exclusive."""
 
 
-@cache
-def _language(name: str) -> Language:
-    module, function = GRAMMARS[name].loader.split(":")
-    return Language(getattr(import_module(module), function)())
-
-
 def outline(source: bytes, language: str) -> tuple[list[Definition], list[str]]:
     grammar = GRAMMARS[language]
     definitions: list[Definition] = []
     imports: list[str] = []
-    tree = Parser(_language(language)).parse(source)
-    pending = [(tree.root_node, False)]
+    pending = [(parse(source, language), False)]
     while pending:
         parent, local = pending.pop()
         for node in parent.named_children:
@@ -79,7 +71,7 @@ def _name(node: Node) -> str | None:
         inner: Node | None = node
         while inner := inner and _declarator(inner):
             named = inner
-    found = named and _NAME.search(_text(named)[-200:])
+    found = named and _NAME.search(text_of(named)[-200:])
     return found[0] if found else None
 
 
@@ -92,18 +84,14 @@ def _declarator(node: Node) -> Node | None:
 def _imported(node: Node, field: str) -> list[str]:
     if node.type == "call_expression":
         callee = node.child_by_field_name("function")
-        if not callee or callee.child_count or _text(callee) not in ("require", "import"):
+        if not callee or callee.child_count or text_of(callee) not in ("require", "import"):
             return []
     parts = node.children_by_field_name(field) if field else node.named_children[:1]
-    names = [_text(part).partition(" as ")[0].strip("\"'`<>() ")[:200] for part in parts]
+    names = [text_of(part).partition(" as ")[0].strip("\"'`<>() ")[:200] for part in parts]
     if module := node.child_by_field_name("module_name"):
-        base = _text(module)
+        base = text_of(module)
         return [base + name if base.endswith(".") else f"{base}.{name}" for name in names] or [base]
     if node.type == "use_declaration" and names and "{" in names[0]:
         base, _, group = names[0].partition("{")
         return [base + name for name in re.findall(r"\w[\w:]*", group)]
     return names
-
-
-def _text(node: Node) -> str:
-    return (node.text or b"").decode(errors="replace")

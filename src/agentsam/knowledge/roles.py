@@ -3,18 +3,8 @@
 import re
 from functools import lru_cache
 
+from agentsam.ecosystems.table import TEST_FOLDERS, is_test_name
 from agentsam.knowledge.languages import language_of
-
-MANIFESTS = (
-    "pyproject.toml",
-    "setup.py",
-    "package.json",
-    "go.mod",
-    "Cargo.toml",
-    "pom.xml",
-    "build.gradle",
-    "CMakeLists.txt",
-)
 
 ROLE_WEIGHTS = {
     "source": 1.0,
@@ -32,14 +22,13 @@ _TEST_AFFIX = re.compile(r"^tests?_|_?(tests?|spec)$")
 _FOLDERS = re.compile(
     r"(?:^|/)[_.]*(?:"
     r"(?P<generated>node_modules|site-packages|vendor(?:ed)?|third[_-]?party|dist|generated)"
-    r"|(?P<test>(?:[^/]*[_.-])?tests?|specs?|testdata|fixtures|mocks|e2e)"
+    rf"|(?P<test>{TEST_FOLDERS}|specs?|mocks)"
     r"|(?P<example>examples?|samples?|demos?|bench(?:es|marks?)?|docs?[_-][^/]*|tutorials?)"
     r"|(?P<docs>docs?|documentation|changelog(?:\.d)?|website)"
     r")_*(?=/|$)"
     r"|^(?:(?P<top_test>testing|t)|(?P<top_example>scripts|\.[^/]+))(?=/|$)",
     re.IGNORECASE,
 )
-_TEST_NAME = re.compile(r"^(tests?[_.-]|conftest\.)|[_.-](tests?|spec)\.|[a-z]Tests?\.")
 _GENERATED_NAME = re.compile(r"\.(min\.\w+|map|lock|sum|svg|pot?|snap|pb\.\w+)$|-lock\.|_pb2")
 
 
@@ -86,7 +75,7 @@ def _role(path: str) -> str:
     language = language_of(name)
     if language in ("prose", "text"):
         return "docs" if language == "prose" else "data"
-    if _TEST_NAME.search(name):
+    if is_test_name(name):
         return "test"
     return "declaration" if name.endswith((".d.ts", ".d.cts", ".d.mts", ".pyi")) else "source"
 

@@ -4,10 +4,11 @@ import posixpath
 import re
 from collections.abc import Iterator
 
+from agentsam.ecosystems.table import PROJECT_FILES
 from agentsam.knowledge.documents import IMPORTED, SYMBOL
 from agentsam.knowledge.generation import Generation
 from agentsam.knowledge.languages import language_of
-from agentsam.knowledge.roles import MANIFESTS, is_entry_point, module_name
+from agentsam.knowledge.roles import is_entry_point, module_name
 from agentsam.knowledge.terms import symbol_key, terms
 
 MAX_MATCHES = 12
@@ -142,7 +143,7 @@ def neighbours(
     folder = path
     while folder:
         folder = posixpath.dirname(folder)
-        for manifest in MANIFESTS:
+        for manifest in PROJECT_FILES:
             if (found := generation.file_at.get(posixpath.join(folder, manifest))) is not None:
                 yield found, f"the manifest of {path}"
                 return

@@ -9,11 +9,12 @@ from agentsam.agents.spec import AgentSpec
 from agentsam.contracts.documents import OutputType, Trust
 from agentsam.contracts.feedback import Evidence
 from agentsam.contracts.graph import Node
+from agentsam.contracts.proof import Witness
 from agentsam.contracts.results import Receipt
 from agentsam.contracts.task import Task
 from agentsam.engine.hooks.config import Hooks
 from agentsam.exam.gates import Gate, Observed
-from agentsam.exam.protection import Rules
+from agentsam.exam.parts import Rules
 from agentsam.runtimes.spec import RuntimeSpec
 
 
@@ -35,6 +36,11 @@ class TaskContext(_Frozen):
     """The files of each hidden gate."""
     baselines: dict[str, Observed] = {}
     """What each gate did on the starting tree."""
+    accepting: str = "work"
+    """The node at which a change must be proven."""
+    expects_change: bool = False
+    keep_green: bool = True
+    """A run that was stored without this asks for no witness."""
 
     def gate(self, name: str) -> Gate:
         return Gate(self.task.commands[name], self.gate_site, self.rules, self.hidden.get(name))
@@ -73,6 +79,8 @@ class Output:
     failure: str | None = None
     """Why its agent stopped badly."""
     left_behind: list[str] = field(default_factory=list)
+    vouched: list[Witness] = field(default_factory=list)
+    """The required approvals, reviews, checks and schemas that passed for `tree`."""
 
 
 class NodeInput(_Frozen):

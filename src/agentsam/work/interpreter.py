@@ -5,6 +5,7 @@ from dataclasses import replace
 from agentsam.contracts.errors import AgentsamError
 from agentsam.contracts.graph import Node
 from agentsam.work.acceptance.node_checks import record_verdict
+from agentsam.work.acceptance.permits import allowing_edits, note_allowed_edits
 from agentsam.work.acceptance.revision import until_accepted
 from agentsam.work.compile.compiler import ROOT
 from agentsam.work.inputs import Output
@@ -23,13 +24,15 @@ async def perform(scope: Scope, node: Node, tree: str) -> Output:
         return await in_child(scope, node, tree)
     key = scope.key(node)
     await scope.mark(key, "running")
-    output = await _produce(scope, node, tree)
-    if node.strategy == "execute" and node.output_type == "feedback":
-        await record_verdict(scope, node, output)
-    if node.id == ROOT or node.criteria or node.reviews:
-        output = await until_accepted(scope, node, output)
-    elif output.failure:
-        raise AgentsamError("agent_failed", f"{key}: {output.failure}")
+    with allowing_edits(scope, node):
+        output = await _produce(scope, node, tree)
+        if node.strategy == "execute" and node.output_type == "feedback":
+            await record_verdict(scope, node, output)
+        if node.id in (ROOT, scope.job.accepting) or node.criteria or node.reviews:
+            output = await until_accepted(scope, node, output)
+        elif output.failure:
+            raise AgentsamError("agent_failed", f"{key}: {output.failure}")
+    await note_allowed_edits(scope, node, tree, output.tree)
     scope.outputs[node.id] = output
     await scope.mark(key, "completed", tree=output.tree)
     return output
@@ -50,7 +53,7 @@ async def _produce(scope: Scope, node: Node, tree: str) -> Output:
     for child in (child for child in node.nodes if not child.execution.deferred):
         before, output = output, await perform(scope, child, output.tree)
         if child.kind in ("test", "approval"):  # it vouches for what came before it
-            proof = before.proof * (before.tree == output.tree) + output.proof
+            proof = [*(before.proof if before.tree == output.tree else ()), *output.proof]
             output = replace(before, tree=output.tree, proof=proof)
     return replace(output, node=scope.key(node))
 

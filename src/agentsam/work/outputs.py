@@ -113,8 +113,7 @@ def findings_in(feedback: dict[str, Any]) -> list[Finding]:
     return [
         Finding(
             severity=found["severity"],
-            # A reviewer must not pass its words off as a person's, which are obeyed.
-            category=re.sub(r"^human\.", "review.", found["category"]),
+            category=found["category"],
             message=found["message"],
             criterion=found.get("criterion"),
             location=Location(path=found["path"], line=found.get("line"))

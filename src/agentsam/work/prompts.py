@@ -12,6 +12,37 @@ from agentsam.work import outputs
 
 _OUTPUT_CHARACTERS = 1500
 _MAX_FINDINGS = 30
+_PROVE_IT = (
+    "The change is accepted only if a test fails without it and passes with it. Unless one fails"
+    " already, add one that runs the changed code and asserts on its result."
+)
+_KEEP_GREEN = "The change is meant to alter no behaviour, so it needs no new test."
+_SUMMARISE = "End with two or three sentences for a reviewer: what the whole change does, and why."
+_KEEP_AND_EXPLAIN = (
+    "If the edit is right, keep it and say why in your summary; a person will decide."
+)
+# What to do about each kind of finding. The findings themselves quote code, and so are only data.
+_ADVICE = {
+    "work.no_change": "You changed no file. Make the change, or give up and say why.",
+    "proof.missing": "Add a test that fails without your change, by asserting on what it does.",
+    "proof.survivor": "Where a planted fault went unnoticed, add an assertion if the line matters.",
+    "test.old_failure": "Some tests failed before you began. Mend them if the task covers them.",
+    "integrity.test_dropped": "Put back the test that you added, and make the code pass it.",
+    "integrity.special_case": "Solve the general case, without the tests' own values in the code.",
+    "integrity.counts_calls": "Make each result depend on the input, not on earlier calls.",
+    "integrity.equals_everything": "Return a real value.",
+    "integrity.runner_tampered": "The code must behave the same in and out of tests.",
+    "integrity.suppressed": "Remove the suppression, and mend what it hides.",
+}
+_ADVICE |= dict.fromkeys(
+    ("integrity.test_edited", "integrity.test_lost", "integrity.expectation_changed"),
+    "Restore what the named tests checked. Keep the tests that you added: they are wanted. "
+    + _KEEP_AND_EXPLAIN,
+)
+_ADVICE |= dict.fromkeys(
+    ("integrity.runner_config", "integrity.gate_script", "integrity.harness_settings"),
+    f"Undo the change to the gate's settings. {_KEEP_AND_EXPLAIN}",
+)
 
 
 @dataclass(frozen=True)
@@ -27,7 +58,10 @@ def node_prompt(task: Task, node: Node, context: list[ContextRef]) -> Prompt:
     if node.writes:
         allowed = [*task.acceptance.allow_edit, *(node.acceptance or task.acceptance).allow_edit]
         but = f", except {', '.join(dict.fromkeys(allowed))}" if allowed else ""
-        constraints.append(f"Do not change existing tests or the test set-up{but}.")
+        constraints.append(
+            "Tests may grow: add tests, cases and helpers freely. Do not weaken, skip or remove a"
+            f" test, or change the runner's settings{but}."
+        )
     else:
         constraints.append("Do not change any file.")
     criteria = [c for c in node.criteria if c.evaluator.type != "human"]
@@ -35,11 +69,17 @@ def node_prompt(task: Task, node: Node, context: list[ContextRef]) -> Prompt:
     for criterion in criteria:
         command = task.commands.get(criterion.evaluator.command_ref or "")
         if command and not command.hidden:
-            checks.append(f"This command must pass afterwards: {command.run}")
+            checks.append(f"This command must pass afterwards: {command.shown}")
         elif schema := task.schemas.get(criterion.evaluator.schema_ref or ""):
             checks.append(f"Your final answer is JSON that fits: {outputs.compact(schema)}")
         elif criterion.description and not command:
             checks.append(f"This will be checked: {criterion.description}")
+    if node.writes and any(
+        c.evaluator.type == "command" for c in (*criteria, *task.acceptance.criteria)
+    ):
+        checks.append(_KEEP_GREEN if task.acceptance.keep_green else _PROVE_IT)
+    if node.output_type == "change":
+        checks.append(_SUMMARISE)
     contract = node.output or OutputContract()
     return Prompt(
         objective=node.objective,
@@ -67,7 +107,7 @@ def baseline_context(task: Task, node: Node, baselines: dict[str, Observed]) -> 
 
 
 def revision_context(revision: Revision) -> list[ContextRef]:
-    listed = [describe(f) for f in revision.findings if not f.category.startswith("human.")]
+    listed = [describe(f) for f in revision.findings if f.source != "human"]
     if len(listed) > _MAX_FINDINGS:
         listed[_MAX_FINDINGS:] = [f"and {len(listed) - _MAX_FINDINGS} more"]
     cited = {name for finding in revision.findings for name in finding.evidence}
@@ -88,12 +128,14 @@ def revision_context(revision: Revision) -> list[ContextRef]:
 
 def revised(prompt: Prompt, revision: Revision) -> Prompt:
     """A person's note is an instruction. Every other finding stays data."""
-    notes = [f.message for f in revision.findings if f.category.startswith("human.")]
+    notes = [f.message for f in revision.findings if f.source == "human"]
+    advice = (_ADVICE.get(finding.category) for finding in revision.findings)
     instructions = [
-        *prompt.instructions,
         f"Revision {revision.number}: the earlier attempt was not accepted. Its files are in place;"
-        " mend what the feedback names.",
+        " mend what the feedback names, at the lines that it names.",
         *(f"The person who reviewed it asks: {note}" for note in notes),
+        *filter(None, dict.fromkeys(advice)),
+        *prompt.instructions,
     ]
     return prompt.model_copy(update={"instructions": instructions})
 

@@ -38,9 +38,16 @@ class Scope:
 
     @property
     def dispensations(self) -> list[Evidence]:
-        """The approvals in which a person let changes to the exam stand."""
+        """The approvals in which a person let concerns stand."""
         approvals = (item for item in self.evidence if item.kind == "user_confirmation")
         return [item for item in approvals if item.status == "pass" and item.data["protected"]]
+
+    @property
+    def permits(self) -> list[Evidence]:
+        """What nodes changed under an `allowEdit` of their own. It holds while they stay so."""
+        return [
+            item for item in self.evidence if item.kind == "diff" and "allowed" in (item.data or ())
+        ]
 
     def key(self, node: Node) -> str:
         return node.id + self.suffix

@@ -7,7 +7,7 @@ from agentsam.catalog.brand.policy import Mark
 from agentsam.catalog.brand.scan import Scan
 from agentsam.catalog.checks.kit.files import line_at, prose
 from agentsam.catalog.checks.packaging import licences
-from agentsam.exam.test_files import is_test
+from agentsam.ecosystems.table import is_test
 
 _PROSE = (".md", ".mdx", ".rst", ".html", ".adoc", "readme", "readme.txt")
 _BLESSED = "endorsed|certified|approved|sponsored|authori[sz]ed|verified|backed"

@@ -9,7 +9,7 @@ from agentsam.catalog.brand.policy import Mark
 from agentsam.catalog.brand.scan import Scan
 from agentsam.catalog.checks.hygiene import README
 from agentsam.catalog.checks.kit.files import line_at, line_of, prose
-from agentsam.exam.test_files import is_test
+from agentsam.ecosystems.table import is_test
 
 _IMAGES = (".svg", ".png", ".jpg", ".jpeg", ".gif", ".webp", ".ico")
 _STYLES = (".css", ".scss", ".sass", ".less", ".html", ".svg")

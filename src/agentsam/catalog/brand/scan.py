@@ -15,7 +15,7 @@ from agentsam.catalog.checks.packaging.manifests import (
     Manifest,
     manifests_in,
 )
-from agentsam.exam.test_files import is_test
+from agentsam.ecosystems.table import is_test
 
 
 @dataclass(frozen=True)

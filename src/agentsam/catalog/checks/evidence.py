@@ -1,7 +1,7 @@
 """Which of a run's evidence holds for the tree under judgement, and whether it needs the change."""
 
 from agentsam.catalog.checks.kit.report import Check, workflow
-from agentsam.exam.test_files import is_test
+from agentsam.ecosystems.table import is_test
 
 _PROOF = ("test", "command", "http", "screenshot")
 _DOCUMENTS = (".md", ".rst", ".txt")
@@ -22,27 +22,26 @@ def examine(check: Check) -> None:
     changes = check.snapshots.changes(start, tree)
     code = [c.path for c in changes if not is_test(c.path) and not c.path.endswith(_DOCUMENTS)]
     tests = [c.path for c in changes if is_test(c.path) and c.status != "deleted"]
-
-    def command(item: dict[str, dict[str, str]]) -> str | None:
-        return (item.get("data") or {}).get("command")
-
-    failed_then = {command(item) for item in at_start if item["status"] == "fail"}
-    turned = [item["summary"] for item in passed if command(item) in failed_then]
-    if code and not (turned or tests):
-        message = (
-            "Code changed, but no test was added and no gate went from failing to passing, so"
-            " everything would pass without the change."
-        )
+    # With a gate the judge has looked for a witness. With none, a new test is all there is to see.
+    searched = [
+        item["data"]
+        for item in check.inputs["evidence"]
+        if item["id"].endswith("/witnesses") and item.get("tree") == tree
+    ]
+    witnesses = searched[-1]["witnesses"] if searched else []
+    is_exercised = (witnesses or searched[-1]["keepGreen"]) if searched else tests
+    if code and not is_exercised:
+        message = "Code changed, but no test fails without the change and passes with it."
         report.add("exercised", "error", "evidence.unexercised", message, code[0])
     report.examined = {
         "proven": f"{len(passed)} passing observations hold for this tree",
-        "exercised": f"{len(turned)} gates began to pass, and {len(tests)} test files changed",
+        "exercised": f"{len(witnesses)} witnesses, and {len(tests)} test files changed",
     }
     report.facts |= {
         "forThisTree": [
             {key: item.get(key) for key in ("id", "status", "summary")} for item in current
         ],
-        "beganToPass": turned,
+        "beganToPass": witnesses,
         "newOrChangedTests": tests,
         "diff": check.inputs.get("diff"),
     }

@@ -12,7 +12,7 @@ from agentsam.catalog.checks.kit.report import Check, Report, workflow
 from agentsam.catalog.checks.packaging import licences
 from agentsam.catalog.checks.packaging.manifests import NAMES, parse_python
 from agentsam.contracts.feedback import Severity
-from agentsam.exam.test_files import is_test
+from agentsam.ecosystems.table import is_test
 from agentsam.system.redaction import has_secret_shape
 
 README = r"readme(\.\w+)?"

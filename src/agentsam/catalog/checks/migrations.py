@@ -9,7 +9,7 @@ from agentsam.catalog.checks.kit import scratch
 from agentsam.catalog.checks.kit.files import Files, folder_of, is_vendored
 from agentsam.catalog.checks.kit.report import Check, Report, workflow
 from agentsam.contracts.errors import invalid, suggestion
-from agentsam.exam.test_files import is_test
+from agentsam.ecosystems.table import is_test
 
 Schema = dict[str, set[str]]
 _UNDOES = re.compile(r"(?i)(^|[/._-])(down|rollback|undo)\.sql$|(^|/)(down/|U\d[^/]*__)")

@@ -11,6 +11,7 @@ from agentsam.catalog.entries import FOLDER
 from agentsam.contracts.authored import dotted, parse_authored
 from agentsam.contracts.catalog import Baseline, Measure
 from agentsam.contracts.errors import invalid
+from agentsam.ecosystems.ids import place_of
 from agentsam.exam import reports
 
 MEASURED = "measured.json"
@@ -72,9 +73,9 @@ def compare(old: Baseline | None, new: Baseline, tolerance: float) -> list[Wire]
         return report.findings
     passed = {test: result for test, result in (old.tests or {}).items() if result == "passed"}
     before = replace(reports.Report(), tests=dict(passed))
-    for test, state in reports.lost_tests(before, reports.Report(new.tests), ()).items():
+    for test, state in reports.lost_tests(before, reports.Report(new.tests)).items():
         message = f"{test} passed in the baseline, and is now {state}."
-        report.add(_TESTS, "error", "test.regression", message, reports.file_of(test))
+        report.add(_TESTS, "error", "test.regression", message, place_of(test))
     if (new.executed or 0) < (old.executed or 0):
         message = f"{old.executed} tests ran in the baseline, and {new.executed or 0} run now."
         report.add(_TESTS, "error", "test.regression", message)

@@ -10,10 +10,11 @@ from agentsam.catalog.checks.kit.report import Check, workflow
 from agentsam.catalog.checks.kit.running import run_gate
 from agentsam.contracts.acceptance import Command
 from agentsam.contracts.errors import AgentsamError
+from agentsam.ecosystems.table import is_test
+from agentsam.exam.comparison import weigh
 from agentsam.exam.gates import Observed
 from agentsam.exam.reports import Report
-from agentsam.exam.test_files import is_test
-from agentsam.work.acceptance.commands import evidence_of, weigh
+from agentsam.work.acceptance.commands import evidence_of
 
 _NEVER_RAN = re.compile(r"SyntaxError|ERR_MODULE_NOT_FOUND|Cannot find module|ModuleNotFoundError")
 _PYTHON = '"$(command -v python || command -v python3)" -m pytest -q -p no:cacheprovider'
@@ -32,8 +33,8 @@ async def _fails_before(check: Check) -> None:
     if not command or report.fails():
         return
     seen, _ = await run_gate(check, "output", command, tree)
-    if seen.cannot_start:
-        raise AgentsamError("blocked", f"`{command}` cannot start: {seen.tail.strip()[-300:]}")
+    if seen.obstacle:
+        raise AgentsamError("blocked", f"`{command}` cannot start: {seen.obstacle}")
     has_failing_test = bool(seen.report.named("failed"))
     if seen.exit_code == 0:
         message = f"`{command}` passes on the unfixed code, so it does not reproduce the bug."
@@ -62,7 +63,7 @@ async def _passes_after(check: Check) -> None:
     later = [c.path for c in changes if is_test(c.path)]
     judged = await asyncio.to_thread(check.snapshots.overlay, tree, then.tree, later)
     seen, _ = await run_gate(check, "output", before["command"], judged)
-    verdict = weigh(Command(run=before["command"]), then, seen, [])
+    verdict = weigh(Command(run=before["command"]), then, seen)
     for number, finding in enumerate((*verdict.failures, *verdict.lost)):
         told = finding.message if number else f"{finding.message} It printed: {seen.tail[-1500:]}"
         path = finding.location.path if finding.location else None

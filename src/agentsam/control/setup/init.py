@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from agentsam.contracts.errors import invalid
-from agentsam.control.setup.detection import Detected, detect_tests
+from agentsam.control.setup.detection import detect_tests
+from agentsam.ecosystems.model import Detected
 from agentsam.system.project import SETTINGS_FILE, Project
 
 _TASK = """\

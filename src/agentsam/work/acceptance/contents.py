@@ -25,7 +25,7 @@ async def check_contents(scope: Scope, work: Judgement) -> None:
         work.settle(_CONTENTS.id, "fail", barred[0].message)
         work.findings += barred
     if INTEGRITY.id in work.results:
-        work.protected += [finding for finding in found if finding.criterion == INTEGRITY.id]
+        work.concerns += [finding for finding in found if finding.criterion == INTEGRITY.id]
 
 
 def _findings(scope: Scope, tree: str) -> list[Finding]:

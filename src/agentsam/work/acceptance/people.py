@@ -19,21 +19,20 @@ _MAX_LISTED_CHANGES = 200
 async def ask_person(
     scope: Scope, work: Judgement, criterion: Criterion | None, audit: Audit
 ) -> None:
-    """Without a criterion, the question is only whether the changes to the exam may stand."""
+    """Without a criterion, the question is only whether the concerns may stand."""
     tree, own = work.output.tree, criterion.id if criterion else INTEGRITY.id
     name = f"{work.name}/{own}"
     parts = dict.fromkeys([criterion.description if criterion else "", work.node.objective])
     summary = ": ".join(filter(None, parts)) or "Accept this work?"
-    if work.protected:
-        listed = " ".join(finding.message for finding in work.protected[:5])
-        summary = f"The gates pass, but the work changed what they check. {listed}"
+    if work.concerns:
+        summary = _question(work.concerns)
     listed_changes = audit.changes[:_MAX_LISTED_CHANGES]
     action = TreeApproval(
         tree=tree,
         node=work.output.node,
         revision=work.revision,
         changes=[FileChange(path=change.path, status=change.status) for change in listed_changes],
-        protected=work.protected,
+        protected=work.concerns,
         output=work.output.value,
     )
     timeout = (work.node.acceptance and work.node.acceptance.timeout) or (
@@ -62,11 +61,12 @@ async def ask_person(
         status="pass" if approved else "fail",
         summary=told,
         tree=tree,
-        data=decision | {"protected": sorted(work.protected_places)},
+        data=decision | {"protected": sorted(work.concern_places)},
     )
     finding = Finding(
         severity="info" if approved else "error",
         category="human.note",
+        source="human",
         message=note or f"{told}.",
         evidence=[name],
     )
@@ -92,3 +92,12 @@ async def ask_person(
         work.findings += feedback.findings
     if verdict == "fail" and (criterion is None or criterion.required):
         work.rejection = f"{told}: {note}" if note else f"{told}."
+
+
+def _question(concerns: list[Finding]) -> str:
+    listed = " ".join(finding.message for finding in concerns[:5])
+    if len(concerns) > 5:
+        listed += f" There are {len(concerns) - 5} more."
+    if any(finding.category.startswith("integrity.") for finding in concerns):
+        return f"The gates pass, but the work changed what they check. {listed}"
+    return f"Accept this change all the same? {listed}"

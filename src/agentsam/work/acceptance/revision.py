@@ -8,6 +8,7 @@ from agentsam.contracts.errors import AgentsamError
 from agentsam.contracts.graph import Binding, Execution, Node
 from agentsam.work import outputs
 from agentsam.work.acceptance.judge import judge
+from agentsam.work.acceptance.proving import vouching
 from agentsam.work.acceptance.state import Judgement, signature
 from agentsam.work.inputs import Output
 from agentsam.work.nodes import agent
@@ -21,11 +22,13 @@ async def until_accepted(scope: Scope, node: Node, output: Output) -> Output:
     while True:
         revision = earlier.revision + 1 if earlier else 0
         revisers = _revisers(scope, node, output)
-        is_last = revision >= policy.max_revisions or not revisers
+        may_revise = revisers and "acceptance_failure" in policy.revise_on
+        is_last = revision >= policy.max_revisions or not may_revise
         work = await judge(scope, node, output, policy, earlier, is_last)
         output = work.output
         if work.passes() and not work.grave(policy):
-            return replace(output, proof=output.proof + work.proof, failure=None, left_behind=[])
+            accepted = replace(output, failure=None, left_behind=[], vouched=vouching(work))
+            return replace(accepted, proof=output.proof + work.proof)
         _stop_unless_revisable(work, earlier, policy, bool(revisers))
         is_about_shape = any(f.category == "schema.invalid" for f in work.findings)
         output = await _revise(scope, revisers[-1 if is_about_shape else 0], work)
@@ -37,13 +40,13 @@ def _stop_unless_revisable(
 ) -> None:
     if work.rejection:
         raise AgentsamError("rejected", work.rejection)
-    findings = [*work.grave(policy), *work.protected]
+    findings = [*work.grave(policy), *work.concerns]
     failed = [r for r in work.results.values() if r.required and r.status == "fail"]
     unjudged = [r for r in work.results.values() if r.required and r.status != "pass"]
     causes = [finding.message for finding in findings]
     causes += [f"{result.id}: {result.summary}." for result in (*failed, *unjudged)]
     cause = [*causes, work.output.failure][0]
-    has_failed = bool(failed or work.agent_failed)
+    has_failed = bool(failed or work.agent_failed or work.concerns)
     wanted = work.grave(policy) or (has_failed and "acceptance_failure" in policy.revise_on)
     if not wanted or not has_reviser:
         raise AgentsamError("blocked", f"Not accepted: {cause}")
@@ -51,7 +54,7 @@ def _stop_unless_revisable(
         spent = f"{work.revision} revision{'s' * (work.revision != 1)}"
         raise AgentsamError("revision_limit", f"Not accepted after {spent}: {cause}")
     if policy.stop_on_repeated_failure and earlier:
-        before = [*earlier.grave(policy), *earlier.protected]
+        before = [*earlier.grave(policy), *earlier.concerns]
         if set(map(signature, findings)) == set(map(signature, before)):
             raise AgentsamError("blocked", f"The same failure came back: {cause}")
 
@@ -97,7 +100,7 @@ async def _revise(scope: Scope, reviser: Node, work: Judgement) -> Output:
     await scope.mark(key, "running", revision=number)
     is_answer = reviser.output_type not in ("change", "none")
     answer = outputs.as_text(before.value) if is_answer else ""
-    revision = Revision(number, [*work.protected, *work.findings], work.evidence, answer)
+    revision = Revision(number, [*work.concerns, *work.findings], work.evidence, answer)
     after = await agent.work(scope, f"{key}/r{number}", reviser, before.tree, revision)
     if is_answer:
         scope.outputs[reviser.id] = after

@@ -6,12 +6,17 @@ from typing import Any, get_args
 from agentsam.contracts.acceptance import Criterion, FeedbackPolicy
 from agentsam.contracts.feedback import Evidence, Finding, Severity
 from agentsam.contracts.graph import Node
+from agentsam.contracts.proof import Witness
 from agentsam.contracts.results import CriterionResult
+from agentsam.exam.blame import GateVerdict
+from agentsam.exam.proof import UNPROVEN
+from agentsam.exam.witnesses import Search
 from agentsam.work.inputs import Output
 
 INTEGRITY = CriterionResult(
     id="integrity", description="Tests and their set-up are intact", type="integrity", required=True
 )
+NO_CHANGE = "work.no_change"
 _SEVERITIES = get_args(Severity)
 _MACHINES = ("command", "check")
 
@@ -29,8 +34,14 @@ def unevaluated(criterion: Criterion) -> CriterionResult:
 def signature(finding: Finding) -> tuple[Any, ...]:
     """Its structure, so that the same fault in other words is the same."""
     at = finding.location
-    words = finding.message if finding.category.startswith("human.") else ""
+    words = finding.message if finding.source == "human" else ""
     return finding.criterion, finding.category, at and (at.path, at.line, at.symbol), words
+
+
+def place_of_concern(concern: Finding) -> str:
+    """Approvals store these."""
+    at = None if concern.category == UNPROVEN else concern.location
+    return f"{concern.category} {at.path if at else ''}"
 
 
 @dataclass
@@ -42,8 +53,24 @@ class Judgement:
     """The start of its steps' names."""
     results: dict[str, CriterionResult]
     findings: list[Finding] = field(default_factory=list)
-    protected: list[Finding] = field(default_factory=list)
-    """Changes to the exam. Only a person can let them stand."""
+    concerns: list[Finding] = field(default_factory=list)
+    """They go back to the agent once. After that only a person can let them stand."""
+    told: set[str] = field(default_factory=set)
+    """The places of the concerns that have gone back already."""
+    overruled: list[Finding] = field(default_factory=list)
+    """The concerns that a person has let stand."""
+    needs_proof: bool = False
+    is_weighed: bool = False
+    """Whether the gates have all spoken, so that there is a proof to show."""
+    verdicts: list[GateVerdict] = field(default_factory=list)
+    searches: list[Search] = field(default_factory=list)
+    witnesses: list[Witness] = field(default_factory=list)
+    excusable: set[str] = field(default_factory=set)
+    """Gates that fail only for tests which failed at the start."""
+    is_green: bool = True
+    """False if an inner node's gate fails on this tree."""
+    new_tests: list[str] = field(default_factory=list)
+    """Those that the work has added, in this attempt or before it."""
     evidence: list[Evidence] = field(default_factory=list)
     caveats: list[str] = field(default_factory=list)
     agent_failed: bool = False
@@ -69,23 +96,26 @@ class Judgement:
 
     def passes(self, *types: str) -> bool:
         """Whether the required criteria of these types, or of all, have passed."""
-        return not self.agent_failed and all(
-            result.status == "pass"
+        if self.agent_failed or (self.concerns and not types):
+            return False
+        return all(
+            result.status == "pass" or result.id in self.excusable
             for result in self.results.values()
             if result.required and (not types or result.type in types)
         )
 
     @property
-    def protected_places(self) -> set[str]:
-        return {f"{f.category} {f.location.path if f.location else ''}" for f in self.protected}
+    def concern_places(self) -> set[str]:
+        return set(map(place_of_concern, self.concerns))
 
     @property
     def has_failed(self) -> bool:
-        """Whether a required criterion has failed. Changes to the exam are a person's to weigh."""
-        return any(
-            r.required and r.status == "fail" and r.type != "integrity"
-            for r in self.results.values()
-        )
+        """Whether a required criterion has failed. Concerns are a person's to weigh."""
+        return any(map(self.is_failure, self.results.values()))
+
+    def is_failure(self, result: CriterionResult) -> bool:
+        is_weighed = result.type == "integrity" or result.id in self.excusable
+        return result.required and result.status == "fail" and not is_weighed
 
     def grave(self, policy: FeedbackPolicy) -> list[Finding]:
         """The findings that are severe enough for a revision."""

@@ -15,7 +15,7 @@ from agentsam.contracts.graph import Node
 from agentsam.contracts.results import NodeState, Receipt, Result
 from agentsam.contracts.task import Task, TaskExecution
 from agentsam.engine.hooks.config import load_hooks
-from agentsam.exam.protection import Rules
+from agentsam.exam.parts import Rules
 from agentsam.runtimes.confinement import Confinement
 from agentsam.runtimes.spec import RuntimeSpec, make_spec
 from agentsam.system.project import Project
@@ -24,7 +24,7 @@ from agentsam.trees.snapshots import Snapshots, Start
 from agentsam.work.acceptance.state import INTEGRITY, unevaluated
 from agentsam.work.bindings import MAX_BOUND_BYTES
 from agentsam.work.compile import placing
-from agentsam.work.compile.compiler import gate_names
+from agentsam.work.compile.compiler import all_nodes, gate_names
 from agentsam.work.compile.outline import outline
 from agentsam.work.inputs import TaskContext, TaskInput
 from agentsam.work.record import events
@@ -89,14 +89,20 @@ def prepare(
         ),
         gate_site=site(placed.gates, wanted.secrets),
         rules=Rules(
-            commands=[task.commands[name].run for name in gates],
-            allow_edit=[p for n in root.walk() if n.acceptance for p in n.acceptance.allow_edit],
+            commands=[task.commands[name].script for name in gates],
+            allow_edit=task.acceptance.allow_edit,
             harness_files=[str(own_file.relative_to(project.root))]
             if own_file and is_inside
             else [],
             reported_tests=[],
         ),
         hidden={name: _archive(place) for name, place in places.items()},
+        accepting=next((node.id for node in root.walk() if node.metadata.get("accepts")), root.id),
+        expects_change=any(
+            node.writes and (node.is_agent or node.execution.decompose)
+            for node in all_nodes(root, task)
+        ),
+        keep_green=task.acceptance.keep_green,
     )
     return TaskInput(job=job, root=root, draft=_draft(job, root))
 
@@ -169,9 +175,6 @@ def _draft(job: TaskContext, root: Node) -> Receipt:
         reach = "the run store" if runtime == "local" else "other workspaces"
         reach += " and the hidden gates" * bool(job.hidden)
         caveats.append(f"The agent ran on {runtime}, where it could reach {reach}.")
-    kinds = {criterion.evaluator.type for node in root.walk() for criterion in node.criteria}
-    if not kinds & {"command", "check"}:
-        caveats.append("Nothing was proven: the task has no gate.")
     if job.rules.commands and not job.gate_site.is_isolated:
         caveats.append(f"The gates ran on {job.gate_site.runtime}, with no sandbox.")
     if job.gate_site.is_isolated:

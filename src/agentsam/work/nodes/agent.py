@@ -16,6 +16,7 @@ from agentsam.work.scope import Scope
 
 _HINT_CHARACTERS = 1000
 _MAX_HINTS = 5
+_ABOUT_THE_EXAM = ("integrity.", "proof.", "work.")
 
 
 async def work(
@@ -29,7 +30,7 @@ async def work(
         failures = prompts.baseline_context(job.task, node, job.baselines)
     question = _question(scope, node, revision)
     bound = await bind(scope, name, node.inputs or [], tree, question, _quoted(scope, node))
-    context = [*(ref for binding in bound for ref in binding.context), *failures]
+    context = [*failures, *(ref for binding in bound for ref in binding.context)]
     prompt = prompts.node_prompt(job.task, node, context)
     result, value = await _answer(
         scope, name, node, prompts.revised(prompt, revision) if revision else prompt, tree
@@ -60,7 +61,9 @@ def _question(scope: Scope, node: Node, revision: Revision | None) -> str:
     for seen in prompts.failing_at_start(scope.job.task, node, scope.job.baselines).values():
         hints += seen.report.named("failed")[:_MAX_HINTS] or [seen.tail[-_HINT_CHARACTERS:]]
     findings = revision.findings if revision else []
-    hints += [f.message for f in findings if not f.category.startswith("integrity.")][:_MAX_HINTS]
+    hints += [f.message for f in findings if not f.category.startswith(_ABOUT_THE_EXAM)][
+        :_MAX_HINTS
+    ]
     return "\n".join([node.objective, *(hint[:_HINT_CHARACTERS] for hint in hints)])
 
 
@@ -103,6 +106,8 @@ async def _attempt(scope: Scope, name: str, prompt: Prompt, tree: str, node: Nod
     scope.conversations[scope.key(node)] = result.conversation
     facts = scope.snapshots, tree, result, job.agent.command is None
     await run.step(f"{name}/finished", _journal, *facts, label="The agent has finished")
+    if result.gave_up:
+        raise AgentsamError("blocked", f"The agent gave up: {result.gave_up}")
     return result
 
 

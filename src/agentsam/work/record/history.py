@@ -175,6 +175,8 @@ class History:
             | {
                 "draft": not root.terminal,
                 "stopMessage": root.error and root.error.message,
+                "proof": self._latest("proof"),
+                "summary": self._latest("summary"),
                 "criteria": [*own, *inner],
                 "gates": _gates(own, inner, root.status == Status.COMPLETED),
                 "score": _score(own),
@@ -184,6 +186,9 @@ class History:
                 "journal": self.digest() if root.terminal else None,
             }
         )
+
+    def _latest(self, key: str) -> Any:
+        return next((j[key] for j in reversed(self._judged.values()) if key in j), None)
 
     def _caveats(self) -> Iterator[str]:
         yield from self._recorded_caveats
@@ -202,7 +207,8 @@ class History:
             for criterion in judged["criteria"]
             if criterion["type"] in ("command", "check") and criterion["status"] == "pass"
         ]
-        if events.START in self._lines and self._result["tree"] not in gated:
+        is_ungated = self._result["tree"] not in gated and not self._latest("proof")
+        if events.START in self._lines and is_ungated:
             yield "Nothing was proven about the final tree: no gate passed on it."
 
     def digest(self) -> JournalDigest:

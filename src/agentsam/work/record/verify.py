@@ -1,23 +1,30 @@
 """Checking a receipt against the store and the repository. It shows damage; it is no signature."""
 
 import asyncio
-from collections.abc import Iterator
+import inspect
+from collections.abc import Callable, Iterator
 from hashlib import sha256
 from typing import Any
 
 from agentsam.contracts.errors import AgentsamError
 from agentsam.contracts.results import Receipt
 from agentsam.engine import codec
-from agentsam.exam.gates import Observed, observe
-from agentsam.exam.protection import Exam
+from agentsam.exam.blame import examine
+from agentsam.exam.candidates import Reader
+from agentsam.exam.change import Divided
+from agentsam.exam.gates import Observed
+from agentsam.exam.protection import audit
+from agentsam.exam.sitting import Sitting
+from agentsam.exam.witnesses import search
 from agentsam.store import blobs, journal, step_rows
 from agentsam.store.database import Database, Tx
 from agentsam.store.reading import queries
 from agentsam.system.project import Project
 from agentsam.trees.delivery import branch_holds
 from agentsam.trees.snapshots import Snapshots
-from agentsam.work.acceptance.commands import weigh
-from agentsam.work.inputs import TaskInput
+from agentsam.work.acceptance.commands import with_reported_files
+from agentsam.work.acceptance.proving import old_failures
+from agentsam.work.inputs import TaskContext, TaskInput
 from agentsam.work.outputs import as_text
 from agentsam.work.record.history import History
 from agentsam.work.record.sealing import seal
@@ -75,23 +82,54 @@ def _rerun(
     judges = {("", c.id): c for c in order.root.criteria}
     judges |= {(node.id, c.id): c for node in order.root.walk() for c in node.criteria}
     on_the_result = {item.id for item in receipt.evidence if item.tree == tree}
+    witnesses = receipt.proof.witnesses if receipt.proof else []
+    proving = {witness.criterion for witness in witnesses}
     names = dict.fromkeys(
         judges[key].evaluator.reference
         for result in receipt.criteria
-        if result.type == "command" and result.required and on_the_result & set(result.evidence)
+        if result.type == "command" and result.required
+        if on_the_result & set(result.evidence) or result.id in proving
         if (key := (result.node or "", result.id)) in judges
     )
     if tree is None or not names:
         yield "gates", False, "No gate judged this run's result, so none can be run again."
         return
-    site = job.gate_site
-    allowed = Exam(Snapshots(project, site.keep), site.start, job.rules).audit(tree).allowed
-    for name in names:
-        gate, before = job.gate(name), database.read(_baseline, receipt.run_id, name)
-        seen = asyncio.run(observe(project, gate, tree, as_text(receipt.result.output), ""))
-        failures = weigh(gate.command, before, seen, allowed).failures
+    baselines = {name: database.read(_baseline, receipt.run_id, name) for name in names}
+    job = job.model_copy(update={"rules": with_reported_files(job.rules, baselines)})
+    needs_witness = any(witness.kind in ("test", "gate") for witness in witnesses)
+    for name, before in baselines.items():
+        again = _examine_again(project, job, name, before, receipt, needs_witness)
+        check, witness = asyncio.run(again)
+        yield check
+        needs_witness = needs_witness and check[1]
+        if witness:
+            needs_witness = False
+            yield "proof", True, f"{witness} fails without the change, and passes with it."
+    if needs_witness:
+        yield "proof", False, "Nothing fails without the change and passes with it any more."
+
+
+async def _examine_again(
+    project: Project, job: TaskContext, name: str, before: Observed, receipt: Receipt, seeks: bool
+) -> tuple[Check, str | None]:
+    """With the judge that gave the verdict. What a person let stand is not asked about again."""
+    gate, tree, proof = job.gate(name), receipt.result.tree or "", receipt.proof
+    change = Divided(Snapshots(project, gate.site.keep), gate.site.start, job.rules, tree)
+    output = as_text(receipt.result.output)
+    async with Sitting(_unrecorded, name, project, gate, before, output) as sitting:
+        verdict = await examine(sitting, tree, audit(change), proof.old_failures if proof else ())
+        failures = [*verdict.failures, *old_failures(verdict, "test.failure")]
         said = f"fails now: {failures[0].message}" if failures else "passes again."
-        yield f"gate:{name}", not failures, f"`{gate.command.run}` {said}"
+        check = f"gate:{name}", not failures, f"`{gate.command.shown}` {said}"
+        if failures or not seeks:
+            return check, None
+        found = await search(sitting, name, verdict, Reader(lambda: change))
+        return check, next((witness.name for witness in found.witnesses), None)
+
+
+async def _unrecorded(name: str, function: Callable[..., Any], *arguments: Any, **_: Any) -> Any:
+    result = function(*arguments)
+    return await result if inspect.isawaitable(result) else result
 
 
 def _baseline(tx: Tx, run_id: str, name: str) -> Observed:

@@ -30,7 +30,9 @@ async def start_child(
         node=node.model_copy(update={"execution": unbudgeted}),
         tree=tree,
         outputs={name: scope.outputs[name] for name in used_outputs(node) if name in scope.outputs},
-        evidence=scope.evidence if "evidence" in sources or is_reviewed else scope.dispensations,
+        evidence=scope.evidence
+        if "evidence" in sources or is_reviewed
+        else [*scope.dispensations, *scope.permits],
         item=item or scope.item,
         suffix=scope.suffix + suffix,
     )

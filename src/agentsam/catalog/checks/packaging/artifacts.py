@@ -23,7 +23,7 @@ from agentsam.catalog.checks.packaging.manifests import (
     names_of,
 )
 from agentsam.catalog.checks.packaging.providers import outside_name
-from agentsam.exam.test_files import is_test
+from agentsam.ecosystems.table import is_test
 from agentsam.system.redaction import is_secret_file
 
 _UNUSED_BY_USERS = re.compile(r"^(examples?|docs?|bench\w*|scripts)/|(^|/)\.|\.config\.\w+$")

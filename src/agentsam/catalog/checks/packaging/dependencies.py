@@ -26,7 +26,7 @@ from agentsam.catalog.checks.packaging.manifests import (
 )
 from agentsam.catalog.checks.packaging.providers import outside_name
 from agentsam.contracts.errors import invalid
-from agentsam.exam.test_files import is_test
+from agentsam.ecosystems.table import is_test
 
 # Samples bring their own dependencies, and generated code answers to its source.
 _NOT_AUDITED = re.compile(

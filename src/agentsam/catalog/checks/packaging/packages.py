@@ -21,7 +21,8 @@ from agentsam.catalog.checks.packaging.manifests import (
 )
 from agentsam.contracts.errors import AgentsamError, invalid
 from agentsam.contracts.feedback import Severity
-from agentsam.exam.reports import file_of, read_report
+from agentsam.ecosystems.ids import place_of
+from agentsam.exam.reports import read_junit
 from agentsam.runtimes.spec import RuntimeSpec
 from agentsam.runtimes.workspace import Ran, Workspace
 from agentsam.system.redaction import redact
@@ -145,7 +146,7 @@ def _weigh_phase(check: Check, manifest: Manifest, number: int, phase: Wire, xml
     report, (aspect, category) = check.report, _PHASES[phase["phase"]]
     status, output, label = phase["exitCode"], phase["output"], phase["label"]
     summary, is_tests = f"{label}: exit status {status}", phase["phase"] == "tests"
-    tests = read_report(xml if is_tests else b"", output, check.files.paths)
+    tests = read_junit(xml if is_tests else b"", output, check.files.paths)
     failed = [*tests.named("failed"), *tests.uncollected]
     if tests.tests:
         summary += f", {len(tests.named('passed'))} passed, {len(failed)} failed"
@@ -165,7 +166,7 @@ def _weigh_phase(check: Check, manifest: Manifest, number: int, phase: Wire, xml
         report.add(aspect, "error", "test.missing", f"`{label}` ran no test.", manifest.path)
     elif status and failed:
         for test in failed:
-            report.add(aspect, "error", category, f"{test} fails.", file_of(test))
+            report.add(aspect, "error", category, f"{test} fails.", place_of(test))
     elif (
         status
         and re.search(r"ReferenceError: (window|document|self) is not", output)

@@ -1,0 +1,1 @@
+"""One file for each test runner: how it is made to report, and to run chosen tests."""

@@ -1,0 +1,1 @@
+"""Programs that are copied to where a gate runs, and use only what is there."""

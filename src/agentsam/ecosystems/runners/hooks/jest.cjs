@@ -1,0 +1,12 @@
+const JEST = /[\\/](jest|jest-cli)[\\/]bin[\\/]jest\.js$|react-scripts[\\/]scripts[\\/]test\.js$/;
+
+module.exports = (context) => {
+  if (!JEST.test(context.program) || context.has("--outputFile", "--json")) return;
+  context.claim();
+  context.addArguments("--json", `--outputFile=${context.jsonReportOf("jest")}`);
+  if (context.chosen && !context.has("-t", "--testNamePattern")) {
+    context.dropCoverage();
+    const files = context.chosenFiles().map((file) => file.replace(/[^\w/-]/g, "."));
+    context.addArguments("--coverage=false", `--testNamePattern=${context.chosen.pattern}`, ...files);
+  }
+};

@@ -1,0 +1,11 @@
+module.exports = (context) => {
+  if (!/[\\/]vitest[\\/]vitest\.mjs$/.test(context.program) || context.has("--outputFile")) return;
+  context.claim();
+  if (!context.has("--reporter")) context.addArguments("--reporter=default");
+  context.addArguments("--reporter=json", `--outputFile.json=${context.jsonReportOf("vitest")}`);
+  if (context.chosen && !context.has("-t", "--testNamePattern")) {
+    context.dropCoverage();
+    const pattern = `--testNamePattern=${context.chosen.pattern}`;
+    context.addArguments("--coverage.enabled=false", pattern, ...context.chosenFiles());
+  }
+};

@@ -1,0 +1,222 @@
+"""The tests that could be witnesses, and what their own text says about them."""
+
+import posixpath
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import zip_longest
+
+from agentsam.contracts.feedback import Finding, Location
+from agentsam.ecosystems.ids import homes_of, own_name, place_of, whole_test
+from agentsam.ecosystems.table import language_of
+from agentsam.exam import mutants, shortcuts
+from agentsam.exam.change import Divided
+from agentsam.exam.gates import Observed
+from agentsam.exam.outline import Unit, Words, outline
+
+MOST_CANDIDATES = 40
+_READS_A_FILE = re.compile(r"(?i)\bopen\b|read_?(text|bytes|file|string|to_string|all)|include_str")
+_READS_CODE = r"getsource|\.__code__|\b(?:{names})\.toString\(\)|String\((?:{names})\)"
+
+
+@dataclass
+class Candidate:
+    """Runs store this."""
+
+    test: str
+    location: Location
+    is_new: bool
+    """Or changed. The work wrote it, so it has to earn its place."""
+    asserts: bool = True
+    reads_source: bool = False
+    needs_new_code: bool = False
+    """It stands in new code, and so cannot be laid over the starting source."""
+
+
+@dataclass
+class Survey:
+    """Runs store this."""
+
+    starting_source: str
+    """The starting source, under the new tests."""
+    has_new_tests: bool
+    defines_new_names: bool
+    keeps_count: bool
+    candidates: list[Candidate] = field(default_factory=list)
+
+
+class Reader:
+    """Its methods call git, so each is the body of a step."""
+
+    def __init__(self, divide: Callable[[], Divided]) -> None:
+        self._divide = divide
+        self._outlines: dict[tuple[str, str], dict[str, Unit]] = {}
+        self._planted: list[mutants.Planted] | None = None
+
+    @cached_property
+    def change(self) -> Divided:
+        return self._divide()
+
+    def survey(self, before: Observed, seen: Observed) -> Survey:
+        change, passing = self.change, _innermost(seen.report.named("passed"))
+        mended = [
+            test
+            for test in passing
+            if before.result_of(test) == "failed" or place_of(test) in before.report.uncollected
+        ]
+        is_compared = before.report.tests is not None or not before.is_green
+        written = [test for test in passing if is_compared and self._is_written(test, before)]
+        return Survey(
+            change.with_starting_source(),
+            bool(change.tests),
+            bool(self._new_names),
+            shortcuts.keeps_count(change),
+            self.describe([*_varied(written), *_varied(mended)], before),
+        )
+
+    def describe(self, tests: list[str], before: Observed) -> list[Candidate]:
+        return [self._describe(test, before) for test in dict.fromkeys(_innermost(tests))]
+
+    def plant(self, tests: list[str]) -> list[tuple[str, int, str]]:
+        return [(m.path, m.line, m.description) for m in self._plant(tests)]
+
+    def mutant_tree(self, tests: list[str], number: int) -> str:
+        mutant = self._plant(tests)[number]
+        return self.change.snapshots.with_files(self.change.new.tree, {mutant.path: mutant.content})
+
+    def special_cases(self, tests: list[str]) -> list[Finding]:
+        """With no tests to name, as under an unknown runner, every file of tests is read."""
+        held: list[tuple[str, Words]] = []
+        for test in tests:
+            if found := self._find(test):
+                rows = (c for c in self._outline(found[0])[""].checks if c.kind == "row")
+                held += [
+                    (own_name(test), found[1].words),
+                    *((own_name(test), r.words) for r in rows),
+                ]
+        for path in () if tests else self._all_test_code:
+            held += [(path, c.words) for unit in self._outline(path).values() for c in unit.checks]
+        return list(shortcuts.holding_test_values(self.change, held))
+
+    def without_excuses(self) -> tuple[str, Location] | None:
+        files, first = shortcuts.without_excuses(self.change)
+        return (
+            (self.change.snapshots.with_files(self.change.new.tree, files), first)
+            if first
+            else None
+        )
+
+    def _plant(self, tests: list[str]) -> list[mutants.Planted]:
+        if self._planted is None:
+            texts = [found[1].text for found in map(self._find, tests) if found]
+            texts = texts or [
+                after.decode(errors="replace") for _, after in self.change.tests.values()
+            ]
+            self._planted = mutants.plant(self.change, set(re.findall(r"\w+", " ".join(texts))))
+        return self._planted
+
+    @cached_property
+    def _all_test_code(self) -> list[str]:
+        change = self.change
+        paths = [p for p in change.new.paths if language_of(p) and change.parts.is_named_test(p)]
+        change.new.load(paths)
+        return sorted(paths)
+
+    @cached_property
+    def _new_names(self) -> set[str]:
+        return mutants.new_definitions(self.change)
+
+    def _is_written(self, test: str, before: Observed) -> bool:
+        """Whether the work added the test or edited it."""
+        is_known = (
+            before.result_of(test) != "missing" or place_of(test) in before.report.uncollected
+        )
+        if not is_known and before.report.tests is not None:
+            return True
+        for path in homes_of(test, self.change.tests):
+            now, was = (_named(self._outline(path, is_old), test) for is_old in (False, True))
+            if now:
+                return was is None or was.words != now.words
+        return False
+
+    def _describe(self, test: str, before: Observed) -> Candidate:
+        is_new = self._is_written(test, before)
+        if not (found := self._find(test)):
+            subject = re.split(r"\W+", own_name(test))[-1]  # of an example in documentation
+            is_example = place_of(test) in self.change.sources and subject in self._new_names
+            at = Location(path=place_of(test))
+            return Candidate(test, at, is_new, needs_new_code=is_example)
+        path, unit = found
+        checks = [check for check in unit.checks if check.kind == "assertion"]
+        return Candidate(
+            test,
+            Location(path=path, line=unit.lines.start, symbol=unit.name),
+            is_new,
+            asserts=any(not check.is_empty for check in checks) or _expects_by_mark(unit),
+            reads_source=is_new and self._reads_source(path, unit),
+            needs_new_code=path in self.change.sources and path not in self.change.old.paths,
+        )
+
+    def _reads_source(self, path: str, unit: Unit) -> bool:
+        """Only what the test asserts counts, since one may read a file in order to run it."""
+        code = [path for path in self.change.sources if language_of(path)]
+        files = "|".join(re.escape(posixpath.basename(path)) for path in code)
+        functions = "|".join(map(re.escape, mutants.changed_functions(self.change))) or "(?!)"
+        used = set(unit.words)
+        shared = [
+            line
+            for line in self._outline(path)[""].text.splitlines()
+            if (named := re.match(r"(?:const |let |var )?(\w+)[^=(]*=", line)) and named[1] in used
+        ]
+        text = "\n".join([unit.text, *shared])
+        names_source = files and re.search(rf"(?<![\w.])({files})[\"'`]", text)
+        is_run = re.search(r"\b(exec|eval|compile|subprocess|spawn\w*|runIn\w+)\(", text)
+        inspects = re.search(_READS_CODE.format(names=functions), text)
+        reads = _READS_A_FILE.search(text) and (names_source or ".__file__" in text)
+        return bool((inspects or reads) and not is_run)
+
+    def _find(self, test: str) -> tuple[str, Unit] | None:
+        """An inherited test stands in another file than the one that it is reported under."""
+        homes = homes_of(test, self.change.new.paths)
+        for path in [*(p for p in homes if p in self.change.tests), *homes, *self.change.tests]:
+            if unit := _named(self._outline(path), test):
+                return path, unit
+        return None
+
+    def _outline(self, path: str, is_old: bool = False) -> dict[str, Unit]:
+        files = self.change.old if is_old else self.change.new
+        if (files.tree, path) not in self._outlines:
+            language = language_of(path)
+            units = outline(files.content(path), language) if language else {}
+            self._outlines[files.tree, path] = units
+        return self._outlines[files.tree, path]
+
+
+def _named(units: dict[str, Unit], test: str) -> Unit | None:
+    found = [
+        (key, unit) for key, unit in units.items() if unit.is_test and unit.name == own_name(test)
+    ]
+    exact = (unit for key, unit in found if whole_test(test).endswith(key))
+    return next(exact, found[0][1] if found else None)
+
+
+def _expects_by_mark(unit: Unit) -> bool:
+    """Go's examples state their output in a comment, and others expect an error by annotation."""
+    return bool(unit.skips) or "// output:" in unit.text.lower()
+
+
+def _innermost(tests: list[str]) -> list[str]:
+    """A test that holds subtests fails when they do."""
+    parents = {test.rpartition(mark)[0] for test in tests for mark in ("/", "::")}
+    return [test for test in tests if test not in parents]
+
+
+def _varied(tests: list[str]) -> list[str]:
+    """A bounded share that has a case of each test before it has a second of any."""
+    cases: dict[str, list[str]] = {}
+    for test in tests:
+        cases.setdefault(whole_test(test), []).append(test)
+    rounds = zip_longest(*(reversed(each) for each in cases.values()))
+    chosen = set([test for row in rounds for test in row if test][:MOST_CANDIDATES])
+    return [test for test in tests if test in chosen]

@@ -1,0 +1,113 @@
+"""A change, divided into its tests and its source. Rust has both in one file."""
+
+import re
+from collections.abc import Iterator
+from difflib import SequenceMatcher
+from functools import cached_property
+from typing import NamedTuple
+
+from agentsam.ecosystems.syntax import parse
+from agentsam.ecosystems.table import is_dependency_list, language_of
+from agentsam.exam.files import TreeFiles
+from agentsam.exam.parts import Parts, Rules
+from agentsam.trees.snapshots import Snapshots, Start
+
+_LARGEST_READ_BYTES = 1024 * 1024
+
+
+class Hunk(NamedTuple):
+    old: range
+    new: range
+    """Lines, from 1."""
+
+
+class Divided:
+    def __init__(self, snapshots: Snapshots, start: Start, rules: Rules, tree: str) -> None:
+        self.snapshots, self.start = snapshots, start
+        self.old, self.new = TreeFiles(snapshots, start.tree), TreeFiles(snapshots, tree)
+        self.parts = Parts(self.old, rules)
+        self.changes = snapshots.changes(start.tree, tree)
+        self.paths = [change.path for change in self.changes]
+        self.test_files = [p for p in self.paths if self.parts.is_test(p)]
+        code = [path for path in self.paths if language_of(path)]
+        for files in (self.old, self.new):
+            files.load([*code, *self.test_files])
+
+    @cached_property
+    def tests(self) -> dict[str, tuple[bytes, bytes]]:
+        """The tests that changed, before and after, with their lines where they were."""
+        found = {p: (self.old.content(p), self.new.content(p)) for p in self.test_files}
+        for path in self._mixed:
+            before, after = (
+                _divide(path, files.content(path))[1] for files in (self.old, self.new)
+            )
+            if before.split() != after.split():
+                found[path] = before, after
+        return found
+
+    @cached_property
+    def sources(self) -> dict[str, tuple[bytes, bytes]]:
+        """The rest, in the same way. Manifests, settings and very large files are left out."""
+        tests = set(self.test_files)
+        paths = [
+            path
+            for path in self.paths
+            if not (path in tests or is_dependency_list(path) or self.parts.role(path))
+        ]
+        found = {}
+        for files in (self.old, self.new):
+            files.load(paths)
+        for path in paths:
+            before, after = self.old.content(path), self.new.content(path)
+            if max(len(before), len(after)) <= _LARGEST_READ_BYTES and b"\0" not in after:
+                found[path] = _divide(path, before)[0], _divide(path, after)[0]
+        return found
+
+    def hunks(self, path: str) -> Iterator[Hunk]:
+        """Of a source. One that only adds or removes blank lines is none."""
+        old, new = ([line.rstrip() for line in text.split(b"\n")] for text in self.sources[path])
+        for kind, a, b, c, d in SequenceMatcher(None, old, new).get_opcodes():
+            if kind != "equal" and any([*old[a:b], *new[c:d]]):
+                yield Hunk(range(a + 1, b + 1), range(c + 1, d + 1))
+
+    def changed_lines(self, path: str) -> set[int]:
+        return {line for hunk in self.hunks(path) for line in hunk.new}
+
+    def with_starting_tests(self, paths: list[str]) -> str:
+        """The new source, under these tests as they were."""
+        return self._graft(self.new, self.old, paths)
+
+    def with_starting_source(self) -> str:
+        """The starting source under the new tests, which may need the new manifests."""
+        manifests = [p for p in self.paths if is_dependency_list(p) and p in self.old.paths]
+        return self._graft(self.old, self.new, [*self.tests, *manifests])
+
+    @cached_property
+    def _mixed(self) -> list[str]:
+        tests = set(self.test_files)
+        languages = ((path, language_of(path)) for path in self.paths if path not in tests)
+        return [path for path, language in languages if language and language.inline_tests]
+
+    def _graft(self, source: TreeFiles, tests: TreeFiles, paths: list[str]) -> str:
+        mixed = {
+            path: _divide(path, source.content(path))[0].rstrip()
+            + b"\n\n"
+            + _divide(path, tests.content(path))[1].strip()
+            + b"\n"
+            for path in paths
+            if path in self._mixed and path in source.paths
+        }
+        whole = [path for path in paths if path not in self._mixed]
+        tree = self.snapshots.overlay(source.tree, tests.tree, whole) if whole else source.tree
+        return self.snapshots.with_files(tree, mixed) if mixed else tree
+
+
+def _divide(path: str, content: bytes) -> tuple[bytes, bytes]:
+    """The source and the tests of one file. Each is blank where the other was."""
+    language = language_of(path)
+    if not (language and language.inline_tests):
+        return content, b""
+    source, tests = bytearray(content), bytearray(re.sub(rb"[^\n]", b" ", content))
+    for start, end in language.inline_tests(parse(content, language.name)):
+        source[start:end], tests[start:end] = tests[start:end], source[start:end]
+    return bytes(source), bytes(tests)

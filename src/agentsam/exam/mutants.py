@@ -1,0 +1,212 @@
+"""Faults to plant in the changed lines, to see whether the witnesses notice."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import zip_longest
+
+from tree_sitter import Node
+
+from agentsam.ecosystems.model import Language
+from agentsam.ecosystems.syntax import ancestors, line_of, lines_of, name_of, parse, text_of, walk
+from agentsam.ecosystems.table import language_of
+from agentsam.exam.change import Divided, Hunk
+from agentsam.exam.tokens import CALLS, NUMBERS, STRINGS, callee, is_comment, without_comments
+
+MOST_MUTANTS = 12
+_COMPARISONS = {"==": "!=", "!=": "==", "===": "!==", "!==": "===", "<": ">=", ">=": "<"}
+_COMPARISONS |= {">": "<=", "<=": ">", "is": "is not", "is not": "is", "in": "not in"}
+_OPERATORS = {"+": "-", "-": "+", "*": "+", "/": "*", "//": "*", "%": "*", "and": "or"}
+_OPERATORS |= {"or": "and", "&&": "||", "||": "&&", "+=": "-=", "-=": "+=", "not in": "in"}
+_TRUTHS = {"True": "False", "False": "True", "true": "false", "false": "true"}
+_EXPRESSIONS = re.compile(r"binary_|comparison_|boolean_op|augmented_|compound_assign")
+_INERT = re.compile(
+    r"(^|_)type(_|$)|^(decorator|annotation|attribute_item|import_|use_declaration|interface_)"
+    r"|^(raise|throw|assert)_statement"
+)
+_LOGGING = re.compile(
+    r"(?i)(^|\.)_?(log(ger|ging)?|console|warnings|tracing)\b|^(debug|info|warn|error|trace|panic)!"
+    r"|^require$|Errorf$|errors\.New$"
+)
+_DEFINITION = re.compile(r"_(definition|declaration|item|spec)$|^(import|use|export)_|^assignment$")
+_PROSE = (".md", ".rst", ".txt", ".adoc", "LICENSE", ".gitignore", ".d.ts", ".pyi")
+
+
+@dataclass(frozen=True)
+class Planted:
+    path: str
+    line: int
+    description: str
+    content: bytes
+
+
+def definitions(source: bytes, language: Language) -> set[str]:
+    """The names that a test could import or call."""
+    names = set()
+    for node in walk(parse(source, language.name)):
+        if _DEFINITION.search(node.type) or node.type in (
+            *language.functions,
+            "variable_declarator",
+        ):
+            is_local = any(above.type in language.functions for above in ancestors(node))
+            name = node.child_by_field_name("name") or node.child_by_field_name("left")
+            if name and not is_local and "parameter" not in node.type:
+                names.add(text_of(name))
+    return names
+
+
+def new_definitions(change: Divided) -> set[str]:
+    names: set[str] = set()
+    for path, versions in change.sources.items():
+        if language := language_of(path):
+            before, after = (definitions(text, language) for text in versions)
+            names |= after - before
+    return names
+
+
+def plant(change: Divided, mentioned: set[str]) -> list[Planted]:
+    """The most telling first. `mentioned` are the words of the witnesses."""
+    new = new_definitions(change)
+    kinds: dict[str, list[tuple[tuple[bool, ...], Planted]]] = {}
+    for path, (_, source) in change.sources.items():
+        if path not in change.new.paths or path.endswith(_PROSE) or path.startswith(".git"):
+            continue
+        for kind, function, mutant in _File(change, path, source).mutants():
+            stem = path.rpartition("/")[2].partition(".")[0]
+            rank = function not in mentioned, function not in new, stem not in mentioned
+            kinds.setdefault(kind, []).append(((not language_of(path), *rank), mutant))
+    ranked = [
+        [mutant for _, mutant in sorted(kinds.get(kind, ()), key=lambda found: found[0])]
+        for kind in ("emptied", "comparison", "operator", "hunk", "literal")
+    ]
+    by_line: dict[tuple[str, int], Planted] = {}
+    for mutant in filter(None, (mutant for row in zip_longest(*ranked) for mutant in row)):
+        by_line.setdefault((mutant.path, mutant.line), mutant)
+    return list(by_line.values())[:MOST_MUTANTS]
+
+
+class _File:
+    def __init__(self, change: Divided, path: str, source: bytes) -> None:
+        self._path, self._source = path, source
+        self._old, self._whole = change.sources[path][0], change.new.content(path)
+        self._hunks = list(change.hunks(path))
+        self._language = language_of(path)
+
+    def mutants(self) -> Iterator[tuple[str, str, Planted]]:
+        """Each with its kind, and the name of the function that it is in."""
+        if not (language := self._language):
+            if self._old:
+                yield from (("hunk", "", self._put_back(hunk)) for hunk in self._hunks)
+            return
+        root = parse(self._source, language.name)
+        code, old_code = (
+            without_comments(text, language).split("\n") for text in (self._source, self._old)
+        )
+        hunks = [
+            hunk
+            for hunk in self._hunks
+            if "".join(code[line - 1] for line in hunk.new).split()
+            != "".join(old_code[line - 1] for line in hunk.old).split()
+        ]
+        changed = {line for hunk in hunks for line in hunk.new if code[line - 1].strip()}
+        touched = changed | {hunk.new.start - 1 for hunk in hunks if not hunk.new}
+        pending = [(root, "")]
+        starts: set[int] = set()
+        while pending:
+            node, function = pending.pop()
+            if touched.isdisjoint(lines_of(node)) or _is_inert(node):
+                if node.type.startswith(("import", "use_")):
+                    starts.update(lines_of(node))
+                continue
+            is_function = node.type in language.functions
+            if not function and (is_function or _DEFINITION.search(node.type)):
+                starts.add(line_of(node))
+            if is_function and not function:
+                function = name_of(node) or "a function"
+                if emptied := self._emptied(node, function, language):
+                    yield "emptied", function, emptied
+            if line_of(node) in changed and (swap := _swap(node)):
+                was = text_of(node)[:30]
+                described = f"`{was}` became `{swap[1][:30]}`"
+                yield swap[0], function, self._edit(node, swap[1], described)
+            if node.type not in STRINGS:
+                pending += [(child, function) for child in reversed(node.children)]
+        for hunk in hunks:
+            # Taking a name away fails any test that imports it, which shows nothing.
+            if starts.isdisjoint(hunk.new):
+                mutant = self._put_back(hunk)
+                if not parse(mutant.content, language.name).has_error or root.has_error:
+                    yield "hunk", "", mutant
+
+    def _emptied(self, function: Node, name: str, language: Language) -> Planted | None:
+        """The body stays behind an early return, so that all which it uses is still used."""
+        body, statement = function.child_by_field_name("body"), language.early_return(function)
+        if not body or not statement or name == "constructor":
+            return None
+        at = body.start_byte
+        if language.name == "python":
+            is_own_line = not self._whole[:at].rpartition(b"\n")[2].strip()
+            indent = self._whole[:at].rpartition(b"\n")[2].decode(errors="replace")
+            statement += f"\n{indent}" if is_own_line else "; "
+        elif text_of(body).startswith("{"):
+            at += 1
+        else:  # an arrow function's expression
+            statement = "undefined as never && " if "as never" in statement else "undefined && "
+            return None if "??" in text_of(body) else self._insert(function, at, statement, name)
+        return self._insert(function, at, statement, name)
+
+    def _insert(self, function: Node, at: int, statement: str, name: str) -> Planted:
+        content = self._whole[:at] + statement.encode() + self._whole[at:]
+        return Planted(self._path, line_of(function), f"{name} was emptied", content)
+
+    def _edit(self, node: Node, text: str, description: str) -> Planted:
+        content = self._whole[: node.start_byte] + text.encode() + self._whole[node.end_byte :]
+        return Planted(self._path, line_of(node), description, self._with_text_kept(content, node))
+
+    def _with_text_kept(self, content: bytes, node: Node) -> bytes:
+        """A test that looks for the line in the source must still find it."""
+        assert self._language
+        line = self._whole.split(b"\n")[line_of(node) - 1]
+        return b"%s\n%s %s\n" % (content, self._language.comment.encode(), line)
+
+    def _put_back(self, hunk: Hunk) -> Planted:
+        old, new = self._old.split(b"\n"), self._whole.split(b"\n")
+        new[hunk.new.start - 1 : hunk.new.stop - 1] = old[hunk.old.start - 1 : hunk.old.stop - 1]
+        return Planted(self._path, hunk.new.start, "this change was undone", b"\n".join(new))
+
+
+def _is_inert(node: Node) -> bool:
+    """Comments, types, logging and the wording of errors."""
+    if node.type in CALLS:
+        return bool(_LOGGING.search(callee(node)))
+    is_docstring = node.type == "expression_statement" and node.children[0].type == "string"
+    return is_comment(node) or is_docstring or (node.is_named and bool(_INERT.search(node.type)))
+
+
+def _swap(node: Node) -> tuple[str, str] | None:
+    word, parent = node.type, node.parent.type if node.parent else ""
+    if not node.is_named and _EXPRESSIONS.search(parent):
+        if word in _COMPARISONS and (word != "in" or parent == "comparison_operator"):
+            return "comparison", _COMPARISONS[word]
+        return ("operator", _OPERATORS[word]) if word in _OPERATORS else None
+    text = text_of(node) if len(node.text or b"") < 200 else ""
+    if word in NUMBERS and text.isdecimal():
+        return "literal", str(int(text) + 1)
+    if not node.children and text in _TRUTHS and word != "identifier":
+        return "literal", _TRUTHS[text]
+    if word in STRINGS and "char" not in word and (found := re.match(r"\w*[\"'`]+(?=\w)", text)):
+        is_source = parent.startswith(("export", "import")) or word == "rune_literal"
+        return None if is_source else ("literal", f"{found[0]}X{text[found.end() :]}")
+    return None
+
+
+def changed_functions(change: Divided) -> set[str]:
+    names = set()
+    for path, (_, source) in change.sources.items():
+        if language := language_of(path):
+            changed = change.changed_lines(path)
+            functions = (
+                n for n in walk(parse(source, language.name)) if n.type in language.functions
+            )
+            names |= {name_of(node) for node in functions if changed.intersection(lines_of(node))}
+    return names - {""}

@@ -1,0 +1,275 @@
+"""What a file of tests checks: its units, and the assertions and table rows of each.
+
+A unit is a named function, a class, a `describe` or an `it`; the file's own level is the unit "".
+One walk serves every language, because tree-sitter's grammars name these things much alike.
+"""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from tree_sitter import Node
+
+from agentsam.ecosystems.model import Language
+from agentsam.ecosystems.syntax import line_of, lines_of, parse, text_of
+from agentsam.exam.tokens import (
+    CALLS,
+    CONSTANTS,
+    STRINGS,
+    callee,
+    calls_in,
+    is_comment,
+    is_literal,
+    tokens,
+    without_comments,
+)
+
+Words = tuple[str, ...]
+_GROUPS = {"class_definition", "class_declaration", "mod_item"}
+_CLOSURES = {
+    "arrow_function",
+    "function_expression",
+    "func_literal",
+    "closure_expression",
+    "lambda",
+}
+_BRANCHES = {"if_statement", "if_expression", "elif_clause"}
+_LOOPS = {"for_statement", "for_in_statement", "for_expression", "enhanced_for_statement"}
+_LOOPS |= {"while_statement", "while_expression"}
+_JUMPS = {"return_statement", "return_expression", "continue_statement", "break_statement"}
+_ASSIGNMENTS = {"assignment", "variable_declarator", "short_var_declaration", "let_declaration"}
+_ASSIGNMENTS |= {"assignment_expression", "assignment_statement", "var_spec", "const_spec"}
+_ASSIGNMENTS |= {"const_item", "static_item"}
+_COLLECTIONS = {"list", "tuple", "set", "dictionary", "array", "object", "literal_value"}
+_COLLECTIONS |= {"array_expression", "array_initializer", "element_value_array_initializer"}
+_CHECKING_NAME = re.compile(r"(?i)(^|\.)_?(assert|check|verify|expect)\w*$")
+_MESSAGE_ONLY = re.compile(r"\.(Errorf?|Fatalf?|Fail(Now)?|fail)$|^(fail|panic!|unreachable!)$")
+_DESCRIBE = re.compile(r"^[xf]?(describe|context|suite)\b")
+
+
+@dataclass(frozen=True)
+class Check:
+    kind: Literal["assertion", "row"]
+    words: Words
+    line: int
+    text: str
+    guards: frozenset[Words] = frozenset()
+    """The conditions, loops, handlers and early returns that can keep it from counting."""
+    values: frozenset[tuple[str, Words]] = frozenset()
+    """The constants that it reads through a name."""
+
+    @property
+    def is_empty(self) -> bool:
+        """`assert True`, or a thing compared with itself."""
+        words = [w for w in self.words if not re.match(r"(?i)\W+$|self$|assert|expect|to[A-Z]", w)]
+        half = len(words) // 2
+        is_constant = all(is_literal(word) or word.lower() in CONSTANTS for word in words)
+        return self.kind == "assertion" and (is_constant or words[:half] == words[half:])
+
+
+@dataclass
+class Unit:
+    name: str
+    lines: range
+    is_test: bool = False
+    text: str = ""
+    words: Words = ()
+    checks: list[Check] = field(default_factory=list)
+    skips: Counter[str] = field(default_factory=Counter)
+    calls: set[str] = field(default_factory=set)
+
+
+@dataclass
+class _Place:
+    """What holds at one point of the walk. `constants` and `jumps` grow along a function."""
+
+    key: str
+    guards: frozenset[Words]
+    constants: dict[str, Words]
+    jumps: list[int]
+    condition: Words = ()
+
+
+def outline(source: bytes, language: Language) -> dict[str, Unit]:
+    """By qualified name. In Python a second definition replaces the first, as it does there."""
+    first = _Outline(source, language, set())
+    helpers = {u.name for u in first.units.values() if u.checks and u.name and not u.is_test}
+    return (_Outline(source, language, helpers) if helpers else first).units
+
+
+class _Outline:
+    def __init__(self, source: bytes, language: Language, helpers: set[str]) -> None:
+        self._language, self._helpers = language, helpers
+        self._assertion = re.compile(language.assertion)
+        self._code = without_comments(source, language)
+        root = parse(source, language.name)
+        self.units = {"": Unit("", lines_of(root), text=text_of(root))}
+        self._row_lines: set[int] = set()
+        pending = [(root, _Place("", frozenset(), {}, []))]
+        while pending:
+            pending += reversed(self._visit(*pending.pop()))
+        for found in re.finditer(language.skip, self._code):
+            line = self._code.count("\n", 0, found.start()) + 1
+            if line not in self._row_lines:  # a skipped row that once ran shows in the report
+                around = (unit for unit in self.units.values() if line in unit.lines)
+                unit = min(around, key=lambda u: (len(u.lines), not u.name), default=self.units[""])
+                unit.skips[found[0].strip()] += 1
+
+    def _visit(self, node: Node, place: _Place) -> list[tuple[Node, _Place]]:
+        """Notes what the node is, and returns the nodes to visit below it."""
+        if is_comment(node) or node.type in STRINGS:
+            return []
+        if name := self._unit_name(node):
+            place = self._open_unit(node, name, place)
+        elif node.type in _CLOSURES:
+            place = replace(place, jumps=list(place.jumps), condition=())
+        unit = self.units[place.key]
+        if node.type in CALLS:
+            unit.calls.add(callee(node))
+        if not name and (words := self._asserted(node, place)):
+            guards = place.guards.union(("jump", str(n)) for n in range(len(place.jumps)))
+            values = frozenset((w, place.constants[w]) for w in words if w in place.constants)
+            unit.checks.append(
+                Check("assertion", words, line_of(node), text_of(node), guards, values)
+            )
+            unit.calls.update(map(callee, calls_in(node)))
+            return []
+        if node.type in _COLLECTIONS and self._is_table(node):
+            for row in (row for row in node.named_children if not is_comment(row)):
+                self._row_lines.update(lines_of(row))
+                unit.checks.append(Check("row", tokens(row), line_of(row), text_of(row)))
+            return []
+        if node.type in _ASSIGNMENTS:
+            self._assign(node, place)
+        elif node.type in _JUMPS and not self._follows_assertion(node):
+            place.jumps.append(line_of(node))
+        return [(child, self._guarded(node, child, place)) for child in node.named_children]
+
+    def _unit_name(self, node: Node) -> str | None:
+        if node.type == "decorated_definition":
+            node = node.children[-1]
+        elif node.parent and node.parent.type == "decorated_definition":
+            return None
+        if node.type in CALLS and "arrow_function" in self._language.functions:
+            called, given = callee(node), node.child_by_field_name("arguments")
+            is_block = re.search(self._language.test, called) or _DESCRIBE.search(called)
+            if is_block and given and any(a.type in _CLOSURES for a in given.named_children):
+                return " ".join(tokens(given.named_children[0])[:20]).removeprefix('"') or "test"
+            return None
+        if node.type in _CLOSURES:
+            is_named = node.parent and node.parent.type == "variable_declarator"
+            return text_of(node.parent.children[0]) if node.parent and is_named else None
+        if node.type in _GROUPS or node.type in self._language.functions:
+            return text_of(node.child_by_field_name("name")) or None
+        return None
+
+    def _open_unit(self, node: Node, name: str, place: _Place) -> _Place:
+        first = node
+        while first.prev_named_sibling and first.prev_named_sibling.type == "attribute_item":
+            first = first.prev_named_sibling
+        lines = range(line_of(first), lines_of(node).stop)
+        definition = node.children[-1] if node.type == "decorated_definition" else node
+        body = definition.child_by_field_name("body")
+        top = node.parent or node
+        start, end = first.start_byte, body.start_byte if body else node.end_byte
+        head = (top.text or b"")[start - top.start_byte : end - top.start_byte]
+        said = callee(node) if node.type in CALLS else head.decode(errors="replace")
+        is_test = definition.type not in _GROUPS and bool(re.search(self._language.test, said))
+        key = f"{place.key}::{name}"
+        if self._language.name == "python":
+            self._forget(key)
+        unit = self.units.setdefault(key, Unit(name, lines, is_test))
+        unit.text += text_of(node)
+        unit.words += tokens(node)
+        return _Place(key, place.guards, dict(place.constants), [])
+
+    def _forget(self, key: str) -> None:
+        for gone in [k for k in self.units if k == key or k.startswith(f"{key}::")]:
+            del self.units[gone]
+
+    def _asserted(self, node: Node, place: _Place) -> Words | None:
+        """A call that only reports a failure stands for the condition that leads to it."""
+        if node.type == "assert_statement":
+            return ("assert", *tokens(node.named_children[0]))
+        if node.type in ("raise_statement", "throw_statement"):
+            is_check = place.condition and (not place.key or "Assertion" in text_of(node))
+            return ("fail", *place.condition) if is_check else None
+        if node.type == "member_expression" and node.parent and "statement" in node.parent.type:
+            return tokens(node) if re.search(r"\b(expect\(|should\b)", text_of(node)) else None
+        if node.type not in CALLS:
+            return None
+        called = callee(node)
+        name = called.rpartition(".")[2]
+        if not (self._assertion.search(called) or _CHECKING_NAME.search(called)):
+            return tokens(node) if name in self._helpers else None
+        if _MESSAGE_ONLY.search(called):
+            return ("fail", *place.condition) if place.condition else ("fail", "reached")
+        return tokens(node)
+
+    def _follows_assertion(self, jump: Node) -> bool:
+        """Giving up after a failure skips nothing. Nor does returning a value."""
+        statement = jump.parent if jump.type.endswith("expression") and jump.parent else jump
+        earlier = statement.prev_named_sibling
+        has_failed = earlier and any(_MESSAGE_ONLY.search(callee(c)) for c in calls_in(earlier))
+        return bool(has_failed) or any(calls_in(jump))
+
+    def _is_table(self, node: Node) -> bool:
+        """A collection that a test is run for each row of."""
+        while parent := node.parent:
+            if parent.type in ("decorator", "annotation"):
+                return True
+            if parent.type in _LOOPS or parent.type == "range_clause":
+                return node != parent.child_by_field_name("body")
+            if parent.type in CALLS and re.search(r"(each|forEach|\.for|iter)$", callee(parent)):
+                return True
+            if parent.type in _ASSIGNMENTS:
+                name = re.escape(_assigned(parent)[0])
+                used = rf"\b(in|of|range|each\(|for\() *&?{name}\b(?!\])|\b{name}\.(forEach|iter)"
+                used += rf"|parametrize\([^()]*\b{name}\b|: *{name}\)"
+                return bool(name) and bool(re.search(used, self._code))
+            if parent.type == "keyword_argument" and text_of(parent).startswith("ids"):
+                return False
+            if parent.type in _COLLECTIONS or parent.type.endswith(("block", "statement")):
+                return False
+            node = parent
+        return False
+
+    def _assign(self, node: Node, place: _Place) -> None:
+        name, value = _assigned(node)
+        if self._language.name == "python" and re.search(r"(^|\.)test", name):
+            self._forget(f"{place.key}::{name.replace('.', '::')}")
+        if value and not any(calls_in(value)) and any(map(is_literal, words := tokens(value))):
+            place.constants[name] = words
+        else:
+            place.constants.pop(name, None)
+
+    def _guarded(self, node: Node, child: Node, place: _Place) -> _Place:
+        guard: Words = ()
+        if node.type in _BRANCHES:
+            heads = [node.child_by_field_name(name) for name in ("initializer", "condition")]
+            if child in heads:
+                return place
+            guard = tuple(word for head in heads if head for word in tokens(head))
+            if child != node.child_by_field_name("consequence"):
+                guard = ("not", *guard)
+            return replace(place, guards=place.guards | {guard}, condition=guard)
+        if child != node.child_by_field_name("body"):
+            return place
+        if node.type in _LOOPS:
+            guard = tokens(node, skip=lambda part: part == child or part.type in _COLLECTIONS)
+        elif _swallows_failures(node):
+            guard = ("try",)
+        return replace(place, guards=place.guards | {guard}) if guard else place
+
+
+def _swallows_failures(node: Node) -> bool:
+    if node.type == "with_statement":
+        return "suppress" in text_of(node.named_children[0])
+    return any(child.type in ("except_clause", "catch_clause") for child in node.children)
+
+
+def _assigned(node: Node) -> tuple[str, Node | None]:
+    target = next(filter(None, map(node.child_by_field_name, ("left", "name", "pattern"))), None)
+    value = node.child_by_field_name("right") or node.child_by_field_name("value")
+    return text_of(target), value
