@@ -8,6 +8,7 @@ from agentsam.contracts.prompt import Prompt
 from agentsam.runtimes.secrets import Redactor, inheritable
 from agentsam.system.redaction import redact, redact_error
 from tests.agents.sample import call, heard
+from tests.support import git
 
 RANDOM = "q7Zk2LmX9vB4nR8tY1wC5dFg"
 HEX = "3f2a9c1d5e7b4a6f8c0d2e4f6a8b0c1d"
@@ -73,6 +74,7 @@ def test_a_masked_secret_survives_edits_and_is_never_recorded(sample, model, mon
     secret = 'hunter2 "quoted" hunter2'
     monkeypatch.setenv("DEPLOY_TOKEN", secret)
     sample.write({"conf.py": f"KEY = '{secret}'\nAWS = '{OTHER_KEY}'\n"})
+    git(sample.root, "add", "-A")  # a snapshot leaves out an untracked file that holds a key
     script = model.write(
         call("read_file", path="conf.py"),
         call(
@@ -93,6 +95,7 @@ def test_a_masked_secret_survives_edits_and_is_never_recorded(sample, model, mon
 def test_one_of_two_lines_that_look_alike_is_not_guessed_at(sample, model):
     keys = f"'{SAMPLE_KEY}',\n'{OTHER_KEY}',\n"
     sample.write({"keys.txt": keys})
+    git(sample.root, "add", "-A")
     result = sample.run(model.write(call("write_file", path="keys.txt", content="'[redacted]',\n")))
     assert sample.file(result, "keys.txt") == keys and "not clear which" in heard(model)[0]
 

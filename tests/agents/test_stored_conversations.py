@@ -5,9 +5,9 @@ from dataclasses import asdict
 
 import pytest
 
-from agentsam.agents.conversation import Call
+from agentsam.agents.conversation import ToolCall
 from agentsam.agents.spec import AgentSpec
-from agentsam.agents.tools.tool import Result
+from agentsam.agents.tools.tool import ToolResult
 from agentsam.agents.work import AgentResult
 from agentsam.contracts.prompt import Prompt
 from agentsam.runtimes.spec import RuntimeSpec
@@ -16,7 +16,7 @@ from tests.agents.mock_server import serving
 from tests.agents.replies import messages
 from tests.agents.sample import FIX, FIXED, attempt
 
-EDIT = asdict(Call("toolu_1", **FIX))
+EDIT = asdict(ToolCall("toolu_1", **FIX))
 PARTS = [
     {
         "part_kind": "thinking",
@@ -60,7 +60,7 @@ def test_its_edits_and_reasoning_are_kept(sample, kind):
             tree = Snapshots(run.project, site.keep).with_files(
                 site.start.tree, {"calc.py": FIXED.encode()}
             )
-            return asdict(Result("Edited calc.py.", tree=tree))
+            return asdict(ToolResult("Edited calc.py.", tree=tree))
 
         for name, value in STORED[kind].items():
             await run.step(f"try/{name}", record, value)

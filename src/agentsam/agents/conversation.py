@@ -13,7 +13,7 @@ _LONGEST_OLD_ARGUMENT = 200
 
 
 @dataclass(frozen=True)
-class Call:
+class ToolCall:
     id: str
     name: str
     arguments: dict[str, Any] | str
@@ -23,7 +23,7 @@ class Call:
 @dataclass(frozen=True)
 class Reply:
     text: str = ""
-    calls: list[Call] = field(default_factory=list)
+    calls: list[ToolCall] = field(default_factory=list)
     cut_off: bool = False
     """It reached the limit on output tokens."""
     input_tokens: int = 0

@@ -3,7 +3,7 @@
 from agentsam.agents.context import AgentContext
 from agentsam.agents.conversation import clip
 from agentsam.agents.spec import AgentSpec
-from agentsam.agents.tools.tool import WORDS, Result, Tool, takes
+from agentsam.agents.tools.tool import WORDS, Tool, ToolResult, takes
 
 VARIABLE = "AGENTSAM_BLOCKED_FILE"
 _MAX_REASON_CHARACTERS = 4000
@@ -23,9 +23,9 @@ def reason_in(context: AgentContext, text: str) -> str:
     return clip(context.redact(text).strip(), _MAX_REASON_CHARACTERS) or "It gave no reason."
 
 
-async def _give_up(context: AgentContext, reason: str) -> Result:
+async def _give_up(context: AgentContext, reason: str) -> ToolResult:
     reason = reason_in(context, reason)
-    return Result("Received.", answer=reason, gave_up=reason)
+    return ToolResult("Received.", answer=reason, gave_up=reason)
 
 
 TOOL = Tool("give_up", "Stop, if the task cannot be done.", takes({"reason": WORDS}), _give_up)

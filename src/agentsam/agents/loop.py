@@ -6,7 +6,7 @@ from itertools import count
 
 from agentsam.agents.compiler import CompiledPrompt
 from agentsam.agents.context import AgentContext, AgentResult
-from agentsam.agents.conversation import Call, Reply, Request, Turn, Window
+from agentsam.agents.conversation import Reply, Request, ToolCall, Turn, Window
 from agentsam.agents.models import ask_model
 from agentsam.agents.summaries import summarised
 from agentsam.agents.tools.toolbox import Toolbox, open_toolbox
@@ -81,7 +81,7 @@ async def _as_described(context: AgentContext, name: str, reply: Reply) -> Reply
     return replace(reply, calls=calls, native=None) if were_made else reply
 
 
-def _no_calls() -> list[Call]:
+def _no_calls() -> list[ToolCall]:
     return []
 
 

@@ -28,7 +28,7 @@ _CLOSING_SECONDS = 10
 _SHORTEST_START_SECONDS = 60  # npx and uvx may have to fetch the server
 
 
-class Connection:
+class McpConnection:
     """Its failures are transient, so that they count against the server's breaker."""
 
     def __init__(self, name: str, server: McpServer, folder: Path, path: str) -> None:

@@ -10,8 +10,8 @@ from typing import Any
 from agentsam.agents import scripted
 from agentsam.agents.context import AgentContext
 from agentsam.agents.conversation import Reply, Request
+from agentsam.agents.endpoint import Endpoint
 from agentsam.agents.narration import Narrator
-from agentsam.agents.spec import Endpoint
 from agentsam.contracts.errors import AgentsamError, RetryClass
 from agentsam.contracts.policies import Retry
 from agentsam.contracts.usage import Usage

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from agentsam.agents.context import AgentContext
-from agentsam.agents.conversation import Call, Reply, Request
-from agentsam.agents.spec import Endpoint
+from agentsam.agents.conversation import Reply, Request, ToolCall
+from agentsam.agents.endpoint import Endpoint
 from agentsam.contracts.errors import AgentsamError
 from agentsam.contracts.usage import Usage
 from agentsam.engine.step_context import current_step
@@ -36,7 +36,7 @@ async def answer(
     )
     say(turn.get("text", ""))
     calls = [
-        Call(f"call_{request.number}_{index}", **call)
+        ToolCall(f"call_{request.number}_{index}", **call)
         for index, call in enumerate(turn.get("calls", ()))
     ]
     return Reply(turn.get("text", ""), calls, input_tokens=tokens)

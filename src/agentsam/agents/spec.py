@@ -8,16 +8,16 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, model_validator
 
+from agentsam.agents.endpoint import KEYS, Endpoint, missing_key
 from agentsam.agents.external.programs import PROGRAMS, Program
 from agentsam.agents.external.variables import secrets_of, started_by
 from agentsam.contracts.documents import Document, Id, Text, Trust
-from agentsam.contracts.errors import AgentsamError, invalid, suggestion
+from agentsam.contracts.errors import invalid, suggestion
 from agentsam.contracts.values import milliseconds
 from agentsam.engine.hooks.config import Hooks, load_hooks
 from agentsam.system.project import SETTINGS_FILE, Project
 from agentsam.system.redaction import is_secret_name
 
-KEYS = {"openai": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY"}
 TOOLS = (
     "read_file",
     "list_files",
@@ -62,28 +62,6 @@ class McpServer(Document):
         """The variables that its settings name as `env:NAME`."""
         values = *(self.command or ()), self.url or "", *self.env.values(), *self.headers.values()
         return [value.removeprefix("env:") for value in values if value.startswith("env:")]
-
-
-class Endpoint(Document):
-    model: str | None = None
-    """PROVIDER:NAME."""
-    base_url: str | None = None
-    api_key_env: str | None = None
-    """The variable that holds the key, if it is not the provider's usual one."""
-    api: Literal["chat", "responses"] | None = None
-    """Which of OpenAI's. By default Responses at OpenAI itself, and Chat Completions elsewhere."""
-
-    @property
-    def provider(self) -> str:
-        return (self.model or "").partition(":")[0]
-
-    @property
-    def model_name(self) -> str:
-        return (self.model or "").partition(":")[2]
-
-    @property
-    def key_name(self) -> str | None:
-        return self.api_key_env or KEYS.get(self.provider)
 
 
 class AgentSpec(Endpoint):
@@ -199,13 +177,6 @@ def secret_names(spec: AgentSpec) -> list[str]:
     """The variables to pass to the agent's commands. The built-in agent's key is never one."""
     own = [] if spec.built_in else secrets_of(spec.outside_programs)
     return list(dict.fromkeys([*spec.secrets, *own]))
-
-
-def missing_key(endpoint: Endpoint) -> AgentsamError | None:
-    key = endpoint.key_name
-    if key and not os.environ.get(key) and (endpoint.api_key_env or not endpoint.base_url):
-        return AgentsamError("auth_missing", f"{endpoint.model} needs a key; set {key}.")
-    return None
 
 
 def _checked(endpoint: Endpoint) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from itertools import count
 
 from agentsam.agents.compiler import CompiledPrompt, as_data
 from agentsam.agents.context import AgentContext, AgentResult
-from agentsam.agents.external.session import Question, Session, Trouble
+from agentsam.agents.external.session import AgentSession, PendingCall, Trouble
 from agentsam.agents.narration import Narrator
 from agentsam.contracts.errors import AgentsamError, RetryClass
 from agentsam.contracts.policies import Retry
@@ -33,7 +33,7 @@ _INTERRUPTED = (
 @dataclass(frozen=True)
 class _Ending:
     result: AgentResult
-    question: Question | None
+    question: PendingCall | None
     trouble: Trouble | None = None
     """To be waited out before the next session."""
 
@@ -90,7 +90,7 @@ async def _pause(trouble: Trouble) -> None:
         raise AgentsamError(trouble.code, trouble.message, retry_after=trouble.seconds)
 
 
-def _resumption(question: Question, why_not: str | None) -> str:
+def _resumption(question: PendingCall, why_not: str | None) -> str:
     call = as_data(json.dumps(question.action, ensure_ascii=False), "tool call", "untrusted")
     decision = (
         f"Do not make it: {why_not}" if why_not else "It was approved; make exactly that call."
@@ -109,7 +109,7 @@ async def _session(
     protocol = context.spec.program.protocol if context.spec.name else "command"
     driver = await asyncio.to_thread(import_module, f"agentsam.agents.external.drivers.{protocol}")
     await context.files_to_change()
-    session = Session(context, prompt, Narrator(context, log), log, decisions)
+    session = AgentSession(context, prompt, Narrator(context, log), log, decisions)
     try:
         with session.narrator:
             result: AgentResult = await driver.drive(session)

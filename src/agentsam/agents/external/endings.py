@@ -4,7 +4,7 @@ import re
 from datetime import UTC, datetime
 
 from agentsam.agents.external.resets import seconds_until_reset
-from agentsam.agents.external.session import Session, Trouble
+from agentsam.agents.external.session import AgentSession, Trouble
 from agentsam.contracts.errors import AgentsamError
 
 _CANNOT_START = (126, 127)
@@ -37,7 +37,7 @@ _LAST_LINES = 8
 _BLIND_SECONDS = {"usage_limit": 90 * 60, "rate_limited": 60}
 
 
-def failure_of(session: Session, exit_code: int | None, output: str) -> str | None:
+def failure_of(session: AgentSession, exit_code: int | None, output: str) -> str | None:
     """Why a program that ended this way failed. One that never started is raised instead."""
     last_words = session.context.redact(output).strip()[-1000:]
     if exit_code in _CANNOT_START:
@@ -51,7 +51,7 @@ def failure_of(session: Session, exit_code: int | None, output: str) -> str | No
     return None
 
 
-def reported_failure(session: Session, reason: str, seconds: float | None = None) -> str:
+def reported_failure(session: AgentSession, reason: str, seconds: float | None = None) -> str:
     """For an error that the agent's protocol marks as one. It may give the wait exactly."""
     message = _message(session, reason)
     for kind, words in (*_PHRASES.items(), *_HINTS.items()):
@@ -61,7 +61,7 @@ def reported_failure(session: Session, reason: str, seconds: float | None = None
     return message
 
 
-def notice_trouble(session: Session, output: str) -> None:
+def notice_trouble(session: AgentSession, output: str) -> None:
     """Looks in its last words. Those that are in the prompt are about the task."""
     last = "\n".join(output.strip().splitlines()[-_LAST_LINES:])[-1000:]
     for kind, words in _PHRASES.items():
@@ -71,7 +71,7 @@ def notice_trouble(session: Session, output: str) -> None:
             return
 
 
-def _message(session: Session, words: str) -> str:
+def _message(session: AgentSession, words: str) -> str:
     context = session.context
     return f"{context.spec.name or 'The agent'} failed: {context.redact(words)[:1000]}"
 

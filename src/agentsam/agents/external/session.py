@@ -22,7 +22,7 @@ _RESUMING = "The files that you worked on are now in {top}. Your task, as it now
 
 
 @dataclass(frozen=True)
-class Question:
+class PendingCall:
     """A tool call for which a hook wants a person's yes."""
 
     summary: str
@@ -44,14 +44,14 @@ class Trouble:
 
 
 @dataclass
-class Session:
+class AgentSession:
     context: AgentContext
     prompt: str
     narrator: Narrator
     log: BoundedOutput
     decisions: dict[str, bool]
     """What people said to earlier questions, by key."""
-    question: Question | None = None
+    question: PendingCall | None = None
     """Set by a driver that stopped the agent in order to ask."""
     usage: Usage = field(default_factory=lambda: Usage(unpriced_calls=1))
     tool_calls: int = 0
@@ -112,7 +112,7 @@ class Session:
             return verdict.decision == "allow"
         action = {"tool": kind, "arguments": arguments or title}
         summary = f"Allow {clip(title, 200)}? {verdict.reason}"
-        question = Question(context.redact(summary), context.redact(action))
+        question = PendingCall(context.redact(summary), context.redact(action))
         if question.key not in self.decisions:
             self.question = self.question or question
         return None if self.question else self.decisions[question.key]

@@ -12,7 +12,7 @@ from pydantic_ai.profiles.openai import OpenAIModelProfile
 from pydantic_ai.providers import Provider, infer_provider, infer_provider_class
 from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
 
-from agentsam.agents.spec import KEYS, Endpoint, missing_key
+from agentsam.agents.endpoint import KEYS, Endpoint, missing_key
 from agentsam.contracts.errors import AgentsamError, invalid
 
 # `openai:NAME --base-url URL` reaches these too, and they need their own handling.

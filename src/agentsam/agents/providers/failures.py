@@ -5,7 +5,7 @@ import re
 from pydantic_ai import exceptions as errors
 from pydantic_ai.messages import ModelResponse
 
-from agentsam.agents.spec import Endpoint
+from agentsam.agents.endpoint import Endpoint
 from agentsam.contracts.errors import AgentsamError, http_failure
 from agentsam.engine.step_context import current_step
 

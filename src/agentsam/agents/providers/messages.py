@@ -12,12 +12,13 @@ from typing import Any, cast
 
 from pydantic_ai import messages as wire
 
-from agentsam.agents.conversation import Call, Reply, Request
+from agentsam.agents.conversation import Reply, Request, ToolCall
 
 
 def reply_of(response: wire.ModelResponse, redact: Callable[[str], str]) -> Reply:
     calls = [
-        Call(call.tool_call_id, call.tool_name, _parsed(call.args)) for call in response.tool_calls
+        ToolCall(call.tool_call_id, call.tool_name, _parsed(call.args))
+        for call in response.tool_calls
     ]
     kept = replace(response, parts=[_to_keep(part, redact) for part in response.parts])
     return Reply(

@@ -15,10 +15,10 @@ from pydantic_ai.tools import ToolDefinition
 
 from agentsam.agents.context import AgentContext
 from agentsam.agents.conversation import Reply, Request
+from agentsam.agents.endpoint import Endpoint
 from agentsam.agents.providers.connecting import connect
 from agentsam.agents.providers.failures import failure_in, failure_of
 from agentsam.agents.providers.messages import messages_of, reply_of
-from agentsam.agents.spec import Endpoint
 from agentsam.contracts.usage import Usage
 from agentsam.engine.step_context import current_step
 

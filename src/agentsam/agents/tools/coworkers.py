@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from agentsam.agents.built_in import COWORKER
 from agentsam.agents.context import AgentContext, AgentResult
-from agentsam.agents.tools.tool import FLAG, WORDS, Result, Tool, refused, takes
+from agentsam.agents.tools.tool import FLAG, WORDS, Tool, ToolResult, refused, takes
 from agentsam.contracts.documents import ContextRef
 from agentsam.contracts.errors import AgentsamError, suggestion
 from agentsam.contracts.prompt import Prompt
@@ -18,7 +18,7 @@ _NAME = {"type": "string", "pattern": "^[A-Za-z0-9][A-Za-z0-9_-]{0,39}$"}
 
 async def spawn(
     context: AgentContext, step: str, name: str, task: str, read_only: bool = False
-) -> Result:
+) -> ToolResult:
     if name in context.coworkers:
         raise refused(f"{name} is at work already; choose another name.")
     if len(context.coworkers) == _MOST_AT_ONCE:
@@ -31,10 +31,10 @@ async def spawn(
     )
     child = await _start(context, f"{step}/{name}", name, prompt, read_only or context.read_only)
     context.coworkers[name] = child, context.tree
-    return Result(f"{name} has started, on a copy of the files as they are now.")
+    return ToolResult(f"{name} has started, on a copy of the files as they are now.")
 
 
-async def join(context: AgentContext, step: str, names: list[str] | None = None) -> Result:
+async def join(context: AgentContext, step: str, names: list[str] | None = None) -> ToolResult:
     wanted = list(dict.fromkeys(names or context.coworkers))
     if not wanted:
         raise refused("No co-worker is at work.")
@@ -49,7 +49,7 @@ async def join(context: AgentContext, step: str, names: list[str] | None = None)
     )
 
 
-async def handoff(context: AgentContext, step: str, notes: str) -> Result:
+async def handoff(context: AgentContext, step: str, notes: str) -> ToolResult:
     if context.coworkers:
         raise refused("Join your co-workers first.")
     handed = ContextRef(
@@ -67,7 +67,7 @@ async def handoff(context: AgentContext, step: str, notes: str) -> Result:
     if outcome.error:
         raise outcome.error
     done: AgentResult = outcome.value
-    return Result(
+    return ToolResult(
         done.text,
         done.failure is None,
         done.tree,
@@ -109,8 +109,8 @@ async def _start(
         raise refused(f"{error.message} Do the work yourself.") from None
 
 
-def _merge(snapshots: Snapshots, tree: str, finished: list[tuple[str, str, Outcome]]) -> Result:
-    total, reports = Result("", tree=tree), []
+def _merge(snapshots: Snapshots, tree: str, finished: list[tuple[str, str, Outcome]]) -> ToolResult:
+    total, reports = ToolResult("", tree=tree), []
     for name, base, outcome in finished:
         if outcome.error:
             reports.append(f"{name} is {outcome.status}; nothing is kept. {outcome.error.message}")

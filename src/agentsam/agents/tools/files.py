@@ -8,7 +8,7 @@ from pathlib import Path
 from agentsam.agents.context import AgentContext
 from agentsam.agents.tools import edits
 from agentsam.agents.tools.masking import unmasked
-from agentsam.agents.tools.tool import COUNT, FLAG, TEXT, WORDS, Result, Tool, refused, takes
+from agentsam.agents.tools.tool import COUNT, FLAG, TEXT, WORDS, Tool, ToolResult, refused, takes
 from agentsam.runtimes.workspace import Workspace
 from agentsam.system.git import try_git
 from agentsam.system.redaction import REDACTED, hidden_in_code, is_secret_file
@@ -22,7 +22,7 @@ _BOM = "\ufeff"
 
 async def read_file(
     context: AgentContext, path: str, start_line: int = 1, end_line: int = 0
-) -> Result:
+) -> ToolResult:
     workspace = await context.files()
     file = _locate(workspace, path)
     # Redacted whole, because a page could start in the middle of a key.
@@ -33,17 +33,17 @@ async def read_file(
     text = "\n".join(lines[start - 1 : end])
     if (start, end) != (1, len(lines)):
         text += f"\n[Lines {start}-{end} of {len(lines)}.]"
-    return Result(text, files_read=[os.path.relpath(file, workspace.path.resolve())])
+    return ToolResult(text, files_read=[os.path.relpath(file, workspace.path.resolve())])
 
 
-async def list_files(context: AgentContext, path: str = "") -> Result:
+async def list_files(context: AgentContext, path: str = "") -> ToolResult:
     listing = await ask_snapshot(
         context, "ls-tree", "-r", "-z", "--name-only", context.tree, "--", path or "."
     )
-    return Result(listing.replace("\0", "\n") or "No files.", searches=1)
+    return ToolResult(listing.replace("\0", "\n") or "No files.", searches=1)
 
 
-async def search(context: AgentContext, pattern: str, path: str = "") -> Result:
+async def search(context: AgentContext, pattern: str, path: str = "") -> ToolResult:
     found = await ask_snapshot(
         context, "grep", "-nIzE", "-e", pattern, context.tree, "--", path or "."
     )
@@ -55,12 +55,12 @@ async def search(context: AgentContext, pattern: str, path: str = "") -> Result:
     ]
     if len(hits) > 2001:
         lines.append(f"[{len(hits) - 2001:,} more; narrow the search.]")
-    return Result("\n".join(lines) or "No matches.", searches=1)
+    return ToolResult("\n".join(lines) or "No matches.", searches=1)
 
 
 async def edit_file(
     context: AgentContext, path: str, old: str, new: str, all: bool = False
-) -> Result:
+) -> ToolResult:
     file = _locate(await context.files(), path)
     original = _read(file, path)
     before = context.redact_code(original)
@@ -84,7 +84,7 @@ async def edit_file(
     )
 
 
-async def write_file(context: AgentContext, path: str, content: str) -> Result:
+async def write_file(context: AgentContext, path: str, content: str) -> ToolResult:
     file = _locate(await context.files(), path)
     before = _read(file, path) if file.exists() else ""
     if _uses_crlf(before):
@@ -98,7 +98,7 @@ async def write_file(context: AgentContext, path: str, content: str) -> Result:
 
 async def run_command(
     context: AgentContext, command: str, seconds: int = _COMMAND_SECONDS
-) -> Result:
+) -> ToolResult:
     refuse_redactions(command)
     workspace = await context.files_to_change()
     with context.partial_output() as output:
@@ -107,7 +107,7 @@ async def run_command(
     if done.timed_out:
         ending = f"Stopped after {seconds} seconds. Use `wait` for long commands."
     text = f"{done.output}\n{ending}".lstrip("\n")
-    return Result(
+    return ToolResult(
         text, done.exit_code == 0, await context.keep(), left_behind=await context.not_kept()
     )
 
@@ -121,7 +121,7 @@ def refuse_redactions(command: str) -> None:
 
 async def _write(
     context: AgentContext, file: Path, before: str, seen: str, after: str, report: str
-) -> Result:
+) -> ToolResult:
     """`after` was made from `seen`, which is `before` with its secrets masked."""
     if seen != before:
         after = unmasked(after, seen, hidden_in_code(before, context.secret_names))
@@ -135,8 +135,8 @@ async def _write(
     tree = await context.keep()
     if tree == context.tree and after != before:
         report += " The file is ignored by git, so it is no part of your result."
-        return Result(report, left_behind=await context.not_kept())
-    return Result(report, tree=tree)
+        return ToolResult(report, left_behind=await context.not_kept())
+    return ToolResult(report, tree=tree)
 
 
 def _locate(workspace: Workspace, path: str) -> Path:

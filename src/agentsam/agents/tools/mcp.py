@@ -11,7 +11,7 @@ from typing import Any
 from agentsam.agents.context import AgentContext
 from agentsam.agents.conversation import clip
 from agentsam.agents.spec import McpServer
-from agentsam.agents.tools.tool import Result, Tool
+from agentsam.agents.tools.tool import Tool, ToolResult
 from agentsam.contracts.errors import invalid, suggestion
 from agentsam.system.project import SETTINGS_FILE
 
@@ -71,13 +71,13 @@ async def _list(context: AgentContext, name: str) -> list[dict[str, Any]]:
     return chosen_tools(name, context.spec.mcp[name], context.redact(found))
 
 
-async def _call(server: str, tool: str, context: AgentContext, /, **arguments: Any) -> Result:
-    return Result(*await (await _connection(context, server)).call(tool, arguments))
+async def _call(server: str, tool: str, context: AgentContext, /, **arguments: Any) -> ToolResult:
+    return ToolResult(*await (await _connection(context, server)).call(tool, arguments))
 
 
 async def _connection(context: AgentContext, name: str) -> Any:
     if name not in context.connections:
         client = await asyncio.to_thread(import_module, "agentsam.agents.mcp_client")
         place = context.run.project.root, context.site.path
-        context.connections[name] = client.Connection(name, context.spec.mcp[name], *place)
+        context.connections[name] = client.McpConnection(name, context.spec.mcp[name], *place)
     return context.connections[name]

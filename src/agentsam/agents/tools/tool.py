@@ -14,7 +14,7 @@ FLAG = {"type": "boolean"}
 
 
 @dataclass(frozen=True)
-class Result:
+class ToolResult:
     text: str
     ok: bool = True
     tree: str | None = None
@@ -33,7 +33,7 @@ class Tool:
     name: str
     description: str
     parameters: dict[str, Any]
-    use: Callable[..., Awaitable[Result]]
+    use: Callable[..., Awaitable[ToolResult]]
     """Called inside a step, as `use(context, **arguments)`."""
     waits: bool = False
     """Then it is workflow code instead, called as `use(context, step_name, **arguments)`."""

@@ -12,11 +12,11 @@ from referencing import Registry
 from agentsam.agents import giving_up
 from agentsam.agents.compiler import as_data
 from agentsam.agents.context import AgentContext
-from agentsam.agents.conversation import Call, clip
+from agentsam.agents.conversation import ToolCall, clip
 from agentsam.agents.models import as_text
 from agentsam.agents.tools import coworkers, files, waiting
 from agentsam.agents.tools.mcp import mcp_tools
-from agentsam.agents.tools.tool import Result, Tool
+from agentsam.agents.tools.tool import Tool, ToolResult
 from agentsam.contracts.errors import AgentsamError, suggestion
 from agentsam.contracts.policies import Retry
 from agentsam.contracts.usage import Usage
@@ -59,8 +59,8 @@ async def open_toolbox(context: AgentContext) -> "Toolbox":
     return Toolbox(context, {tool.name: tool for tool in tools})
 
 
-async def _final_answer(_: AgentContext, /, **answer: Any) -> Result:
-    return Result("Received.", answer=json.dumps(answer, ensure_ascii=False))
+async def _final_answer(_: AgentContext, /, **answer: Any) -> ToolResult:
+    return ToolResult("Received.", answer=json.dumps(answer, ensure_ascii=False))
 
 
 @dataclass(frozen=True)
@@ -76,18 +76,18 @@ class Toolbox:
 
     async def join_the_rest(self, name: str, room: int) -> str:
         """The harness's own call, which no hook can refuse."""
-        result = await self._wait(name, self.tools["join"], Call("", "join", {}), room)
+        result = await self._wait(name, self.tools["join"], ToolCall("", "join", {}), room)
         self._adopt(result)
         return as_data(result.text, "join", "untrusted")
 
-    def _adopt(self, result: Result) -> None:
+    def _adopt(self, result: ToolResult) -> None:
         context = self.context
         context.tree = result.tree or context.tree
         context.files_read += result.files_read
         context.searches += result.searches
         context.left_behind += result.left_behind
 
-    async def use(self, name: str, call: Call, room: int) -> Result:
+    async def use(self, name: str, call: ToolCall, room: int) -> ToolResult:
         """The result's text is ready for the model: bounded, redacted and marked as data."""
         context, tool = self.context, self.tools.get(call.name)
         room = min(room, _MAX_RESULT_CHARACTERS)
@@ -102,7 +102,7 @@ class Toolbox:
         except AgentsamError as error:
             if error.code not in _MODEL_CAN_MEND:
                 raise
-            failed = Result(error.message, ok=False)
+            failed = ToolResult(error.message, ok=False)
             result = await context.run.step(
                 f"{name}/failure", _finish, self, call, failed, room, label=_label(call)
             )
@@ -119,7 +119,7 @@ class Toolbox:
         shown = as_data(text, call.name, trust) if trust else text
         return replace(result, text="\n".join([shown, *notes, *after.context]))
 
-    async def _vet(self, name: str, call: Call) -> tuple[Call, str | None, list[str]]:
+    async def _vet(self, name: str, call: ToolCall) -> tuple[ToolCall, str | None, list[str]]:
         """The call as hooks left it, why it may not run, and what hooks want the model told."""
         context = self.context
         if problem := self._problem(call):
@@ -139,7 +139,7 @@ class Toolbox:
             )
         return call, problem, verdict.context
 
-    def _problem(self, call: Call) -> str | None:
+    def _problem(self, call: ToolCall) -> str | None:
         if call.name not in self.tools:
             hint = suggestion(call.name, self.tools) or f" There are: {', '.join(self.tools)}."
             return f"There is no tool named {call.name!r}.{hint}"
@@ -154,10 +154,10 @@ class Toolbox:
         return error and f"Bad arguments at {error.json_path}: {error.message:.300}."
 
     async def _step(
-        self, name: str, call: Call, function: Any, *arguments: Any, tool: Tool | None = None
-    ) -> Result:
+        self, name: str, call: ToolCall, function: Any, *arguments: Any, tool: Tool | None = None
+    ) -> ToolResult:
         breaker = tool.breaker if tool else None
-        result: Result = await self.context.run.step(
+        result: ToolResult = await self.context.run.step(
             name,
             function,
             *arguments,
@@ -169,7 +169,7 @@ class Toolbox:
         )
         return result
 
-    async def _wait(self, name: str, tool: Tool, call: Call, room: int) -> Result:
+    async def _wait(self, name: str, tool: Tool, call: ToolCall, room: int) -> ToolResult:
         assert isinstance(call.arguments, dict)
         await self._step(name, call, _announce, call)
         result = await tool.use(self.context, name, **call.arguments)
@@ -178,38 +178,38 @@ class Toolbox:
         )
 
 
-def _label(call: Call) -> str:
+def _label(call: ToolCall) -> str:
     values = call.arguments if isinstance(call.arguments, dict) else {}
     keys = ("pattern", "path", "command", "url", "event", "question", "action", "name")
     subject = next((str(values[key]) for key in keys if key in values), "")
     return " ".join(redact(f"{call.name} {subject}").split())[:100]
 
 
-async def _announce(call: Call) -> None:
+async def _announce(call: ToolCall) -> None:
     arguments = clip(redact(as_text(call.arguments)), 1000)
     current_step().emit("tool.started", _label(call), {"tool": call.name, "detail": arguments})
 
 
-async def _refuse(toolbox: Toolbox, call: Call, objection: str, room: int) -> Result:
+async def _refuse(toolbox: Toolbox, call: ToolCall, objection: str, room: int) -> ToolResult:
     await _announce(call)
-    return await _finish(toolbox, call, Result(objection, ok=False), room)
+    return await _finish(toolbox, call, ToolResult(objection, ok=False), room)
 
 
-async def _call(toolbox: Toolbox, tool: Tool, call: Call, room: int) -> Result:
+async def _call(toolbox: Toolbox, tool: Tool, call: ToolCall, room: int) -> ToolResult:
     assert isinstance(call.arguments, dict)
     await _announce(call)
     try:
         result = await tool.use(toolbox.context, **call.arguments)
     except (OSError, ValueError) as error:
-        result = Result(str(getattr(error, "strerror", None) or error), ok=False)
+        result = ToolResult(str(getattr(error, "strerror", None) or error), ok=False)
     except AgentsamError as error:
         if error.code not in _MODEL_CAN_MEND or tool.breaker:  # a breaker must see the failure
             raise
-        result = Result(error.message, ok=False)
+        result = ToolResult(error.message, ok=False)
     return await _finish(toolbox, call, result, room)
 
 
-async def _finish(toolbox: Toolbox, call: Call, result: Result, room: int) -> Result:
+async def _finish(toolbox: Toolbox, call: ToolCall, result: ToolResult, room: int) -> ToolResult:
     step, context = current_step(), toolbox.context
     text = result.text.encode(errors="replace").decode()
     text = context.redact_code(text) if call.name in _SHOW_CODE else context.redact(text)

@@ -12,7 +12,7 @@ from agentsam.agents.context import AgentContext
 from agentsam.agents.models import as_text
 from agentsam.agents.spec import is_plain_url
 from agentsam.agents.tools.files import refuse_redactions
-from agentsam.agents.tools.tool import COUNT, WORDS, Result, Tool, refused, takes
+from agentsam.agents.tools.tool import COUNT, WORDS, Tool, ToolResult, refused, takes
 from agentsam.contracts.errors import AgentsamError
 from agentsam.contracts.values import milliseconds
 from agentsam.engine.hooks.chain import notifying, refusal
@@ -22,7 +22,7 @@ from agentsam.system.process import MAX_OUTPUT_BYTES
 _URL_SECONDS = 15
 
 
-async def wait(context: AgentContext, name: str, **given: Any) -> Result:
+async def wait(context: AgentContext, name: str, **given: Any) -> ToolResult:
     kinds = [kind for kind in _WAITERS if kind in given]
     if len(kinds) > 1 or not (kinds or "seconds" in given):
         raise refused("Give one of `command`, `event`, `url` and `until`, or else only `seconds`.")
@@ -34,14 +34,14 @@ async def wait(context: AgentContext, name: str, **given: Any) -> Result:
         raise refused(f"The longest wait is {longest:g} seconds.")
     if not kinds:
         await context.run.sleep(f"{name}/time", seconds)
-        return Result(f"{seconds:g} seconds have passed.")
+        return ToolResult(f"{seconds:g} seconds have passed.")
     try:
         return await _WAITERS[kinds[0]](context, f"{name}/{kinds[0]}", seconds, **given)
     except TimeoutError:
         raise refused(f"{given[kinds[0]]}: still waiting after {seconds:g} seconds.") from None
 
 
-async def _command(context: AgentContext, name: str, seconds: float, command: str) -> Result:
+async def _command(context: AgentContext, name: str, seconds: float, command: str) -> ToolResult:
     refuse_redactions(command)
     argv = await context.run.step(
         f"{name}/prepare", _detached, context, command, label="Prepare to wait"
@@ -53,16 +53,16 @@ async def _command(context: AgentContext, name: str, seconds: float, command: st
     ending = f"Exit status {done.exit_code}."
     if done.timed_out:
         ending = f"Stopped after {seconds:g} seconds."
-    return Result(f"{done.output}\n{ending}".lstrip("\n"), done.exit_code == 0)
+    return ToolResult(f"{done.output}\n{ending}".lstrip("\n"), done.exit_code == 0)
 
 
 async def _detached(context: AgentContext, command: str) -> list[str]:
     return (await context.files()).detached_argv(command)[0]
 
 
-async def _event(context: AgentContext, name: str, seconds: float, event: str) -> Result:
+async def _event(context: AgentContext, name: str, seconds: float, event: str) -> ToolResult:
     payload = await context.run.wait_for_event(event, timeout=seconds, name=name, from_root=True)
-    return Result(f"{event} happened." if payload is None else as_text(payload))
+    return ToolResult(f"{event} happened." if payload is None else as_text(payload))
 
 
 async def _url(
@@ -73,7 +73,7 @@ async def _url(
     status: int = 200,
     field: str | None = None,
     values: list[Any] | None = None,
-) -> Result:
+) -> ToolResult:
     if not is_plain_url(url):
         raise refused("A URL starts with http:// or https://, and holds no user or password.")
     if values is not None and field is None:
@@ -89,16 +89,16 @@ async def _url(
     poll = partial(context.run.poll, name, max_interval=_URL_SECONDS, timeout=seconds)
     if field is None:
         await poll(pollers.http_status, url, int(status))
-        return Result(f"It answered with status {status}.")
+        return ToolResult(f"It answered with status {status}.")
     document = await poll(_redacted_json, url, field, values)
-    return Result(as_text(document))
+    return ToolResult(as_text(document))
 
 
 def _redacted_json(url: str, field: str, values: list[Any] | None) -> Any:
     return redact_json(pollers.json_field(url, field, values))
 
 
-async def _until(context: AgentContext, name: str, seconds: float, until: str) -> Result:
+async def _until(context: AgentContext, name: str, seconds: float, until: str) -> ToolResult:
     try:
         moment = datetime.fromisoformat(until)
     except ValueError:
@@ -109,10 +109,10 @@ async def _until(context: AgentContext, name: str, seconds: float, until: str) -
     )
     if winner == "limit":
         raise TimeoutError
-    return Result(f"It is {until} or later.")
+    return ToolResult(f"It is {until} or later.")
 
 
-_WAITERS: dict[str, Callable[..., Awaitable[Result]]] = {
+_WAITERS: dict[str, Callable[..., Awaitable[ToolResult]]] = {
     "command": _command,
     "event": _event,
     "url": _url,
@@ -120,15 +120,15 @@ _WAITERS: dict[str, Callable[..., Awaitable[Result]]] = {
 }
 
 
-async def ask_user(context: AgentContext, name: str, question: str) -> Result:
+async def ask_user(context: AgentContext, name: str, question: str) -> ToolResult:
     run, name = context.run, f"{name}/question"
     answer = await notifying(
         run, context.spec.hooks, name, question, run.ask(name, question), "input"
     )
-    return Result(f"The user answers: {as_text(answer)}")
+    return ToolResult(f"The user answers: {as_text(answer)}")
 
 
-async def request_approval(context: AgentContext, name: str, action: str) -> Result:
+async def request_approval(context: AgentContext, name: str, action: str) -> ToolResult:
     run, name = context.run, f"{name}/request"
     approval = run.approval(name, action, action={"tree": context.tree})
     try:
@@ -136,8 +136,10 @@ async def request_approval(context: AgentContext, name: str, action: str) -> Res
     except AgentsamError as error:
         if error.code != "approval_denied":
             raise
-        return Result(f"Rejected; do not do it. {error.details.get('note') or ''}".strip(), False)
-    return Result(f"Approved. {decision.note or ''}".strip())
+        return ToolResult(
+            f"Rejected; do not do it. {error.details.get('note') or ''}".strip(), False
+        )
+    return ToolResult(f"Approved. {decision.note or ''}".strip())
 
 
 WAITING = (

@@ -5,11 +5,10 @@ import os
 import shutil
 from dataclasses import dataclass
 
+from agentsam.agents.endpoint import KEYS, Endpoint
 from agentsam.agents.external.programs import PROGRAMS
 from agentsam.agents.spec import (
-    KEYS,
     AgentSpec,
-    Endpoint,
     McpServer,
     agent_settings,
     choose_agent,
@@ -107,10 +106,10 @@ def _program(spec: AgentSpec, name: str) -> Probe:
 
 
 async def _mcp_server(project: Project, name: str, server: McpServer) -> Probe:
-    from agentsam.agents.mcp_client import Connection
+    from agentsam.agents.mcp_client import McpConnection
     from agentsam.agents.tools.mcp import chosen_tools
 
-    connection = Connection(name, server, project.root, os.environ.get("PATH", os.defpath))
+    connection = McpConnection(name, server, project.root, os.environ.get("PATH", os.defpath))
     try:
         tools = chosen_tools(name, server, await connection.tools())
     except AgentsamError as error:

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from agentsam.agents.spec import KEYS, agent_settings
+from agentsam.agents.endpoint import KEYS
+from agentsam.agents.spec import agent_settings
 from agentsam.contracts.control import PRIORITIES, Handoff, Spawn, Start, Work
 from agentsam.contracts.documents import ContextRef
 from agentsam.contracts.errors import AgentsamError, invalid, suggestion

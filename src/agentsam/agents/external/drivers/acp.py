@@ -12,7 +12,7 @@ from acp.connection import StreamEvent
 
 from agentsam.agents.context import AgentResult
 from agentsam.agents.external.endings import failure_of, reported_failure
-from agentsam.agents.external.session import Session
+from agentsam.agents.external.session import AgentSession
 from agentsam.agents.pipes import complaints_of
 from agentsam.contracts.errors import AgentsamError
 from agentsam.contracts.usage import Usage
@@ -24,7 +24,7 @@ _CAPABILITIES = schema.ClientCapabilities(
 )
 
 
-async def drive(session: Session) -> AgentResult:
+async def drive(session: AgentSession) -> AgentResult:
     context = session.context
     client = _Client(session)
     async with (
@@ -90,7 +90,7 @@ async def _converse(agent: Any, client: "_Client") -> str:
 class _Client:
     """The calls that an agent makes while it works."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: AgentSession) -> None:
         self.session = session
         self.id: str | None = None
         self.text = BoundedOutput()

@@ -9,7 +9,7 @@ from typing import Any
 
 from agentsam.agents.context import AgentResult, Conversation
 from agentsam.agents.external.endings import failure_of, reported_failure
-from agentsam.agents.external.session import Session
+from agentsam.agents.external.session import AgentSession
 from agentsam.agents.pipes import complaints_of, lines
 from agentsam.contracts.usage import Usage
 
@@ -38,7 +38,7 @@ _KINDS = {
 _SUBJECTS = ("command", "file_path", "notebook_path", "pattern", "url", "query", "description")
 
 
-async def drive(session: Session) -> AgentResult:
+async def drive(session: AgentSession) -> AgentResult:
     context, exit_code = session.context, None
     argv = [*context.spec.program.command, *_OPTIONS]
     if earlier := session.conversation:
@@ -47,7 +47,7 @@ async def drive(session: Session) -> AgentResult:
     # With CLAUDECODE set, it takes itself for a part of the session that started agentsam.
     async with session.start(argv, CLAUDECODE="") as process, complaints_of(process) as complaints:
         assert process.stdin and process.stdout
-        turn = _Turn(session, process.stdin)
+        turn = _ClaudeTurn(session, process.stdin)
         turn.send({"type": "user", "message": {"role": "user", "content": session.message}})
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(session.seconds):
@@ -69,8 +69,8 @@ async def drive(session: Session) -> AgentResult:
 
 
 @dataclass
-class _Turn:
-    session: Session
+class _ClaudeTurn:
+    session: AgentSession
     input: asyncio.StreamWriter
     text: str = ""
     error: str | None = None

@@ -9,7 +9,7 @@ from typing import Any
 
 from agentsam.agents.context import AgentResult, Conversation
 from agentsam.agents.external.endings import failure_of, reported_failure
-from agentsam.agents.external.session import Session
+from agentsam.agents.external.session import AgentSession
 from agentsam.agents.pipes import complaints_of, lines
 from agentsam.contracts.usage import Usage
 
@@ -25,8 +25,8 @@ _COUNTS = {
 _SCRIPT = 'exec "$@" --cd "$PWD" --add-dir "${{AGENTSAM_BLOCKED_FILE%/*}}" {resume} -'
 
 
-async def drive(session: Session) -> AgentResult:
-    context, turn, exit_code = session.context, _Turn(session), None
+async def drive(session: AgentSession) -> AgentResult:
+    context, turn, exit_code = session.context, _CodexTurn(session), None
     # Inside an isolated runtime its own sandbox cannot start, and has nothing to add.
     sandbox = "danger-full-access" if context.site.is_isolated else "workspace-write"
     options = ["--json", "--skip-git-repo-check", "--sandbox", sandbox]
@@ -59,8 +59,8 @@ async def drive(session: Session) -> AgentResult:
 
 
 @dataclass
-class _Turn:
-    session: Session
+class _CodexTurn:
+    session: AgentSession
     text: str = ""
     error: str | None = None
     has_started: bool = False

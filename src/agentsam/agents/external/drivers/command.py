@@ -6,14 +6,14 @@ import contextlib
 
 from agentsam.agents.context import AgentResult
 from agentsam.agents.external.endings import failure_of, notice_trouble
-from agentsam.agents.external.session import Session
+from agentsam.agents.external.session import AgentSession
 from agentsam.runtimes.secrets import Redactor
 from agentsam.system.process import BoundedOutput, shell
 
 _LAST_WORDS_SECONDS = 2
 
 
-async def drive(session: Session) -> AgentResult:
+async def drive(session: AgentSession) -> AgentResult:
     """Its account is its standard output, since agents keep standard error for their progress."""
     context, exit_code = session.context, None
     spec, said = context.spec, BoundedOutput()
@@ -43,7 +43,7 @@ async def drive(session: Session) -> AgentResult:
     )
 
 
-async def _did_nothing(session: Session, account: str) -> bool:
+async def _did_nothing(session: AgentSession, account: str) -> bool:
     context = session.context
     if context.read_only:
         return len(account.strip().splitlines()) <= 1 and not account.lstrip().startswith(
@@ -52,7 +52,7 @@ async def _did_nothing(session: Session, account: str) -> bool:
     return await context.workspace.snapshot() == context.tree
 
 
-async def _listen(session: Session, stream: asyncio.StreamReader, kept: BoundedOutput) -> None:
+async def _listen(session: AgentSession, stream: asyncio.StreamReader, kept: BoundedOutput) -> None:
     """Secrets go before the output is cut, or half of one could remain."""
     redactor = Redactor(session.context.site.secrets)
     decode = codecs.getincrementaldecoder("utf-8")("replace").decode
