@@ -98,6 +98,14 @@ def test_a_script_gets_the_login_of_the_agent_that_it_starts_and_no_other(sample
     assert (home / ".codex/auth.json").read_text() == "new\n"
 
 
+def test_an_agent_reads_the_credentials_of_the_cloud_that_serves_it(sample, home, monkeypatch):
+    write_files(home, {".aws/credentials": "own\n", ".config/gcloud/key": "other\n"})
+    monkeypatch.setenv("CLAUDE_CODE_USE_BEDROCK", "1")
+    agent = f": claude -p; cat ~/.aws/credentials ~/.config/gcloud/key >seen; {FIX}"
+    receipt = sample.run(agent_command=agent, gates=[IS_FIXED], runtime=None)
+    assert reported(sample, receipt) == ["own"]
+
+
 @BOTH
 @pytest.mark.anyio
 async def test_it_reads_all_but_secrets_and_writes_only_what_is_its_own(root, runtime, home):

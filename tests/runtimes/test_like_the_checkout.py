@@ -114,6 +114,8 @@ async def test_a_submodule_is_a_repository_at_its_commit(root, runtime, tmp_path
     ask = "git submodule update --init; git status -s; cd libs/one; git describe --tags; cat *"
     async with workspace_on(root, runtime) as workspace:
         first = await workspace.snapshot()
+        status = await output_of(workspace, "git submodule status")
+        assert status == git(root, "submodule", "status").strip()
         assert (await output_of(workspace, f"({ask}) 2>/dev/null")).split() == ["v2", "shared"]
         assert await workspace.snapshot() == first
 

@@ -37,6 +37,8 @@ class Confinement:
     """Where it keeps its login and sessions. `expanded` reads them."""
     hosts: list[str] = field(default_factory=list)
     """The only ones that it may reach. With none, it keeps the whole network."""
+    readable: list[str] = field(default_factory=list)
+    """Credentials that it needs besides, such as those of the cloud that serves its model."""
 
 
 def expanded(paths: Iterable[str]) -> list[Path]:

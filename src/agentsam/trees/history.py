@@ -16,8 +16,10 @@ from agentsam.trees.objects import NO_SETTINGS, OUR_IDENTITY, SUBMODULE, Objects
 from agentsam.trees.paths import files_among, remove
 
 _OWN_CONFIG = "[user]\nname = agentsam\nemail = agentsam@localhost\n[gc]\nauto = 0\n"
-_CARRIED = r"^(core\.(autocrlf|eol|filemode|ignorecase|symlinks|abbrev)|remote\..*\.(url|fetch)"
-_CARRIED += r"|branch\..*\.(remote|merge))$"
+_CARRIED = (
+    r"^(core\.(autocrlf|eol|filemode|ignorecase|symlinks|abbrev)|remote\..*\.(url|fetch)"
+    r"|branch\..*\.(remote|merge)|submodule\..*\.(url|active))$"
+)
 _LOGIN_IN_A_URL = re.compile(r"(?<=://)[^/]*@|\?.*")
 
 
@@ -138,6 +140,7 @@ def _carried_settings(source: Path) -> str:
         lines.append(f"[{section} {_quoted(subsection)}]" if subsection else f"[{section}]")
         if name == "url":
             value = _LOGIN_IN_A_URL.sub("", value)
+        if (section, name) == ("remote", "url"):
             lines.append(f"pushurl = {os.devnull}")
         lines.append(f"{name} = {_quoted(value)}" if has_value else name)
     return "".join(f"{line}\n" for line in lines)

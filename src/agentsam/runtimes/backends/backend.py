@@ -121,6 +121,11 @@ class Runtime(ABC):
         places = (self.project.root / os.path.expanduser(path) for path in paths)
         return [Path(os.path.normpath(place)) for place in places if os.path.exists(place)]
 
+    def readable(self) -> list[Path]:
+        """What commands may read, even if it is among the things that are hidden."""
+        own = self.spec.confinement
+        return self.places([*self.spec.settings.readable, *(own.readable if own else ())])
+
     def neighbours(self) -> list[Path]:
         return self.places(self.spec.neighbours)
 

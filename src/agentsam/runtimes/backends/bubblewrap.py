@@ -179,8 +179,7 @@ class Sandbox(Mounted):
 
     @cached_property
     def _shown(self) -> list[Path]:
-        readable = self.places(self.spec.settings.readable)
-        return [*SYSTEM, *self._tools, *self.linked(), *self.neighbours(), *readable]
+        return [*SYSTEM, *self._tools, *self.linked(), *self.neighbours(), *self.readable()]
 
     def _place(self, path: Path) -> Path:
         """Where a mount must go for commands to find it at `path`."""
@@ -209,7 +208,7 @@ class Sandbox(Mounted):
         return file
 
     def _granted(self) -> Iterator[Mount]:
-        for path in self.places(self.spec.settings.readable):
+        for path in self.readable():
             yield "--ro-bind", path, path
 
     def _secrets(self) -> Iterator[Path]:

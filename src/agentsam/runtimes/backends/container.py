@@ -150,7 +150,7 @@ class Container(Mounted):
         options += [f"--pids-limit={settings.processes}"] if settings.processes else []
         writable = {self.checkout.path: self.top, self._home: _HOME, call.exchange: _EXCHANGE}
         options += [_mount("bind", f"source={s}", f"target={t}") for s, t in writable.items()]
-        for path in dict.fromkeys((*shared, *self.linked(), *self.places(settings.readable))):
+        for path in dict.fromkeys((*shared, *self.linked(), *self.readable())):
             options.append(_mount("bind", f"source={path}", f"target={path}", "readonly"))
         parts = [p for top in self.neighbours() for p in top.iterdir() if not is_private(p.name)]
         shown = [(part, part) for part in parts if not part.is_symlink()]

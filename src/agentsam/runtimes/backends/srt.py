@@ -18,7 +18,7 @@ from agentsam.runtimes import confinement
 from agentsam.runtimes.backends.backend import Call, Launch
 from agentsam.runtimes.backends.bubblewrap import Sandbox
 from agentsam.runtimes.backends.local import Local
-from agentsam.runtimes.environments import caches
+from agentsam.runtimes.environments import caches, copying
 from agentsam.runtimes.environments.tool_settings import cleaned_settings
 from agentsam.runtimes.settings import RuntimeSettings
 
@@ -52,10 +52,20 @@ class Srt(Local):
         own = {name: str(self.scratch_folder / name) for name in _PRIVATE_CACHES}
         if (modules := caches.gradle_home() / "caches/modules-2").is_dir():
             own["GRADLE_RO_DEP_CACHE"] = str(modules.parent)
+        wrapper, copy = caches.gradle_home() / "wrapper", Path(own["GRADLE_USER_HOME"], "wrapper")
+        if (
+            (self.top / "gradlew").exists()
+            and wrapper.is_dir()
+            and not os.path.lexists(copy.parent)
+        ):
+            copying.copy(wrapper, copy, copying.Moves({}))
         (temporary := self.scratch_folder / "tmp").mkdir(exist_ok=True)
         # The workspace ends it with a signal, so what it leaves must go with the workspace.
         own["TMPDIR"] = str(self.checkout.folder)
         inner = ["env", f"TMPDIR={temporary}", f"CLAUDE_CODE_TMPDIR={temporary}", *argv]
+        if any(host.startswith(("localhost", "127.")) for host in self._hosts):
+            # On Linux its loopback is its own, and only the proxy leads to the machine's.
+            inner[1:1] = ["NO_PROXY=", "no_proxy="]
         order = {
             "library": str(_library()),
             "outside": str(self.checkout.folder),
@@ -69,10 +79,13 @@ class Srt(Local):
 
     def _network(self, call: Call) -> dict[str, Any]:
         rules: dict[str, Any] = {"deniedDomains": [], "allowLocalBinding": True}
-        hosts = self.spec.confinement.hosts if self.spec.confinement else []
-        if call.network and (call.is_setup or not hosts):
+        if call.network and (call.is_setup or not self._hosts):
             return rules
-        return rules | {"allowedDomains": hosts}
+        return rules | {"allowedDomains": self._hosts}
+
+    @property
+    def _hosts(self) -> list[str]:
+        return self.spec.confinement.hosts if self.spec.confinement else []
 
     def _filesystem(self, call: Call) -> dict[str, list[str]]:
         settings, own = self.spec.settings, self.spec.confinement
@@ -85,7 +98,7 @@ class Srt(Local):
         hidden.remove(self.checkout.folder)
         if sys.platform == "darwin":  # there a pattern also covers what is made later
             hidden.append(self.checkout.folder.parent / "agentsam-workspace-*")
-        readable = [self.checkout.folder, *writable, *self.places(settings.readable)]
+        readable = [self.checkout.folder, *writable, *self.readable()]
         rules = {
             "denyRead": [path for path in hidden if "*" in path.name or os.path.exists(path)],
             "allowRead": [*readable, *self.checkout.borrowed],
