@@ -12,6 +12,7 @@ from agentsam.cli.main import COMMANDS
 from agentsam.contracts.task import Task
 from agentsam.engine.settings import load_policies
 from agentsam.engine.transports.settings import TransportSettings
+from agentsam.forges.settings import ForgeSettings
 from agentsam.knowledge.settings import Settings as KnowledgeSettings
 from agentsam.runtimes.settings import runtime_settings
 from agentsam.server.settings import ServerSettings
@@ -51,6 +52,7 @@ def test_settings_are_accepted(tmp_path, text):
         read(project)
     load_policies(project, {})
     sections = {
+        "forge": ForgeSettings,
         "knowledge": KnowledgeSettings,
         "server": ServerSettings,
         "transport": TransportSettings,

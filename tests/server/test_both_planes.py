@@ -127,10 +127,10 @@ def test_a_task_file_is_previewed_protected_and_faulted_by_line(plane, root):
     assert plane.json("reject", run_id, "--note", "No", "--final", status=1)["status"] == "failed"
 
 
-def test_a_refused_task_exits_with_one_and_is_not_retried(plane):
+def test_a_refused_task_exits_with_one_and_a_retry_revises_it_again(plane):
     refused = plane.json("start", "Mend", "--gate", "false", "--max-revisions", 0, status=1)
     assert refused["work"]["stopReason"] == "revision_limit"
-    assert plane.error("retry", refused["runId"], status=1)["code"] == "conflict"
+    assert plane.json("retry", refused["runId"], status=1)["work"]["revision"] == 1
 
 
 def test_a_question_is_answered_with_text_or_json(plane):
@@ -224,3 +224,25 @@ def test_a_lost_server_is_not_bad_input(tmp_path):
         env = {"AGENTSAM_CONTROL_PLANE_TOKEN": TOKEN}
         said = agentsam("run", "list", "--url", url, cwd=tmp_path, env=env, status=1).stderr
     assert "cannot be reached" in said
+
+
+def test_a_result_is_retried_rebased_checked_on_applying_and_cleaned(plane, root):
+    agent = "if grep -q 'a plus'; then sed -i s/-/+/ calc.py; else echo >> calc.py; fi"
+    gate = "grep -q + calc.py && ! test -e veto"
+    flags = "--agent-command", agent, "--gate", gate, "--max-revisions", 0
+    assert "--note 'What to do'" in plane.text("start", "Mend the sum", *flags, status=1)
+    assert len(plane.json("list", "SUM", "--needs-person")) == 1
+    retried = plane.json("retry", "last", "--note", "Use a plus")
+    assert retried["work"]["decisions"][0]["note"] == "Use a plus"
+    assert plane.json("list", "--needs-person") == []
+    git(root, "commit", "-q", "--allow-empty", "-m", "Meanwhile")
+    rebased = plane.json("rebase", "last")
+    assert rebased["work"]["base"]["commit"] == git(root, "rev-parse", "HEAD").strip()
+    assert "no remote named origin" in plane.error("pr", "last")["message"]
+    write_files(root, {"veto": ""})
+    assert "a gate fails" in plane.error("apply", "last", status=1)["message"]
+    plane.json("apply", "last", "--unchecked")
+    git(root, "commit", "-q", "-am", "Take it")
+    cleaned = plane.json("clean", "--yes")["runs"]
+    assert [run["runId"] for run in cleaned] == [rebased["runId"], retried["runId"]]
+    assert "agentsam" not in git(root, "branch")

@@ -190,12 +190,8 @@ def test_a_merge_conflict_is_a_conflict(sample):
     assert [side["nodes"] for side in conflict["sides"]] == [["hack"], ["real"]]
 
 
-@pytest.mark.parametrize("policy", ["prefer_evidence", "request_review"])
-def test_a_losing_change_is_left_out_whole(sample, policy):
-    receipt = rival_changes(sample, policy)
-    if policy == "request_review":
-        sample.control.answer(sample.id, "real")
-        receipt = sample.work()
+def test_a_change_that_loses_on_evidence_is_left_out_whole(sample):
+    receipt = rival_changes(sample, "prefer_evidence")
     assert [change["path"] for change in receipt["result"]["changes"]] == ["README.md", "calc.py"]
     assert on_branch(sample, "calc.py") == FIXED
     assert len(receipt["conflicts"]) == 1

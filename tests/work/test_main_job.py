@@ -71,8 +71,6 @@ def test_revisions_are_bounded_and_refused_work_has_no_branch(sample):
     assert "a * b" in sample.control.diff(sample.id)["patch"]
     with pytest.raises(AgentsamError, match="not accepted"):
         sample.control.apply(sample.id)
-    with pytest.raises(AgentsamError, match="start a new run"):
-        sample.control.retry(sample.id)
 
 
 def test_an_approval_is_asked_for_again_for_a_revised_tree(sample):

@@ -4,15 +4,16 @@ import json
 import re
 import shlex
 from collections.abc import Iterator
-from html import escape
 from typing import Any
 
 from agentsam.cli.output import local_time, one_line, span
+from agentsam.cli.ways_on import after_the_end, forge_waits, life_sections
 from agentsam.contracts.approval import TreeApproval
+from agentsam.contracts.states import TERMINAL
+from agentsam.system.markdown import plain
 
 Wire = dict[str, Any]
 _MARKS = {"pass": "✓", "fail": "✗", "unevaluated": "○"}
-_MARKDOWN = re.compile(r"[\\`*_\[\]#|~$]")
 
 
 def short(run_id: str) -> str:
@@ -89,6 +90,7 @@ def _sections(receipt: Wire) -> Iterator[tuple[str, list[str]]]:
     if not result["branch"] and output not in (None, "") and not (reported or summary):
         yield "Output", output.splitlines() if isinstance(output, str) else _flat(output)
     yield "Branch", [result["branch"]] if result["branch"] else []
+    yield from life_sections(receipt)
     if work["agent"]:
         revisions = f"{work['revision']} of {work['maxRevisions']} revisions used"
         yield "Agent", [f"{one_line(work['agent'], 60)}; {revisions}"]
@@ -130,8 +132,7 @@ def as_text(receipt: Wire) -> str:
 
 def as_markdown(receipt: Wire) -> str:
     def text(words: str) -> str:
-        escaped = escape(_MARKDOWN.sub(r"\\\g<0>", one_line(words, 500)), quote=False)
-        return escaped.replace("@", "@&#8203;")  # or it would notify whoever has that name
+        return plain(one_line(words, 500))
 
     work = receipt["work"]
     lines = [f"## {text(work['objective'] if work else receipt['runId'])}", ""]
@@ -152,6 +153,9 @@ def as_markdown(receipt: Wire) -> str:
 def next_steps(run: Wire, receipt: Wire | None = None) -> Iterator[str]:
     """What the run waits for, and the commands that move it on."""
     name, waits = short(run["id"]), run["waits"]
+    is_following = run["workflow"] == "agentsam.pull_request"
+    if is_following:  # its own polls and events are nothing for a person to act on
+        waits = [w for w in waits if w["runId"] != run["id"] or w["kind"] not in ("poll", "event")]
     for wait in waits[:10]:
         request, kind = wait["request"], wait["kind"]
         which = f" --wait-id {wait['id']}" * (sum(w["kind"] == kind for w in waits) > 1)
@@ -174,8 +178,12 @@ def next_steps(run: Wire, receipt: Wire | None = None) -> Iterator[str]:
             yield f"  agentsam run signal {name} {shlex.quote(request['event'])} [PAYLOAD]"
         else:
             yield f"Waiting ({wait['reason']}) on {wait['name']}{until}."
-    if run["unattended"]:
+    if forge_waits(run):
+        yield "It follows the pull request while a worker runs: agentsam worker"
+        yield f"Or look at it now: agentsam run resume {name}"
+    elif run["unattended"]:
         yield "The run is due, but no worker is alive. Start one with: agentsam worker"
+        yield f"Or work it here: agentsam run resume {name}"
     elif any(wait["kind"] not in ("approval", "input", "event") for wait in waits):
         yield "It goes on by itself while a worker runs: agentsam worker"
     work = receipt and receipt["work"]
@@ -183,3 +191,5 @@ def next_steps(run: Wire, receipt: Wire | None = None) -> Iterator[str]:
         yield f"See the change: agentsam run diff {name}"
         if work["stopReason"] == "accepted":
             yield f"Bring it into your working tree: agentsam run apply {name}"
+    if run["status"] in TERMINAL:
+        yield from after_the_end(name, run, receipt)

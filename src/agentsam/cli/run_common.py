@@ -25,7 +25,7 @@ Url = Annotated[
         help="Use this server, with the token in AGENTSAM_CONTROL_PLANE_TOKEN.",
     ),
 ]
-RunId = Annotated[str, typer.Argument(metavar="ID", help="A run's id, or the start of it.")]
+RunId = Annotated[str, typer.Argument(metavar="ID", help="A run's id, its start, or last.")]
 Detach = Annotated[bool, typer.Option("--detach", help="Leave the work to a worker.")]
 Wait = Annotated[bool, typer.Option("--wait", help="Stay through waits, until the run ends.")]
 WaitId = Annotated[

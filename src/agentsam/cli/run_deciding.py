@@ -129,6 +129,10 @@ def signal(
 @cli.command()
 def retry(
     run_id: RunId,
+    note: Annotated[str | None, typer.Option(help="What to do in the next revision.")] = None,
+    max_revisions: Annotated[
+        int | None, typer.Option(min=1, max=100, help="How many more revisions it gets.")
+    ] = None,
     max_model_calls: Annotated[int | None, typer.Option(help="A new limit.")] = None,
     max_tool_calls: Annotated[int | None, typer.Option(help="A new limit.")] = None,
     max_cost: Annotated[float | None, typer.Option(help="A new limit, in dollars.")] = None,
@@ -138,10 +142,11 @@ def retry(
     url: Url = None,
     as_json: Json = False,
 ) -> None:
-    """Continue a run that ended badly from its failed step, as a new run."""
+    """Continue a run that ended badly from where it stopped, as a new run."""
     check_mode(detach, wait)
     control = connect(url, app)
-    new_id = control.retry(run_id, Budget(max_model_calls, max_tool_calls, max_cost=max_cost))
+    budget = Budget(max_model_calls, max_tool_calls, max_cost=max_cost)
+    new_id = control.retry(run_id, budget, note=note, revisions=max_revisions)
     if not detach:
         warn(f"Run {new_id}")
     carry_on(control, new_id, detach, wait, as_json)

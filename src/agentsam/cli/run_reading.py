@@ -37,6 +37,10 @@ def get(run_id: RunId, url: Url = None, as_json: Json = False) -> None:
 
 @cli.command("list")
 def list_runs(
+    text: Annotated[str | None, typer.Argument(help="Words to look for in objectives.")] = None,
+    needs_person: Annotated[
+        bool, typer.Option("--needs-person", help="Only runs that cannot go on without one.")
+    ] = False,
     status: Annotated[list[str] | None, typer.Option(help="Only runs in this state.")] = None,
     limit: Annotated[int, typer.Option(min=1, max=10_000)] = 20,
     before: Annotated[str | None, typer.Option(metavar="ID", help="Older than this run.")] = None,
@@ -44,12 +48,14 @@ def list_runs(
     as_json: Json = False,
 ) -> None:
     """List runs, newest first."""
-    runs = connect(url).runs(status or (), None, before, limit)
+    runs = connect(url).runs(status or (), None, before, limit, text, needs_person)
     if as_json:
         print_json(runs)
     elif runs:
         rows = [(short(r["id"]), r["status"], local_time(r["createdAt"]), _title(r)) for r in runs]
         print_table(("ID", "STATUS", "STARTED", "WHAT"), rows)
+    elif text or status or needs_person:
+        say("There are no such runs.")
     else:
         say("There are no runs. Start one with: agentsam run start")
 

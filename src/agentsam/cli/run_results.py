@@ -36,14 +36,19 @@ def apply(
     unaccepted: Annotated[
         bool, typer.Option("--unaccepted", help="Take work that was not accepted.")
     ] = False,
+    unchecked: Annotated[
+        bool, typer.Option("--unchecked", help="Do not run the gates on the merged files first.")
+    ] = False,
     url: Url = None,
     as_json: Json = False,
 ) -> None:
     """Merge an accepted change into the working tree. On a conflict nothing is changed."""
-    applied = connect(url).apply(run_id, unaccepted)
+    applied = connect(url).apply(run_id, unaccepted, unchecked)
     if as_json:
         print_json(applied)
         return
+    if applied["checked"]:
+        warn("The working tree had changed. The gates pass on the merged files.")
     for change in applied["changes"]:
         say(f"{change['status']} {change['path']}")
     if not applied["changes"]:

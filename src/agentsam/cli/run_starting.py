@@ -63,6 +63,20 @@ def start(
     repository: Annotated[
         str | None, _option("--repository", "URL[#BRANCH]", "Work on it, and push the result.")
     ] = None,
+    issue: Annotated[
+        str | None, _option("--issue", "REF", "Take the task from an issue: its number or URL.")
+    ] = None,
+    pr: Annotated[bool, typer.Option("--pr", help="Open a pull request and follow it.")] = False,
+    base: Annotated[
+        str | None, _option("--base", "BRANCH", "Where the pull request goes (this branch).")
+    ] = None,
+    from_run: Annotated[str | None, _option("--from", "RUN", "Start on that run's result.")] = None,
+    attempts: Annotated[
+        int | None, _option("--attempts", "N", "Try N times, and keep the best proven.")
+    ] = None,
+    attempt_agents: Annotated[
+        list[str] | None, _option("--attempt-agent", "NAME", "Another agent, or PROVIDER:MODEL.")
+    ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show the graph and the prompts; run nothing.")
     ] = False,
@@ -102,6 +116,12 @@ def start(
             agent_command=agent_command,
             runtime=runtime,
             repository=repository,
+            issue=issue,
+            pr=pr,
+            base=base,
+            from_run=from_run,
+            attempts=attempts,
+            attempt_agents=attempt_agents or [],
         )
     if dry_run:
         shown = control.preview(request, file)
@@ -120,6 +140,8 @@ def _flag(field: str) -> str:
         "gates": "--gate",
         "inputs": "--input",
         "known_failures": "--known-failure",
+        "from_run": "--from",
+        "attempt_agents": "--attempt-agent",
         "folder": "This folder",
     }
     return names.get(field, f"--{field.replace('_', '-')}")

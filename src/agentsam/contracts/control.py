@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field, JsonValue, model_validator
 
+from agentsam.contracts.acceptance import MAX_REVISIONS
 from agentsam.contracts.documents import Document, Text
 from agentsam.contracts.requests import TaskRequest
 
@@ -105,6 +106,26 @@ class Retry(Body):
     max_model_calls: Annotated[int, Field(ge=0, lt=2**53)] | None = None
     max_tool_calls: Annotated[int, Field(ge=0, lt=2**53)] | None = None
     max_cost: Annotated[float, Field(ge=0)] | None = None
+    note: str | None = None
+    """For a task that was not accepted: what to do in the next revision."""
+    max_revisions: Annotated[int, Field(ge=1, le=MAX_REVISIONS)] | None = None
+    """How many more it gets. By default as many as it had."""
+
+
+class Rebase(Body):
+    onto: Text | None = None
+    """A revision of the server's repository. By default the branch that the run began on."""
+
+
+class NewPullRequest(Body):
+    base: Text | None = None
+
+
+class Clean(Body):
+    run_ids: list[str] = []
+    """By default every run that is merged or abandoned."""
+    older_than: str = "14d"
+    dry_run: bool = True
 
 
 class Verify(Body):

@@ -9,6 +9,8 @@ from agentsam.contracts.documents import Document, Text
 from agentsam.contracts.places import Folder, Pattern
 from agentsam.contracts.task import Task
 
+MAX_ATTEMPTS = 16
+
 
 class TaskRequest(Document):
     """Everything but `task` is shorthand that adds to it, or stands for it."""
@@ -35,6 +37,17 @@ class TaskRequest(Document):
     runtime: str | None = None
     repository: Text | None = None
     """A git URL or a path, with "#BRANCH" if wanted. Without one it is the project."""
+    issue: Text | None = None
+    """The number or URL of an issue to take the task from. Its text is untrusted."""
+    pr: bool = False
+    """Push the result, open a pull request, and follow it."""
+    base: Text | None = None
+    """The branch that the pull request goes into. By default the one that is checked out."""
+    from_run: Text | None = None
+    """The accepted run on whose result this one starts."""
+    attempts: Annotated[int, Field(ge=1, le=MAX_ATTEMPTS)] | None = None
+    attempt_agents: Annotated[list[Text], Field(max_length=MAX_ATTEMPTS - 1)] = []
+    """Outside agents' names or PROVIDER:MODEL. The attempts take turns, after the usual agent."""
     run_id: str | None = None
     """Repeating the request returns the earlier run, and any other request is refused."""
     metadata: dict[str, Any] = {}

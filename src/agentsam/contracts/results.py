@@ -6,6 +6,7 @@ from pydantic import Field
 
 from agentsam.contracts.documents import Document
 from agentsam.contracts.feedback import Evidence, Feedback, Finding
+from agentsam.contracts.following import Base, HumanDecision
 from agentsam.contracts.proof import Proof
 
 StopReason = Literal[
@@ -59,7 +60,7 @@ class Conflict(Document):
     policy: str
     winner: int | None = None
     """An index into `sides`. The losing sides stay."""
-    resolved_by: Literal["evidence", "person"] | None = None
+    resolved_by: Literal["evidence", "person", "agent"] | None = None
 
 
 class Spent(Document):
@@ -130,6 +131,8 @@ class Receipt(Document):
     """Null until a change has been judged, and for work that is not meant to change files."""
     summary: str | None = None
     """The agent's own account of its work. It is not evidence."""
+    base: Base | None = None
+    decisions: list[HumanDecision] = []
     revision: int = 0
     max_revisions: int = 0
     gates: Literal["pass", "fail", "unevaluated"] = "unevaluated"

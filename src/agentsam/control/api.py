@@ -65,7 +65,23 @@ class Control(Protocol):
     def attend(self, run_id: str, *, wait: bool, on_change: Callable[[], None]) -> None:
         """Stay until the run ends or, unless `wait`, until it needs someone or a long time."""
 
-    def retry(self, run_id: str, budget: Budget | None = None) -> str: ...
+    def retry(
+        self,
+        run_id: str,
+        budget: Budget | None = None,
+        *,
+        note: str | None = None,
+        revisions: int | None = None,
+    ) -> str:
+        """A task that was not accepted goes on from its last files, with more `revisions`."""
+
+    def rebase(self, run_id: str, onto: str | None = None) -> str: ...
+
+    def pull_request(self, run_id: str, base: str | None = None) -> str: ...
+
+    def clean(
+        self, run_ids: Sequence[str] = (), older_than: str = "14d", dry_run: bool = True
+    ) -> list[Wire]: ...
 
     def cancel(self, run_id: str) -> Wire: ...
 
@@ -82,6 +98,7 @@ class Control(Protocol):
         before: str | None = None,
         limit: int = 50,
         text: str | None = None,
+        needs_person: bool = False,
     ) -> list[Wire]: ...
 
     def tree(self, run_id: str) -> Wire: ...
@@ -131,4 +148,4 @@ class Control(Protocol):
         self, run_id: str, key: str, payload: Any = None, dedupe_key: str | None = None
     ) -> bool: ...
 
-    def apply(self, run_id: str, unaccepted: bool = False) -> Wire: ...
+    def apply(self, run_id: str, unaccepted: bool = False, unchecked: bool = False) -> Wire: ...

@@ -2,11 +2,12 @@
 
 import os
 from base64 import b64decode, b64encode
+from collections.abc import Callable
 from typing import Any
 
 from agentsam.contracts.errors import AgentsamError, invalid
 from agentsam.system.project import Project
-from agentsam.trees.applying import apply
+from agentsam.trees.applying import Merged, apply
 from agentsam.trees.objects import EMPTY_TREE, Entry, Objects, write_blobs
 from agentsam.trees.paths import checked
 from agentsam.trees.refs import resolve
@@ -42,7 +43,9 @@ def export_files(project: Project, old: str, new: str) -> list[Wire]:
     return files
 
 
-def apply_files(project: Project, files: list[Wire]) -> list[Wire]:
+def apply_files(
+    project: Project, files: list[Wire], check: Callable[[Merged], None] | None = None
+) -> list[Wire]:
     if not (project.root / ".git").exists():
         raise invalid(f"{project.root} is not in a git repository; apply from a clone.")
     keep = f"fetched-{os.urandom(8).hex()}"
@@ -61,6 +64,6 @@ def apply_files(project: Project, files: list[Wire]) -> list[Wire]:
         # Among the changed files alone, git would take unrelated ones for renamed.
         rest = snapshots.tree_of("HEAD") if resolve(project.root, "HEAD") else EMPTY_TREE
         old, new = (tree_of(side, rest) for side in _SIDES)
-        return [vars(change) for change in apply(project, Start(old, None, []), new)]
+        return [vars(change) for change in apply(project, Start(old, None, []), new, check)]
     finally:
         snapshots.release()

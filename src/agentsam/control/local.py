@@ -21,6 +21,7 @@ from agentsam.store.endings import ATTACHED
 from agentsam.store.reading import queries
 from agentsam.system.project import Project
 from agentsam.system.user import user_name
+from agentsam.work.following import reading
 from agentsam.work.record.task_run import TaskRun, is_task
 
 if TYPE_CHECKING:
@@ -29,8 +30,6 @@ if TYPE_CHECKING:
     from agentsam.runtimes.replication.replica import Replica
     from agentsam.system.authored_files import AuthoredFile
     from agentsam.trees.snapshots import Start
-
-_SETTLED = ("revision_limit", "rejected")
 
 
 class LocalControl:
@@ -91,9 +90,11 @@ class LocalControl:
         before: str | None = None,
         limit: int = 50,
         text: str | None = None,
+        needs_person: bool = False,
     ) -> list[Wire]:
         page = before and self.resolve(before), limit
-        found = self._host.database.read(queries.list_runs, statuses, workflow, *page, text)
+        wanted = statuses, workflow, *page, text, needs_person
+        found = self._host.database.read(queries.list_runs, *wanted)
         return [run.to_wire() for run in found]
 
     def tree(self, run_id: str) -> Wire:
@@ -136,27 +137,31 @@ class LocalControl:
 
     def state(self, run_id: str) -> Wire | None:
         """`agentsam.run-state.v1`, or None for a run that is not a task."""
-        run = self.app.get(self.resolve(run_id))
-        if not is_task(run):
+        if not (task := self._host.database.read(TaskRun.find, self.resolve(run_id))):
             return None
         from agentsam.work.record.history import History
 
-        return self._host.database.read(History, run.id).state().to_wire()
+        return self._host.database.read(History, task.run.id).state().to_wire()
 
     def receipt(self, run_id: str) -> Wire:
         run, *_ = members = self.app.tree(self.resolve(run_id))
-        work = None
-        if is_task(run):
+        database, work = self._host.database, None
+        if task := database.read(TaskRun.find, run.id):
             from agentsam.work.record.sealing import seal
 
-            work = seal(self._host.database, run.id)
+            work = seal(database, task.run.id)
         retrievals = [
             event.data["receipt"]
             for member in members
             for event in self.app.events(member.id)
             if event.type == "knowledge.retrieved"
         ]
-        return self.app.receipt(run.id) | {"retrievals": retrievals, "work": work}
+        return self.app.receipt(run.id) | {
+            "retrievals": retrievals,
+            "work": work,
+            "attempts": database.read(reading.attempts, run.id),
+            "pullRequest": database.read(reading.pull_request, run.id),
+        }
 
     def knowledge_receipt(self, run_id: str) -> Wire:
         from agentsam.control import knowledge
@@ -217,14 +222,38 @@ class LocalControl:
         accepted = self.app.cancel(self.resolve(run_id))
         return self.get(run_id) | {"cancelAccepted": accepted}
 
-    def retry(self, run_id: str, budget: Budget | None = None) -> str:
-        run = self.app.get(self.resolve(run_id))
-        if is_task(run) and run.error and run.error.code in _SETTLED:
-            raise AgentsamError(
-                "conflict",
-                f"Run {run.id} was refused, and a retry would replay that; start a new run.",
-            )
-        return self.app.retry(run.id, budget=budget)
+    def retry(
+        self,
+        run_id: str,
+        budget: Budget | None = None,
+        *,
+        note: str | None = None,
+        revisions: int | None = None,
+        by: str | None = None,
+    ) -> str:
+        from agentsam.control.retrying import retry
+
+        run_id, said = self.resolve(run_id), (note or "").strip() or None
+        if self._host.database.read(TaskRun.find, run_id):
+            self._task(run_id)
+        return self._host.database.write(retry, run_id, budget, said, revisions, by or user_name())
+
+    def rebase(self, run_id: str, onto: str | None = None) -> str:
+        from agentsam.control.starting.results import rebase
+
+        return rebase(self._host, self.resolve(run_id), onto)
+
+    def pull_request(self, run_id: str, base: str | None = None) -> str:
+        from agentsam.control.starting.results import pull_request
+
+        return pull_request(self._host, self.resolve(run_id), base)
+
+    def clean(
+        self, run_ids: Sequence[str] = (), older_than: str = "14d", dry_run: bool = True
+    ) -> list[Wire]:
+        from agentsam.control.cleaning import clean
+
+        return clean(self._host, list(map(self.resolve, run_ids)), older_than, dry_run)
 
     def diff(self, run_id: str, revision: int | None = None) -> Wire:
         """From the starting tree to the one that awaits approval, or else to the latest."""
@@ -250,21 +279,35 @@ class LocalControl:
             "patch": snapshots.diff(old, new).decode(errors="surrogateescape"),
         }
 
-    def apply(self, run_id: str, unaccepted: bool = False) -> Wire:
+    def apply(self, run_id: str, unaccepted: bool = False, unchecked: bool = False) -> Wire:
+        from agentsam.control.applying import local_check, start_to_apply
         from agentsam.trees.applying import apply
+        from agentsam.work.following.children import finished
 
         run, start = self._accepted(run_id, unaccepted)
         self._bring_branch_home(run.id)
-        changes = apply(self._host.project, start, self._latest_tree(run) or start.tree)
-        return {"runId": run.id, "changes": [vars(change) for change in changes]}
+        project, done = self._host.project, finished(run.id, self._host.database)
+        is_checked = run.status == Status.COMPLETED and not unchecked
+        check = local_check(self.app, done) if is_checked else None
+        tree = self._latest_tree(run) or start.tree
+        changes = apply(project, start_to_apply(project, done.order), tree, check)
+        return {
+            "runId": run.id,
+            "changes": [vars(change) for change in changes],
+            "checked": bool(check and check.has_run),
+        }
 
     def files(self, run_id: str, unaccepted: bool = False) -> Wire:
-        """What `apply` would merge, for a working tree on another machine."""
+        """What `apply` would merge and check, for a working tree on another machine."""
+        from agentsam.control.applying import portable_gates
         from agentsam.control.changes import export_files
+        from agentsam.work.following.children import finished
 
         run, start = self._accepted(run_id, unaccepted)
-        tree = self._latest_tree(run) or start.tree
-        return {"runId": run.id, "files": export_files(self._host.project, start.tree, tree)}
+        tree, done = self._latest_tree(run) or start.tree, finished(run.id, self._host.database)
+        files = export_files(self._host.project, done.order.first_start.tree, tree)
+        gates = portable_gates(done) if run.status == Status.COMPLETED else []
+        return {"runId": run.id, "files": files, "gates": gates}
 
     def verify(self, run_id: str, rerun: bool = False) -> Wire:
         from agentsam.work.record.verify import verify
@@ -286,6 +329,11 @@ class LocalControl:
         task = self._host.database.read(TaskRun.read, self.resolve(run_id))
         if replica := replica_of(self._host, task.replica):
             replica.bring_trees(self._host.project)
+        from agentsam.trees.objects import Objects
+
+        if task.run.terminal and not Objects(self._host.project, task.keep).kept():
+            problem = f"The snapshots of run {task.run.id} have been removed."
+            raise AgentsamError("tree_not_found", problem)
         return task.run, task.start, task.keep
 
     def _accepted(self, run_id: str, unaccepted: bool) -> tuple[RunInfo, Start]:
@@ -307,9 +355,9 @@ class LocalControl:
 
 def _standing(tx: Tx, run_id: str) -> Wire:
     run, *_ = members = queries.tree(tx, run_id)
-    owners = {run.id: run.id}  # an attached child has a diff and a receipt of its own
+    owners = {run.id: run.id}  # a task or an attached child has a diff and a receipt of its own
     for member in members[1:]:
-        is_own = member.relationship != ATTACHED
+        is_own = member.relationship != ATTACHED and not is_task(member)
         owners[member.id] = owners[str(member.parent_id)] if is_own else member.id
     waits = [
         wait.to_wire() | {"runId": member.id, "ownerRunId": owners[member.id]}

@@ -9,6 +9,7 @@ from agentsam.forges.records import Repository
 from agentsam.system.git import try_git
 from agentsam.system.project import Project
 
+_SECONDS = 900
 # The token goes through the environment, since anyone can read a process's arguments.
 _HELPER = '!f() { echo username=x-access-token; echo "password=$AGENTSAM_FORGE_TOKEN"; }; f'
 
@@ -33,11 +34,17 @@ def fetch(project: Project, repository: Repository, branch: str) -> str | None:
 
 def push(project: Project, repository: Repository, commit: str, branch: str) -> bool:
     """False if the branch has gained a commit that `commit` lacks."""
-    options = "--porcelain", "--no-follow-tags", "--no-recurse-submodules"
+    # Hooks are off, and it is a hook that would send these.
+    if project.git_folder and (project.git_folder / "lfs/objects").is_dir():
+        _checked(_git(project, repository, "lfs", "push", repository.remote, commit))
+    options = "--porcelain", "--no-follow-tags", "--recurse-submodules=check"
     target = f"{commit}:refs/heads/{branch}"
     done = _git(project, repository, "push", *options, "--", repository.remote, target)
     if b"\t[rejected]" in done.stdout:
         return False
+    if b"submodule paths contain changes" in done.stderr:
+        problem = "The change has a commit in a submodule; push that submodule's branch first."
+        raise AgentsamError("blocked", problem)
     if b"\t[remote rejected]" in done.stdout:
         reason = done.stderr.decode(errors="replace").strip()
         raise AgentsamError("forge_refused", f"{repository.site} refused the push: {reason}")
@@ -50,11 +57,15 @@ def _git(
 ) -> subprocess.CompletedProcess[bytes]:
     """Over HTTP the token is used, and the user's helpers are not offered it to store."""
     token, site = find_token(repository), urlsplit(repository.site)
-    if not token:
-        return try_git(*arguments, cwd=project.root)
     key = f"credential.{site.scheme}://{site.netloc}.helper"
-    settings = "-c", f"{key}=", "-c", f"{key}={_HELPER}"
-    return try_git(*settings, *arguments, cwd=project.root, env={"AGENTSAM_FORGE_TOKEN": token})
+    settings = ("-c", f"{key}=", "-c", f"{key}={_HELPER}") if token else ()
+    env = {"AGENTSAM_FORGE_TOKEN": token or ""}
+    try:
+        return try_git(*settings, *arguments, cwd=project.root, env=env, timeout=_SECONDS)
+    except subprocess.TimeoutExpired:
+        raise AgentsamError(
+            "timeout", f"git {arguments[0]} took over {_SECONDS} seconds."
+        ) from None
 
 
 def _checked(done: subprocess.CompletedProcess[bytes]) -> str:

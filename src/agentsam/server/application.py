@@ -20,12 +20,21 @@ from agentsam.engine.app import App, host_of
 from agentsam.server.context import Server
 from agentsam.server.guard import Guard
 from agentsam.server.replies import ErrorReply, refusal
-from agentsam.server.routes import catalog, decisions, knowledge, operations, runs, starts, streams
+from agentsam.server.routes import (
+    catalog,
+    decisions,
+    following,
+    knowledge,
+    operations,
+    runs,
+    starts,
+    streams,
+)
 from agentsam.server.settings import ServerSettings
 from agentsam.server.unknown_keys import check_query
 from agentsam.server.webhooks import Webhook
 
-_PARTS = (starts, runs, streams, decisions, knowledge, catalog, operations)
+_PARTS = (starts, runs, streams, decisions, following, knowledge, catalog, operations)
 STUDIO = Path(__file__).with_name("studio")
 _IMPORT_MAP = "sha256-6ME4eYpbtcQvvQL1qhExw5bB1R5b77Bd5v5lc62PGDw="  # in index.html
 STUDIO_POLICY = (

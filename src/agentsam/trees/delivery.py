@@ -100,33 +100,47 @@ def commit_tree(project: Project, start: Start, tree: str, message: str) -> str:
     return _commits(project.root, _as_git_stores(project, start, tree), message)
 
 
+def recommit(project: Project, commit: str, parents: list[str], message: str) -> str:
+    """The tree of `commit` on other parents, signed where that is asked for and works."""
+    root, tree = project.root, f"{commit}^{{tree}}"
+    make = partial(_commit, root, tree, parents, message, identity=_identity(root))
+    try:
+        return make(is_signed=bool(setting(root, "commit.gpgSign")))
+    except AgentsamError:
+        return make()
+
+
 def branch_holds(project: Project, branch: str, start: Start, tree: str) -> bool:
     held = resolve(project.root, f"refs/heads/{branch}^{{tree}}")
     return held is not None and held == _as_git_stores(project, start, tree).result
 
 
-def _commits(root: Path, stored: _Stored, message: str, *, is_signed: bool = False) -> str:
+def _identity(root: Path) -> dict[str, str]:
     is_known = not any(
         try_git("var", f"GIT_{role}_IDENT", cwd=root).returncode for role in ("AUTHOR", "COMMITTER")
     )
-    commit = partial(_commit, root, identity={} if is_known else OUR_IDENTITY, is_signed=is_signed)
-    parent = stored.head
+    return {} if is_known else OUR_IDENTITY
+
+
+def _commits(root: Path, stored: _Stored, message: str, *, is_signed: bool = False) -> str:
+    commit = partial(_commit, root, identity=_identity(root), is_signed=is_signed)
+    parents = [stored.head] if stored.head else []
     if stored.at_start != stored.at_head:
-        parent = commit(stored.at_start, parent, _DIRTY_START)
-    return commit(stored.result, parent, message)
+        parents = [commit(stored.at_start, parents, _DIRTY_START)]
+    return commit(stored.result, parents, message)
 
 
 def _commit(
     root: Path,
     tree: str,
-    parent: str | None,
+    parents: list[str],
     message: str,
     *,
     identity: dict[str, str],
     is_signed: bool = False,
 ) -> str:
-    parents = ("-p", parent) if parent else ()
-    arguments = ("commit-tree", "-S" if is_signed else "--no-gpg-sign", *parents, tree)
+    flags = [word for parent in parents for word in ("-p", parent)]
+    arguments = ("commit-tree", "-S" if is_signed else "--no-gpg-sign", *flags, tree)
     body = f"{message.strip()}\n".replace("\0", "").encode(errors="replace")
     try:
         limit = _SIGNING_SECONDS if is_signed else None
@@ -202,9 +216,9 @@ class _Translation:
         commit = partial(_commit, root, identity=OUR_IDENTITY | dates)
         first = last = head
         if stored.at_start != stored.at_head:
-            first = last = commit(stored.at_start, head, _DIRTY_START)
+            first = last = commit(stored.at_start, [head], _DIRTY_START)
         if stored.result != stored.at_start:
-            last = commit(stored.result, first, _IN_SUBMODULE)
+            last = commit(stored.result, [first], _IN_SUBMODULE)
         made = stored.submodule_tips | ({} if last == head else {path: last})
         return Entry(SUBMODULE, first), Entry(SUBMODULE, last), made
 

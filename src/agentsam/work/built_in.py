@@ -4,4 +4,8 @@ from agentsam.engine.registry import Workflow
 
 TASK = Workflow("agentsam.task", "agentsam.work.workflows:task", "agent_runs")
 NODE = Workflow("agentsam.node", "agentsam.work.workflows:node")
-WORKFLOWS = (TASK, NODE)
+ATTEMPTS = Workflow("agentsam.attempts", "agentsam.work.following.attempts:attempts", "agent_runs")
+PULL_REQUEST = Workflow(
+    "agentsam.pull_request", "agentsam.work.following.pull_request:pull_request", "agent_runs"
+)
+WORKFLOWS = (TASK, NODE, ATTEMPTS, PULL_REQUEST)

@@ -16,6 +16,7 @@ from agentsam.engine.hooks.config import Hooks
 from agentsam.exam.gates import Gate, Observed
 from agentsam.exam.parts import Rules
 from agentsam.runtimes.spec import RuntimeSpec
+from agentsam.trees.snapshots import Start
 
 
 class _Frozen(BaseModel):
@@ -41,6 +42,8 @@ class TaskContext(_Frozen):
     expects_change: bool = False
     keep_green: bool = True
     """A run that was stored without this asks for no witness."""
+    unattended: bool = False
+    """Nobody is asked: where a person would have to decide, it ends as `needs_human`."""
 
     def gate(self, name: str) -> Gate:
         return Gate(self.task.commands[name], self.gate_site, self.rules, self.hidden.get(name))
@@ -57,6 +60,13 @@ class TaskInput(_Frozen):
     """It is run only to see how it ends, and delivers nothing."""
     first_tree: str | None = None
     """Earlier work to go on from. The result is still judged against the starting tree."""
+    chain_start: Start | None = None
+    """Of a follow-up: where the first of the runs that it builds on started."""
+
+    @property
+    def first_start(self) -> Start:
+        """From here to the result is the whole change, which a rebase or a merge must carry."""
+        return self.chain_start or self.job.gate_site.start
 
 
 @dataclass(frozen=True)

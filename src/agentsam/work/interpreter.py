@@ -63,4 +63,4 @@ def _under_review(scope: Scope, node: Node, tree: str) -> Output:
     for binding in node.inputs or ():
         if earlier := scope.outputs.get(binding.source.removeprefix("nodes.")):
             return replace(earlier, tree=tree, proof=[], branches=[], base=None)
-    return Output(scope.key(node), "none", None, tree)
+    return Output(scope.key(node), "change" if node.writes else "none", None, tree)

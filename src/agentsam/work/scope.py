@@ -26,6 +26,8 @@ class Scope:
     """Tells apart the copies of a node that run for the items of a list, as in "fix[2]"."""
     conversations: dict[str, Conversation | None] = field(default_factory=dict)
     """By node: the one that its revision resumes."""
+    grants: set[str] = field(default_factory=set)
+    """The retries whose grant of more revisions has been used."""
     _recorded: Counter[str] = field(default_factory=Counter)
 
     @property

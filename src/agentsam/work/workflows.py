@@ -12,14 +12,14 @@ from agentsam.system.project import Project
 from agentsam.trees.delivery import Published, publish_branch
 from agentsam.trees.snapshots import Snapshots, prune_snapshots
 from agentsam.work.acceptance.commands import baseline, with_reported_files
+from agentsam.work.commit_message import task_message
 from agentsam.work.compile.compiler import all_nodes, gate_names
 from agentsam.work.inputs import NodeInput, NodeResult, Output, TaskInput
 from agentsam.work.interpreter import perform
 from agentsam.work.record import events
+from agentsam.work.record.history import History
 from agentsam.work.record.sealing import seal
 from agentsam.work.scope import Scope
-
-_SUBJECT_CHARACTERS = 72
 
 
 async def task(run: Run, order: TaskInput) -> Result:
@@ -49,7 +49,7 @@ async def task(run: Run, order: TaskInput) -> Result:
     if result.changes or any(node.writes for node in all_nodes(order.root, order.job.task)):
         # Last, so that a run which fails has no branch.
         branch, site = f"agentsam/{run.id}", order.job.gate_site
-        message = _commit_message(order.job.task.objective, run.id)
+        message = await run.step(f"message:{run.id}", _message, order, run.id, label="Describe it")
         publish = _publish, run.project, site, output.tree, branch, message
         made = await run.step(f"publish:{run.id}", *publish, label="Create the branch")
         result = result.model_copy(update={"branch": made.branch, "commit": made.commit})
@@ -84,20 +84,17 @@ def _result(scope: Scope, output: Output) -> Result:
     )
 
 
+def _message(order: TaskInput, run_id: str) -> str:
+    receipt = current_host().database.read(History, run_id).receipt()
+    return task_message(order.job.task, receipt.summary, receipt.proof, run_id)
+
+
 def _publish(
     project: Project, site: RuntimeSpec, tree: str, branch: str, message: str
 ) -> Published:
     travelling = Replica.find(current_host().database, current_host().project, site.keep)
     publish = travelling.publish if travelling else publish_branch
     return publish(project, site.start, tree, branch, message)
-
-
-def _commit_message(objective: str, run_id: str) -> str:
-    subject = objective.strip().partition("\n")[0]
-    if len(subject) > _SUBJECT_CHARACTERS:
-        subject = subject[: _SUBJECT_CHARACTERS - 3] + "..."
-    body = "" if subject == objective.strip() else f"{objective.strip()}\n\n"
-    return f"{subject}\n\n{body}Agentsam-Run: {run_id}"
 
 
 def seal_receipt(run_id: str) -> None:

@@ -66,9 +66,11 @@ class RemoteControl:
         before: str | None = None,
         limit: int = 50,
         text: str | None = None,
+        needs_person: bool = False,
     ) -> list[Wire]:
         found: list[Wire] = []
-        filters = {"status": list(statuses), "workflow": workflow, "q": text}
+        filters: Wire = {"status": list(statuses), "workflow": workflow, "q": text}
+        filters["needs_person"] = needs_person or None
         while wanted := min(limit - len(found), _PAGE):
             after = found[-1]["id"] if found else before
             found += (page := self._server.get("/v1/runs", **filters, before=after, limit=wanted))
@@ -162,18 +164,47 @@ class RemoteControl:
     def cancel(self, run_id: str) -> Wire:
         return self._post(run_id, "cancel")
 
-    def retry(self, run_id: str, budget: Budget | None = None) -> str:
-        return str(self._post(run_id, "retry", **vars(budget or Budget()))["run_id"])
+    def retry(
+        self,
+        run_id: str,
+        budget: Budget | None = None,
+        *,
+        note: str | None = None,
+        revisions: int | None = None,
+    ) -> str:
+        limits = {name: most for name, most in vars(budget or Budget()).items() if most is not None}
+        retried = self._post(run_id, "retry", **limits, note=note, maxRevisions=revisions)
+        return str(retried["run_id"])
+
+    def rebase(self, run_id: str, onto: str | None = None) -> str:
+        return str(self._post(run_id, "rebase", onto=onto)["run_id"])
+
+    def pull_request(self, run_id: str, base: str | None = None) -> str:
+        return str(self._post(run_id, "pull-request", base=base)["run_id"])
+
+    def clean(
+        self, run_ids: Sequence[str] = (), older_than: str = "14d", dry_run: bool = True
+    ) -> list[Wire]:
+        ids = list(map(self.resolve, run_ids))
+        found = self._server.post("/v1/clean", runIds=ids, olderThan=older_than, dryRun=dry_run)
+        return list(found["runs"])
 
     def diff(self, run_id: str, revision: int | None = None) -> Wire:
         return dict(self._server.get(self._path(run_id, "diff"), revision=revision))
 
-    def apply(self, run_id: str, unaccepted: bool = False) -> Wire:
+    def apply(self, run_id: str, unaccepted: bool = False, unchecked: bool = False) -> Wire:
         """Into the working tree here, not the server's."""
+        from agentsam.contracts.results import Receipt
+        from agentsam.control.applying import remote_check
         from agentsam.control.changes import apply_files
 
-        change = self._server.get(self._path(run_id, "files"), unaccepted=unaccepted)
-        return {"runId": change["runId"], "changes": apply_files(self.project, change["files"])}
+        change, check = self._server.get(self._path(run_id, "files"), unaccepted=unaccepted), None
+        if change.get("gates") and not unchecked:
+            accepted = Receipt.model_validate(self.receipt(change["runId"])["work"])
+            check = remote_check(self.project, accepted, change["gates"])
+        changes = apply_files(self.project, change["files"], check)
+        is_checked = bool(check and check.has_run)
+        return {"runId": change["runId"], "changes": changes, "checked": is_checked}
 
     def verify(self, run_id: str, rerun: bool = False) -> Wire:
         return self._post(run_id, "verify", rerun=rerun)

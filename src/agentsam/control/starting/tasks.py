@@ -17,19 +17,23 @@ from agentsam.contracts.task import Environment, Task
 from agentsam.contracts.values import check_run_id
 from agentsam.control.starting import replication
 from agentsam.control.starting.repeats import once
+from agentsam.control.starting.results import accepted, pinned
+from agentsam.control.starting.shapes import Shape
+from agentsam.control.starting.sources import with_history, with_issue
 from agentsam.engine.app import App, host_of
 from agentsam.engine.host import Host
 from agentsam.store import children, runs
+from agentsam.store.reading import queries
 from agentsam.system.authored_files import AuthoredFile
 from agentsam.system.git import try_git
 from agentsam.system.project import Project
 from agentsam.trees.snapshots import Snapshots
 from agentsam.work import outputs
-from agentsam.work.built_in import TASK
 from agentsam.work.compile.compiler import all_nodes, needs_agent
 from agentsam.work.compile.preparing import prepare, with_content
 from agentsam.work.compile.settings import named_commands, task_settings
 from agentsam.work.compile.validation import checked_graph
+from agentsam.work.inputs import TaskInput
 from agentsam.work.prompts import node_prompt
 
 
@@ -67,24 +71,43 @@ def _start(
 ) -> str:
     if not (project.root / ".git").exists():
         raise invalid(f"{project.root} is not in a git repository; run `git init` there first.")
-    task, root, agent = resolved(project, request, file)
+    if url and (request.pr or request.from_run):
+        raise invalid("--pr and --from work in a checkout, and not with --repository.")
     run_id = runs.new_run_id() if request.run_id is None else _usable_id(project, request.run_id)
-    runtime = request.runtime or task_settings(project).runtime
     # Not the run's id, which a repeated request shares with a run that needs its trees.
     keep = runs.new_run_id() if request.run_id else run_id
     named = project.root / request.task_file if request.task_file else None
     try:
-        frozen = prepare(project, keep, task, root, agent, runtime, file.path if file else named)
+        earlier = None
+        if request.from_run:
+            earlier = accepted(host, host.database.read(queries.resolve_id, request.from_run), keep)
+            request = with_history(request, earlier)
+        request = with_issue(project, url, request)
+        inherited = earlier.order.job.agent if earlier else None
+        task, root, agent = resolved(project, request, file, usual_agent=inherited)
+        shape = Shape.of(project, request, agent, earlier)
+        runtime = request.runtime or task_settings(project).runtime
+        attempts: list[TaskInput] = []
+        for each in shape.agents:
+            start = attempts[0].job.gate_site.start if attempts else shape.start
+            own_file = file.path if file else named
+            attempts.append(prepare(project, keep, task, root, each, runtime, own_file, start))
+        budget = task.execution.budget.to_budget() if task.execution.budget else None
+        workflow, argument, budget = shape.around(attempts, budget)
+        facts = {"objective": task.objective[:500]}
+        facts |= {"follows": earlier.receipt.run_id} if earlier else {}
         new = runs.NewRun(
             run_id,
-            TASK.name,
-            TASK.encode_arguments([frozen]),
-            str(TASK.queue),
-            budget=task.execution.budget.to_budget() if task.execution.budget else None,
-            metadata=task.metadata | request.metadata | {"objective": task.objective[:500]},
+            workflow.name,
+            workflow.encode_arguments([argument]),
+            str(workflow.queue),
+            budget=budget,
+            metadata=task.metadata | request.metadata | facts,
         )
+        if request.pr or earlier:
+            return host.database.write(pinned(host, launch), new)
         return host.database.write(
-            replication.with_replica(host, project, url, frozen.job, launch), new
+            replication.with_replica(host, project, url, attempts[0].job, launch), new
         )
     except AgentsamError:
         if project.snapshots.exists():
@@ -93,8 +116,10 @@ def _start(
 
 
 def preview(home: Project, request: TaskRequest, file: AuthoredFile | None) -> dict[str, Any]:
-    with replication.source(home, request.repository) as (project, _):
-        return _preview(project, request, file)
+    with replication.source(home, request.repository) as (project, url):
+        if request.from_run:
+            raise invalid("--dry-run cannot show a follow-up; leave out --from.")
+        return _preview(project, with_issue(project, url, request), file)
 
 
 def _preview(project: Project, request: TaskRequest, file: AuthoredFile | None) -> dict[str, Any]:
@@ -127,14 +152,18 @@ def _placeholder(source: str) -> ContextRef:
 
 
 def resolved(
-    project: Project, request: TaskRequest, file: AuthoredFile | None, trial: Recipe | None = None
+    project: Project,
+    request: TaskRequest,
+    file: AuthoredFile | None,
+    trial: Recipe | None = None,
+    usual_agent: AgentSpec | None = None,
 ) -> tuple[Task, Node, AgentSpec | None]:
     """`trial` takes the place of the request's cookbook, for a run that only evaluates it."""
     if "catalog" in request.metadata or (request.task and "catalog" in request.task.metadata):
         raise invalid("The metadata key 'catalog' is agentsam's own; choose another.")
     recipe = trial or _recipe(project, request)
     task, root = _checked(project, request, file, recipe, trial is not None)
-    agent = _agent(project, request, task, root)
+    agent = _agent(project, request, task, root, usual_agent)
     if recipe:
         composing.check_provable(recipe, root)
         composing.check_tools(recipe, agent)
@@ -177,7 +206,9 @@ def _base_task(request: TaskRequest) -> Task:
     task = request.task
     if task is None:
         if request.objective is None:
-            raise invalid("Say what to do: give an objective, --task FILE or --cookbook ID.")
+            raise invalid(
+                "Say what to do: give an objective, --issue REF, --task FILE or --cookbook ID."
+            )
         return Task(objective=request.objective, inputs=request.inputs)
     objective = request.objective or task.objective
     return task.model_copy(update={"objective": objective, "inputs": task.inputs | request.inputs})
@@ -233,15 +264,18 @@ def _unused(stem: str, taken: set[str]) -> str:
     return next(name for name in names if name not in taken)
 
 
-def _agent(project: Project, request: TaskRequest, task: Task, root: Node) -> AgentSpec | None:
+def _agent(
+    project: Project, request: TaskRequest, task: Task, root: Node, usual: AgentSpec | None
+) -> AgentSpec | None:
     flags = {
         "model": request.model,
         "base_url": request.base_url,
         "name": request.agent,
         "command": request.agent_command,
     }
-    is_wanted = needs_agent(root, task) or any(flag is not None for flag in flags.values())
-    return choose_agent(project, **flags) if is_wanted else None
+    if any(flag is not None for flag in flags.values()):
+        return choose_agent(project, **flags)
+    return (usual or choose_agent(project)) if needs_agent(root, task) else None
 
 
 def _usable_id(project: Project, run_id: str) -> str:

@@ -8,6 +8,7 @@ from starlette.concurrency import run_in_threadpool
 from agentsam.contracts import control as bodies
 from agentsam.control import approvals
 from agentsam.control.starting.api_runs import with_client_keys
+from agentsam.forges.wakeups import key_of_delivery
 from agentsam.server.bodies import MAX_UPLOAD_BYTES, read_body
 from agentsam.server.context import Approver, Operator, Parts, RunId, Server, clamped
 from agentsam.server.replies import reply
@@ -70,6 +71,8 @@ async def receive_webhook(request: Request, server: Parts, name: str) -> Respons
     def publish() -> Response:
         id, key, payload = server.webhooks[name].receive(request.headers, body)
         is_new = key is not None and server.app.publish(key, payload, dedupe_key=f"{name}:{id}")
+        if wakeup := key_of_delivery(payload):  # for a run that follows a pull request
+            server.app.publish(wakeup, dedupe_key=f"{name}:{id}:forge")
         reason = "accepted" if is_new else "no_key" if key is None else "duplicate"
         return reply({"key": key, "accepted": is_new, "reason": reason}, 202)
 

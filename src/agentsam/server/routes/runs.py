@@ -21,11 +21,12 @@ def list_runs(
     status: Annotated[list[str] | None, Query(description="Any of these.")] = None,
     workflow: str | None = None,
     q: Annotated[str | None, Query(max_length=200, description="Text to look for.")] = None,
+    needs_person: Annotated[bool, Query(description="Only those that wait for one.")] = False,
     before: Annotated[str | None, Query(description="The last id of the page before.")] = None,
     limit: Annotated[int, Query(ge=1, le=1000)] = 50,
 ) -> Response:
     """Root runs, newest first. A full page has a `Link` to the next."""
-    found = server.control.runs(status or (), workflow, before, limit, q)
+    found = server.control.runs(status or (), workflow, before, limit, q, needs_person)
     headers = {}
     if len(found) == limit:
         query = request.url.include_query_params(before=found[-1]["id"]).query

@@ -76,10 +76,13 @@ def hand_off(
 
 
 @router.post("/v1/runs/{run_id}/retry", status_code=202)
-def retry_run(_: Operator, server: Parts, run_id: RunId, body: Retry) -> Response:
+def retry_run(caller: Operator, server: Parts, run_id: RunId, body: Retry) -> Response:
     """Continue a run that ended badly from its failed step, as a new run."""
     budget = Budget(body.max_model_calls, body.max_tool_calls, max_cost=body.max_cost)
-    return reply(_started(server, server.control.retry(run_id, budget), Start()), 202)
+    new_id = server.control.retry(
+        run_id, budget, note=body.note, revisions=body.max_revisions, by=caller.name
+    )
+    return reply(_started(server, new_id, Start()), 202)
 
 
 def _completed(server: Server, body: B, key: str | None, relative: str | None = None) -> B:

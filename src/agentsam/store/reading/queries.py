@@ -19,6 +19,25 @@ _SELECT = (
     " retry_of, retried_as FROM runs"
 )
 _ID_PREFIX = "arun_"
+_LAST = "last"
+# Not what agentsam starts for its own ends, such as an index build or the check before an apply.
+_NEWEST = (
+    "SELECT id FROM runs WHERE parent_id IS NULL AND kind = 'run' AND name IS NULL"
+    " AND (substr(workflow, 1, 9) <> 'agentsam.'"
+    " OR workflow IN ('agentsam.task', 'agentsam.attempts', 'agentsam.pull_request'))"
+    " ORDER BY serial DESC LIMIT 1"
+)
+# A question is open in its tree, or it stopped for want of a decision and has not been retried.
+_NEEDS_PERSON = (
+    "id IN (SELECT root_id FROM runs JOIN steps ON run_id = runs.id"
+    " WHERE state = 'waiting' AND steps.kind IN ('approval', 'input'))"
+    " OR (status = 'failed' AND retried_as IS NULL AND name IS NULL AND ("
+    + " OR ".join(
+        f"""substr(error, 1, {len(code) + 10}) = '{{"code":"{code}"'"""
+        for code in ("needs_human", "revision_limit", "blocked")
+    )
+    + "))"
+)
 
 
 def run_info(tx: Tx, run_id: str) -> RunInfo:
@@ -66,7 +85,7 @@ def _open_waits(tx: Tx, run_id: str) -> list[Wait]:
 
 
 def resolve_id(tx: Tx, prefix: str) -> str:
-    """The id that starts with `prefix`, which may leave out "arun_".
+    """The id that starts with `prefix`, which may leave out "arun_". "last" is the newest run.
 
     A root goes before a child, since people are shown roots and a child's id is much like its own.
     """
@@ -74,6 +93,8 @@ def resolve_id(tx: Tx, prefix: str) -> str:
         raise runs.not_found(prefix)
     if runs.find(tx, prefix):
         return prefix
+    if prefix == _LAST and (newest := tx.value(_NEWEST)):
+        return str(newest)
     for among in ("parent_id IS NULL AND kind = 'run'", "TRUE"):
         matches = {
             run_id
@@ -99,6 +120,7 @@ def list_runs(
     before: str | None,
     limit: int,
     text: str | None = None,
+    needs_person: bool = False,
 ) -> list[RunInfo]:
     """Roots, newest first. `before` is the last id of the previous page."""
     if unknown := sorted(set(statuses) - set(Status)):
@@ -114,6 +136,8 @@ def list_runs(
         as_stored = re.sub(r"[!%_]", r"!\g<0>", json.dumps(text)[1:-1].lower())
         sql += " AND lower(id || ' ' || workflow || coalesce(metadata, '')) LIKE ? ESCAPE '!'"
         parameters.append(f"%{as_stored}%")
+    if needs_person:
+        sql += f" AND ({_NEEDS_PERSON})"
     if before:
         sql += " AND serial < (SELECT serial FROM runs WHERE id = ?)"
         parameters.append(runs.get(tx, before).id)

@@ -3,7 +3,6 @@
 from contextlib import AsyncExitStack
 
 from agentsam.contracts.acceptance import Criterion, FeedbackPolicy
-from agentsam.contracts.errors import AgentsamError
 from agentsam.contracts.feedback import Feedback, Finding, Subject
 from agentsam.contracts.graph import Node
 from agentsam.exam.comparison import finding
@@ -128,7 +127,7 @@ async def _refuse_idleness(scope: Scope, work: Judgement, audit: Audit, is_last:
     await _publish(scope, work, audit)
     if is_final:
         said = _summary(work)
-        raise AgentsamError("blocked", idle.message + (f" The agent said: {said}" if said else ""))
+        work.refusal = idle.message + (f" The agent said: {said}" if said else "")
 
 
 async def _run_gates(

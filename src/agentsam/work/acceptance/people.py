@@ -26,6 +26,8 @@ async def ask_person(
     summary = ": ".join(filter(None, parts)) or "Accept this work?"
     if work.concerns:
         summary = _question(work.concerns)
+    if scope.job.unattended:
+        raise AgentsamError("needs_human", f"A person would have to decide. {summary}")
     listed_changes = audit.changes[:_MAX_LISTED_CHANGES]
     action = TreeApproval(
         tree=tree,

@@ -7,6 +7,7 @@ from agentsam.contracts.documents import OutputContract
 from agentsam.contracts.errors import AgentsamError
 from agentsam.contracts.graph import Binding, Execution, Node
 from agentsam.work import outputs
+from agentsam.work.acceptance.granting import granted
 from agentsam.work.acceptance.judge import judge
 from agentsam.work.acceptance.proving import vouching
 from agentsam.work.acceptance.state import Judgement, signature
@@ -19,6 +20,7 @@ from agentsam.work.scope import Scope
 async def until_accepted(scope: Scope, node: Node, output: Output) -> Output:
     policy = node.feedback or scope.job.task.feedback.model_copy(update={"reviewers": []})
     earlier: Judgement | None = None
+    usual_revisions = max(policy.max_revisions, 1)
     while True:
         revision = earlier.revision + 1 if earlier else 0
         revisers = _revisers(scope, node, output)
@@ -29,7 +31,16 @@ async def until_accepted(scope: Scope, node: Node, output: Output) -> Output:
         if work.passes() and not work.grave(policy):
             accepted = replace(output, failure=None, left_behind=[], vouched=vouching(work))
             return replace(accepted, proof=output.proof + work.proof)
-        _stop_unless_revisable(work, earlier, policy, bool(revisers))
+        try:
+            _stop_unless_revisable(work, earlier, policy, bool(revisers))
+        except AgentsamError as stop:
+            if not revisers:
+                raise
+            grant = await granted(scope, work.name, output.tree, stop)
+            work.findings += grant.findings
+            limit = revision + (grant.revisions or usual_revisions)
+            policy = policy.model_copy(update={"max_revisions": limit})
+            await scope.mark(scope.key(node), "running", maxRevisions=limit)
         is_about_shape = any(f.category == "schema.invalid" for f in work.findings)
         output = await _revise(scope, revisers[-1 if is_about_shape else 0], work)
         earlier = work
@@ -40,6 +51,8 @@ def _stop_unless_revisable(
 ) -> None:
     if work.rejection:
         raise AgentsamError("rejected", work.rejection)
+    if work.refusal:
+        raise AgentsamError("blocked", work.refusal)
     findings = [*work.grave(policy), *work.concerns]
     failed = [r for r in work.results.values() if r.required and r.status == "fail"]
     unjudged = [r for r in work.results.values() if r.required and r.status != "pass"]

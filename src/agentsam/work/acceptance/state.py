@@ -74,6 +74,8 @@ class Judgement:
     evidence: list[Evidence] = field(default_factory=list)
     caveats: list[str] = field(default_factory=list)
     agent_failed: bool = False
+    refusal: str | None = None
+    """Why it is not sent back again: the agent has changed nothing."""
     rejection: str | None = None
     """A person's no that asks for no revision."""
     published: dict[str, Any] | None = None

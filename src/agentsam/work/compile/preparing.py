@@ -11,6 +11,7 @@ from pathlib import Path
 from agentsam.agents.spec import AgentSpec, secret_names
 from agentsam.contracts.documents import ContextRef
 from agentsam.contracts.errors import invalid
+from agentsam.contracts.following import Base
 from agentsam.contracts.graph import Node
 from agentsam.contracts.results import NodeState, Receipt, Result
 from agentsam.contracts.task import Task, TaskExecution
@@ -104,7 +105,7 @@ def prepare(
         ),
         keep_green=task.acceptance.keep_green,
     )
-    return TaskInput(job=job, root=root, draft=_draft(job, root))
+    return TaskInput(job=job, root=root, draft=draft_receipt(job, root))
 
 
 def _keys_of(agent: AgentSpec) -> list[str]:
@@ -164,7 +165,7 @@ def _exceptions_to_isolation(job: TaskContext, root: Node) -> Iterator[str]:
         yield f"Allowed to use the network: {', '.join(online)}."
 
 
-def _draft(job: TaskContext, root: Node) -> Receipt:
+def draft_receipt(job: TaskContext, root: Node) -> Receipt:
     lines = outline(root) | {events.DELIVERY: {"label": "Deliver the result"}}
     if gate_names(root):
         lines = {events.START: {"label": "Check the starting tree"}} | lines
@@ -187,6 +188,7 @@ def _draft(job: TaskContext, root: Node) -> Receipt:
         max_revisions=job.task.feedback.max_revisions,
         criteria=[*map(unevaluated, root.criteria), INTEGRITY],
         nodes={key: NodeState(**line) for key, line in lines.items()},
+        base=Base(commit=job.gate_site.start.head, uncommitted=bool(job.gate_site.start.dirty)),
         result=Result(start_tree=job.gate_site.start.tree),
         agent=redact(job.agent.describe()) if job.agent else None,
         runtimes={part: site.runtime for part, site in sites.items()},

@@ -9,6 +9,7 @@ from agentsam.contracts.prompt import Prompt
 from agentsam.engine.step_context import current_step
 from agentsam.trees.snapshots import Snapshots
 from agentsam.work import outputs, prompts
+from agentsam.work.acceptance.granting import granted
 from agentsam.work.bindings import bind, worst_trust
 from agentsam.work.inputs import Output
 from agentsam.work.prompts import Revision
@@ -107,7 +108,13 @@ async def _attempt(scope: Scope, name: str, prompt: Prompt, tree: str, node: Nod
     facts = scope.snapshots, tree, result, job.agent.command is None
     await run.step(f"{name}/finished", _journal, *facts, label="The agent has finished")
     if result.gave_up:
-        raise AgentsamError("blocked", f"The agent gave up: {result.gave_up}")
+        stop = AgentsamError("blocked", f"The agent gave up: {result.gave_up}")
+        tree = result.tree if node.writes else tree
+        grant = await granted(scope, name, tree, stop)
+        again = "You gave up before, and a person asks you to go on from those files."
+        instructions = [*prompt.instructions, f"{again} {grant.note or ''}".strip()]
+        prompt = prompt.model_copy(update={"instructions": instructions})
+        return await _attempt(scope, f"{name}/again", prompt, tree, node)
     return result
 
 

@@ -14,6 +14,7 @@ from agentsam.store import journal
 from agentsam.store.database import Tx
 from agentsam.store.reading import queries
 from agentsam.work.record import events
+from agentsam.work.record.decisions import decisions
 from agentsam.work.record.task_run import TaskRun
 
 _STOPS: dict[str, StopReason] = {
@@ -62,6 +63,8 @@ class History:
             facts = {key: data[key] for key in ("status", "revision", "error") if key in data}
             line = self._lines.setdefault(data["node"], {"label": data["node"]})
             line |= facts | {"runId": entry.run_id}
+            if "maxRevisions" in data:
+                self._draft["maxRevisions"] = max(self._draft["maxRevisions"], data["maxRevisions"])
             if is_own and data.get("tree", self._result["tree"]) != self._result["tree"]:
                 self._result |= {"tree": data["tree"], "changes": []}
             yield data["node"]
@@ -176,7 +179,11 @@ class History:
                 "draft": not root.terminal,
                 "stopMessage": root.error and root.error.message,
                 "proof": self._latest("proof"),
-                "summary": self._latest("summary"),
+                "summary": self._latest("summary") or self._draft.get("summary"),
+                "decisions": [
+                    *self._draft.get("decisions", ()),
+                    *(decision for entries in self._journals for decision in decisions(entries)),
+                ],
                 "criteria": [*own, *inner],
                 "gates": _gates(own, inner, root.status == Status.COMPLETED),
                 "score": _score(own),

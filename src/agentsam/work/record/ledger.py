@@ -42,7 +42,9 @@ def enter_decision(run_id: str, feedback: Feedback) -> None:
 def enter_ending(tx: Tx, receipt: dict[str, Any]) -> None:
     """How a task ended, and what became of each criterion."""
     run = queries.run_info(tx, receipt["runId"])
-    if run.parent_id or receipt["stopReason"] == "cancelled":  # a trial, or no verdict at all
+    if (
+        run.parent_id or run.name or receipt["stopReason"] == "cancelled"
+    ):  # a trial, or no verdict at all
         return
     verdict: Verdict = "pass" if receipt["stopReason"] == "accepted" else "fail"
     feedback = Feedback(

@@ -1,0 +1,99 @@
+"""Where a task's words come from, besides its request: an issue, or an earlier run."""
+
+import json
+
+from agentsam.contracts.documents import ContextRef
+from agentsam.contracts.errors import invalid
+from agentsam.contracts.requests import TaskRequest
+from agentsam.contracts.task import Task
+from agentsam.system.project import Project
+from agentsam.system.redaction import redact
+from agentsam.work.commit_message import ISSUE
+from agentsam.work.compile.settings import task_settings
+from agentsam.work.following.carrying import standing_criteria
+from agentsam.work.following.inputs import Finished
+
+_MAX_TEXT_CHARACTERS = 16_000
+_MAX_THREAD_CHARACTERS = 48_000
+_MAX_TITLE_CHARACTERS = 200
+
+
+def with_issue(project: Project, url: str | None, request: TaskRequest) -> TaskRequest:
+    """Anyone may have written an issue, so its text is context and never an instruction."""
+    if request.issue is None:
+        return request
+    from agentsam.forges.access import connect
+    from agentsam.forges.locating import issue_number, locate
+
+    task = _task_of(request, "--issue")
+    repository = locate(project, url)
+    with connect(project, repository, to_read=True) as forge:
+        issue = forge.issue(issue_number(repository, request.issue))
+    parts = [f"{issue.title}\n\nOpened by {issue.author}:\n{issue.body[:_MAX_TEXT_CHARACTERS]}"]
+    parts += [f"{c.author} commented:\n{c.body[:_MAX_TEXT_CHARACTERS]}" for c in issue.comments]
+    text = "\n\n".join(parts)
+    if len(text) > _MAX_THREAD_CHARACTERS:  # the latest comments often hold what was agreed
+        half = _MAX_THREAD_CHARACTERS // 2
+        text = f"{text[:half]}\n[the middle of the discussion is left out]\n{text[-half:]}"
+    ref = ContextRef(
+        id="issue", kind="web", trust="untrusted", content_ref=issue.url, content=redact(text)
+    )
+    title = redact(" ".join(issue.title.split()))[:_MAX_TITLE_CHARACTERS]
+    usual = f"Resolve issue #{issue.number}, titled {json.dumps(title, ensure_ascii=False)}"
+    task = task or Task(objective=request.objective or usual)
+    facts = {"number": issue.number, "title": title, "url": issue.url}
+    update = {"context": [*task.context, ref], "metadata": task.metadata | {ISSUE: facts}}
+    changes: dict[str, object] = {"task": task.model_copy(update=update)}
+    if request.task is None and not request.gates:
+        changes |= {"gates": task_settings(project).gates, "folder": ""}
+    return request.model_copy(update=changes)
+
+
+def with_history(request: TaskRequest, earlier: Finished) -> TaskRequest:
+    """A follow-up must still pass the earlier gates, and is told what was done and decided."""
+    before, receipt = earlier.order.job.task, earlier.receipt
+    if (task := _task_of(request, "--from")) is None:
+        if request.objective is None and request.issue is None:
+            raise invalid("Say what the follow-up is to do: give an objective or --task FILE.")
+        gates = [c for c in standing_criteria(earlier).criteria if c.evaluator.type == "command"]
+        names = [gate.evaluator.reference for gate in gates]
+        known = before.acceptance.known_failures
+        task = Task.model_validate(
+            {
+                "objective": request.objective or before.objective,
+                "commands": {name: before.commands[name] for name in names},
+                "acceptance": {"criteria": gates, "known_failures": known},
+                "constraints": before.constraints,
+                "environment": before.environment,
+                "metadata": {key: before.metadata[key] for key in before.metadata.keys() & {ISSUE}},
+            }
+        )
+    notes = [f"{d.by or 'A person'} ({d.kind}): {d.note}" for d in receipt.decisions if d.note]
+    parts = (
+        ("earlier-task", "user_supplied", f"The files hold the result of: {receipt.objective}"),
+        ("earlier-summary", "untrusted", receipt.summary),
+        ("earlier-decisions", "user_supplied", "\n".join(notes)),
+    )
+    context = [
+        ContextRef.model_validate(
+            {"id": name, "kind": "memory", "trust": trust, "contentRef": receipt.run_id}
+            | {"content": text}
+        )
+        for name, trust, text in parts
+        if text
+    ]
+    task = task.model_copy(update={"context": [*task.context, *context]})
+    runtime = request.runtime or _runtime_of(earlier)
+    return request.model_copy(update={"task": task, "runtime": runtime})
+
+
+def _runtime_of(earlier: Finished) -> str | None:
+    """Where the agent and the gates differed, the defaults chose, and they choose again."""
+    job = earlier.order.job
+    return job.gate_site.runtime if job.gate_site.runtime == job.agent_site.runtime else None
+
+
+def _task_of(request: TaskRequest, flag: str) -> Task | None:
+    if request.cookbook or request.preset:
+        raise invalid(f"{flag} goes with an objective or a task; a cookbook takes --input.")
+    return request.task
