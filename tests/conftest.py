@@ -4,7 +4,7 @@ import pytest
 
 from agentsam import App
 from agentsam.testing import FakeClock
-from tests.support import ALL_TESTS
+from tests.support import ALL_TESTS, blocking
 
 _ALWAYS_ON_POSTGRES = ("scenario", "test_crash_sweep", "test_simulation", "test_workflows")
 
@@ -42,6 +42,13 @@ def _own_environment(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
+
+
+@pytest.fixture(autouse=True)
+def _no_git_on_the_event_loop():
+    yield
+    found, blocking.found[:] = blocking.found[:], []
+    assert not found, f"git ran on the worker's event loop; use asyncio.to_thread:\n{found[0]}"
 
 
 @pytest.fixture

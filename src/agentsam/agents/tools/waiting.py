@@ -1,5 +1,6 @@
 """Tools that suspend the run. The model is called again only when there is something to tell it."""
 
+import asyncio
 import os
 from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
@@ -57,7 +58,8 @@ async def _command(context: AgentContext, name: str, seconds: float, command: st
 
 
 async def _detached(context: AgentContext, command: str) -> list[str]:
-    return (await context.files()).detached_argv(command)[0]
+    workspace = await context.files()
+    return (await asyncio.to_thread(workspace.detached_argv, command))[0]
 
 
 async def _event(context: AgentContext, name: str, seconds: float, event: str) -> ToolResult:

@@ -11,6 +11,7 @@ from agentsam.catalog.checks.kit.files import Files
 from agentsam.contracts.feedback import Evidence, Severity
 from agentsam.engine.run import Run
 from agentsam.engine.step_context import current_step
+from agentsam.system.own_loop import on_own_loop
 from agentsam.system.project import Project
 from agentsam.system.redaction import redact
 from agentsam.trees.snapshots import Snapshots
@@ -139,7 +140,7 @@ def workflow(examine: Callable[[Check], Any]) -> Callable[[Run, NodeCall], Await
             return state.finish()
 
         async def awaited() -> Wire:
-            await examine(state := Check(run.project, call))
+            await on_own_loop(examine(state := Check(run.project, call)))
             return state.finish()
 
         body: Any = awaited if inspect.iscoroutinefunction(examine) else plain
