@@ -94,3 +94,38 @@ def test_a_run_id_stands_for_one_request(sample):
     with pytest.raises(AgentsamError, match="different request"):
         start_task(sample.app, "Another", **flags | {"run_id": unnamed})
     assert len(sample.control.runs()) == 2
+
+
+def one_node(**node):
+    return {"execution": {"strategy": "sequence", "nodes": [{"id": "a", **node}]}}
+
+
+@pytest.mark.parametrize(
+    ("task", "flags", "said"),
+    [
+        ({}, {"gates": ["a\0b"]}, "commands.gate.run: it holds a NUL"),
+        ({}, {"gates": ["true " * 30_000]}, "put it in a script"),
+        ({"environment": {"setup": "a\0"}}, {}, "environment.setup"),
+        ({"commands": {"a": {"run": "true", "hidden": "a\0"}}}, {}, "commands.a.hidden"),
+        ({"context": [{"id": "a", "contentRef": "a\0"}]}, {}, "contentRef"),
+        (one_node(execution={"wait": {"url": "ci.example.invalid"}}), {}, "starts with http://"),
+        (one_node(execution={"wait": {"event": "a\nb"}}), {}, "wait.event"),
+        (one_node(execution={"workflow": "a\nb"}), {}, "execution.workflow"),
+        (one_node(objective="Read", inputs=[{"name": "f", "from": "file:../x"}]), {}, "plain path"),
+    ],
+)
+def test_what_could_never_run_is_refused_before_a_run_exists(sample, task, flags, said):
+    flags = {"agent_command": "true", "runtime": "local"} | flags
+    with pytest.raises(AgentsamError, match=said) as refusal:
+        start_task(sample.app, Task(objective="Mend", **task), **flags)
+    assert refusal.value.code == "input_invalid"
+    assert sample.control.runs() == []
+
+
+@pytest.mark.parametrize(("agent", "status"), [("echo wrong again", 1), ("echo right", 0)])
+def test_a_gate_runs_where_it_was_typed(tmp_path, agent, status):
+    inside = make_repository(tmp_path / "project", MONOREPO) / "api"
+    flags = ["--agent-command", f'{agent} > "$(git rev-parse --show-toplevel)/api/value"']
+    flags += ["--gate", "sh check.sh", "--max-revisions", "0", "--runtime", "local"]
+    receipt = agentsam_json("run", "start", "Mend", *flags, cwd=inside, status=status)
+    assert receipt["work"]["stopReason"] == ("revision_limit" if status else "accepted")

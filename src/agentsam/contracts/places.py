@@ -1,4 +1,4 @@
-"""Folders and patterns of files, which a person gives from the top of the repository."""
+"""Folders, patterns of files and commands, as a person gives them."""
 
 import re
 from pathlib import PurePosixPath
@@ -6,12 +6,23 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
+MAX_ARGUMENT_BYTES = 100_000  # Linux takes 128 KiB in one argument
+
 
 def _folder(text: str) -> str:
     path = PurePosixPath(text)
     if path.is_absolute() or ".." in path.parts or not text.isprintable():
         raise ValueError(f"{text!r} is not a folder inside the repository, such as 'api'")
     return "/".join(path.parts)
+
+
+def argument_problem(text: str) -> str | None:
+    """Why a command or a path could not be handed to the operating system."""
+    if "\0" in text:
+        return "it holds a NUL character"
+    if len(text.encode(errors="replace")) > MAX_ARGUMENT_BYTES:
+        return f"it is over the limit of {MAX_ARGUMENT_BYTES:,} bytes; put it in a script"
+    return None
 
 
 def pattern_problem(pattern: str) -> str | None:

@@ -94,9 +94,8 @@ def _apply(
         try:
             database.run(statement.text)
         except scratch.Refused as error:
-            hint = " For PostgreSQL, give --input server." * (
-                "syntax" in str(error) and database.name == "SQLite"
-            )
+            may_be_dialect = "syntax" in str(error) and database.name == "SQLite"
+            hint = " For PostgreSQL, give --input server." if may_be_dialect else ""
             message = f"{path} fails on {database.name}: {error}.{hint}"
             report.add("applies", "error", "migration.failed", message, path, statement.line)
             return None
@@ -125,16 +124,14 @@ def _weigh(
         )
         if statement.words.startswith("DROP") and before and after and table in after and is_copied:
             lost = ", ".join(sorted(before.get(table, set()) - after[table]))
-            risks = [
-                (bool(lost), f"rebuilds {table} from a copy" + f", without {lost}" * bool(lost))
-            ]
+            without = f", without {lost}" if lost else ""
+            risks = [(bool(lost), f"rebuilds {table} from a copy{without}")]
         if update := sql.overwritten(statement):
             old = (
                 update[1] if before is None else sorted(before.get(update[0], set()) & {*update[1]})
             )
-            risks += [(True, f"overwrites {', '.join(old)} in every row of {update[0]}")] * bool(
-                old
-            )
+            if old:
+                risks.append((True, f"overwrites {', '.join(old)} in every row of {update[0]}"))
         for is_sure, what in risks:
             at = path, statement.line
             if statement.excuse:

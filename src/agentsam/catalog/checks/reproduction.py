@@ -73,7 +73,7 @@ async def _passes_after(check: Check) -> None:
 
 def _note(check: Check, command: str, seen: Observed, when: str) -> None:
     name, passed = f"{check.call.node}/output", not check.report.fails()
-    item = evidence_of(name, Command(run=command), seen, passed, f", {when}" * passed)
+    item = evidence_of(name, Command(run=command), seen, passed, f", {when}" if passed else "")
     check.evidence.append(item.model_copy(update={"tree": check.call.tree}))
 
 

@@ -39,12 +39,15 @@ def initialise(project: Project, gates: Sequence[str] = ()) -> dict[str, Any]:
     chosen = [Detected(gate, "--gate") for gate in gates] or detected
     setup = " && ".join(found.setup for found in detected if found.setup) or "make install"
     text = _TASK.format(gates=", ".join(_string(c.gate) for c in chosen), setup=_string(setup))
-    text += _AGENT * ("agent" not in project.settings)
+    if "agent" not in project.settings:
+        text += _AGENT
     file = project.root / SETTINGS_FILE
     try:
         before = file.read_bytes() if file.exists() else b""
         with file.open("a", encoding="utf-8", newline="\r\n" if b"\r\n" in before else "\n") as out:
-            out.write(("\n" if before.endswith(b"\n") else "\n\n") * bool(before) + text)
+            if before:
+                out.write("\n" if before.endswith(b"\n") else "\n\n")
+            out.write(text)
     except OSError as error:
         raise invalid(f"{file} cannot be written: {error.strerror}.") from None
     return {

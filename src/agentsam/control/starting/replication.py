@@ -35,14 +35,14 @@ def source(home: Project, repository: str | None) -> Iterator[tuple[Project, str
 
 
 def with_replica(
-    host: Host, project: Project, url: str | None, job: TaskContext, launch: Launch
+    host: Host, project: Project, url: str | None, context: TaskContext, launch: Launch
 ) -> Launch:
     """`launch`, made to store what other hosts need, where there may be any."""
     from agentsam.runtimes.replication.replica import pack_start
 
     if url is None and not host.database.spans_hosts:
         return launch
-    site = job.gate_site  # an agent's runtime is this one, or local
+    site = context.gate_site  # an agent's runtime is this one, or local
     store_replica = pack_start(project, site.keep, site.start, url)
 
     def launch_with_replica(tx: Tx, new: NewRun) -> str:

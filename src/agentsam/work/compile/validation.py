@@ -11,10 +11,12 @@ from agentsam.agents.spec import TOOLS
 from agentsam.contracts.acceptance import Acceptance, FeedbackPolicy
 from agentsam.contracts.authored import Location, dotted
 from agentsam.contracts.documents import Id
-from agentsam.contracts.errors import invalid, suggestion
-from agentsam.contracts.graph import Composition, Node, Plan, WorkGraph
-from agentsam.contracts.places import pattern_problem
+from agentsam.contracts.errors import AgentsamError, invalid, suggestion
+from agentsam.contracts.graph import Composition, Node, Plan, Wait, WorkGraph
+from agentsam.contracts.places import argument_problem, pattern_problem
 from agentsam.contracts.task import Task
+from agentsam.contracts.values import check_name
+from agentsam.trees.paths import checked
 from agentsam.work import outputs
 from agentsam.work.compile.compiler import ROOT, compile_task, dependencies, kind_of, last_worker
 from agentsam.work.strategies import planner
@@ -47,6 +49,17 @@ class _Checker:
             hint = suggestion(name, names) or (f" There are: {', '.join(names)}." if names else "")
             self.fail(at, f"there is no {what} named {name!r}.{hint}")
 
+    def argument(self, at: Location, text: str | None) -> None:
+        if problem := argument_problem(text or ""):
+            self.fail(at, f"{problem}.")
+
+    def passes(self, at: Location, check: Callable[[], object]) -> None:
+        """Makes now a check that would otherwise be made once the run is under way."""
+        try:
+            check()
+        except AgentsamError as error:
+            self.fail(at, error.message)
+
     def check_as_written(self) -> None:
         task, wanted = self.task, self.task.execution
         for name in task.inputs:
@@ -54,6 +67,12 @@ class _Checker:
                 TypeAdapter(Id).validate_python(name)
             except ValidationError:
                 self.fail(("inputs", name), "an input's name is letters, digits, - and _.")
+        for name, command in task.commands.items():
+            for key in ("run", "report", "hidden"):
+                self.argument(("commands", name, key), getattr(command, key))
+        self.argument(("environment", "setup"), task.environment.setup)
+        for index, ref in enumerate(task.context):
+            self.argument(("context", index, "contentRef"), ref.content_ref)
         for name, schema in task.schemas.items():
             self.schema(("schemas", name), schema)
         if task.expected_output:
@@ -94,11 +113,9 @@ class _Checker:
         for tool in policy.tools or ():
             self.known((*here, "tools"), "tool", tool, (*TOOLS, "mcp"))
         if policy.wait:
-            self.known(
-                (*here, "wait", "command"), "command", policy.wait.command, self.task.commands
-            )
-            if policy.wait.until and not _is_moment(policy.wait.until):
-                self.fail((*here, "wait", "until"), "write a time such as 2027-01-31T09:00:00Z.")
+            self.wait((*here, "wait"), policy.wait)
+        if (workflow := policy.workflow) is not None:
+            self.passes((*here, "workflow"), lambda: check_name(workflow, "A workflow's name"))
         if problem := _shape_problem(node.model_copy(update={"kind": kind_of(node)})):
             self.fail(at, problem)
         if node.output:
@@ -108,6 +125,16 @@ class _Checker:
         self.judging(at, node.acceptance, node.feedback)
         self.composition(here, policy, node.nodes, node.strategy == "fanout")
         self.siblings((*at, "nodes"), node.nodes, node.strategy == "fanout")
+
+    def wait(self, at: Location, wait: Wait) -> None:
+        self.known((*at, "command"), "command", wait.command, self.task.commands)
+        self.argument((*at, "file"), wait.file)
+        if wait.until and not _is_moment(wait.until):
+            self.fail((*at, "until"), "write a time such as 2027-01-31T09:00:00Z.")
+        if (event := wait.event) is not None:
+            self.passes((*at, "event"), lambda: check_name(event, "An event's key"))
+        if wait.url is not None and not wait.url.lower().startswith(("http://", "https://", "{{")):
+            self.fail((*at, "url"), "a URL starts with http:// or https://.")
 
     def gate(self, at: Location, name: str | None) -> None:
         self.known(at, "command", name, self.task.commands)
@@ -225,6 +252,8 @@ class _Checker:
     ) -> tuple[str, Any] | None:
         """The type and the JSON Schema of what a source gives, where they are known."""
         head, *path = source.split(".")
+        if source.startswith("file:"):
+            self.passes(at, lambda: checked(source.removeprefix("file:")))
         if source in _PLAIN_SOURCES or source.startswith("file:"):
             return ("json" if source == "evidence" else "text"), None
         if head == "item":

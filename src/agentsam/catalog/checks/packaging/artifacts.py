@@ -112,8 +112,9 @@ class Artifact:
             return None
         for paths in ([stem + suffix for suffix in suffixes] for stem in stems):
             if not any(path in self.files for path in paths):
-                for path in (p for p in map(self.in_source, paths) if p in self.check.files):
-                    return path
+                for path in map(self.in_source, paths):
+                    if path in self.check.files:
+                        return path
         return None
 
     def check_contents(self) -> None:
@@ -147,7 +148,8 @@ class Artifact:
             is_typed = any(path.endswith(("py.typed", ".pyi")) for path in self.files.paths)
         else:
             wanted = ["description", "license", "engines"]
-            wanted += ["files"] * (f"{self.source.folder}.npmignore" not in self.check.files)
+            if f"{self.source.folder}.npmignore" not in self.check.files:
+                wanted.append("files")
             is_typed = any(re.search(r"\.d\.[cm]?ts$", path) for path in self.files.paths)
         for field in (field for field in wanted if not data.get(field)):
             message = f"The package's metadata has no `{field}`."

@@ -254,7 +254,7 @@ class _Package:
         top = module.partition(".")[0]
         if top not in self._own_names[False]:
             return ""
-        return f"{self.folder}{'src/' * (top in self.in_src)}{inner}"
+        return f"{self.folder}{'src/' if top in self.in_src else ''}{inner}"
 
     def check_licences(self) -> tuple[int, int]:
         manifest, inputs = self.manifest, self.check.inputs
