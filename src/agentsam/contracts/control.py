@@ -102,6 +102,13 @@ class Signal(Body):
     dedupe_key: str | None = None
 
 
+class Timeout(Body):
+    error_code: Annotated[str, Field(pattern=r"^[A-Za-z0-9_.:-]{1,100}$")] = "run_timeout"
+    error_message: Text = "The run took too long."
+    created_at_unix: float | None = None
+    """Accepted and not used: the store's clock is the only one."""
+
+
 class Retry(Body):
     max_model_calls: Annotated[int, Field(ge=0, lt=2**53)] | None = None
     max_tool_calls: Annotated[int, Field(ge=0, lt=2**53)] | None = None

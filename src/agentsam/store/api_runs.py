@@ -58,6 +58,16 @@ def succeed(tx: Tx, new: NewRun, run_id: str) -> str:
     return new.id
 
 
+def time_out(tx: Tx, run_id: str, error: AgentsamError) -> bool:
+    """False if the run had already ended."""
+    run = runs.locked(tx, run_id)
+    if run.terminal:
+        return False
+    journal.append(tx, run.id, "timeout.run_deadline", error.message)
+    endings.end(tx, run, Status.TIMED_OUT, error)
+    return True
+
+
 def ask(
     tx: Tx, new: NewRun, wait_id: str, request: dict[str, Any], digest: str, expires_at: int
 ) -> None:

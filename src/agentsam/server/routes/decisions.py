@@ -6,7 +6,7 @@ from fastapi import APIRouter, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from agentsam.contracts import control as bodies
-from agentsam.control import approvals
+from agentsam.control import approvals, timeouts
 from agentsam.control.starting.api_runs import with_client_keys
 from agentsam.forges.wakeups import key_of_delivery
 from agentsam.server.bodies import MAX_UPLOAD_BYTES, read_body
@@ -52,6 +52,13 @@ def signal(_: Operator, server: Parts, run_id: RunId, body: bodies.Signal) -> Re
 def cancel(_: Operator, server: Parts, run_id: RunId) -> Response:
     """End the run and its descendants now."""
     return reply(with_client_keys(server.control.cancel(run_id)), 202)
+
+
+@router.post("/v1/runs/{run_id}/timeout", status_code=202)
+def time_out(_: Operator, server: Parts, run_id: RunId, body: bodies.Timeout) -> Response:
+    """End the run and its descendants now, as timed out."""
+    outcome = timeouts.time_out(server.app, run_id, body.error_code, body.error_message)
+    return reply(_run(server, run_id) | outcome, 202)
 
 
 @router.post("/v1/events", status_code=202)

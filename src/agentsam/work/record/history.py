@@ -30,6 +30,8 @@ _ROOT = "work"
 
 
 def stop_reason(run: RunInfo) -> StopReason | None:
+    if run.status == Status.TIMED_OUT:  # whatever a caller that timed it out called that
+        return "budget_exhausted"
     if run.error:
         return (
             "cancelled" if run.status == Status.CANCELLED else _STOPS.get(run.error.code, "failed")
