@@ -99,8 +99,9 @@ class _ClaudeTurn:
             case {"type": "control_request", "request_id": id, "request": dict(request)}:
                 response = {"request_id": id} | await self._answer(request)
                 self.send({"type": "control_response", "response": response})
-            case {"rate_limit_info": {"status": "rejected", "resetsAt": int(at)}}:
-                self.limited_for = at - time.time()
+            case {"rate_limit_info": {"status": "rejected", "resetsAt": int(at)} as limit}:
+                # With paid overage it works on, and a later error has some other cause.
+                self.limited_for = None if limit.get("isUsingOverage") else at - time.time()
             case {"type": "result"}:
                 self._finish(event)
             case _:
