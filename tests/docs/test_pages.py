@@ -3,6 +3,7 @@
 import re
 import runpy
 import shlex
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -96,3 +97,15 @@ def test_every_link_leads_somewhere_and_the_readme_leads_to_every_page():
                 titles = re.findall(r"(?m)^#+ (.*)", linked.read_text().lower())
                 assert anchor in [re.sub(r"[^\w -]", "", t).replace(" ", "-") for t in titles]
     assert all(f"(docs/{page.name})" in PAGES[0].read_text() for page in PAGES[1:])
+
+
+def test_the_architecture_page_names_real_files_and_the_real_layers():
+    text = (TOP / "docs/architecture.md").read_text()
+    paths = re.findall(r"`(\w+/[\w/]*(?:\.py)?)`", text)
+    assert len(paths) > 30
+    for path in paths:
+        assert (TOP / path).exists() or (TOP / "src/agentsam" / path).exists(), path
+    rows = re.findall(r"(?m)^\| (`.*?`) \|", text.partition("## One mechanism")[0])
+    contracts = tomllib.loads((TOP / "pyproject.toml").read_text())["tool"]["importlinter"]
+    layers = contracts["contracts"][0]["layers"]
+    assert [re.findall(r"\w+", row) for row in rows] == [row.split(" | ") for row in layers]
