@@ -23,7 +23,11 @@ def package(script):
         ({"tests/test_a.py": "def test_a(): pass"}, [PYTEST]),
         ({"tests/test_a.py": CASE, "pyproject.toml": "[tool.pytest.ini_options]"}, [PYTEST]),
         (
-            {"a_test.py": "import pytest", ".venv/pyvenv.cfg": "", ".gitignore": ".venv"},
+            {
+                "a_test.py": "import pytest",
+                ".venv/pyvenv.cfg": "home = /bin",
+                ".gitignore": ".venv",
+            },
             [".venv/bin/python -m pytest -q"],
         ),
         ({"tests/test_a.py": CASE}, ["python3 -m unittest discover -s tests"]),

@@ -97,7 +97,8 @@ def test_odd_files_are_diffed_and_merged_byte_for_byte_or_not_at_all(plane, root
         r"printf 'caf\351\r\n' > 'é b.txt'; printf '\0\1' > tool; chmod +x tool; ln -s tool link;"
         " rm gone.txt; sed -i s/a/A/ long.txt"
     )
-    run_id = plane.json("start", "Odd", "--agent-command", agent, "--gate", "true")["runId"]
+    gate = "grep -q A long.txt"
+    run_id = plane.json("start", "Odd", "--agent-command", agent, "--gate", gate)["runId"]
     assert b"+caf\xe9\r\n" in plane.raw("diff", run_id).out
 
     write_files(root, {"long.txt": "mine\nb\nc\nd\ne\n"})
