@@ -22,7 +22,7 @@ import engine_subject
 import fleet_subject
 from engine import medians, report, scratch, until
 
-from agentsam.store.postgres.session import Session
+from agentsam.store.postgres.session import PipelinedSession
 from agentsam.store.queueing import claims
 from agentsam.store.queueing.claims import Claimant
 from tests.support.postgres import Postgres
@@ -125,19 +125,19 @@ def ceiling(server, size):
         return counters(database)
 
     trips, commits = [], []
-    receive = Session.receive
+    receive = PipelinedSession.receive
     with new_database(server) as database, scratch() as folder:
         app = fleet_subject.open_app(folder)
         app.runs()
         app.close()
         before = all_counted(database)
-        Session.receive = lambda session: trips.append(1) or receive(session)
+        PipelinedSession.receive = lambda session: trips.append(1) or receive(session)
         app._database.observers += (commits.append,)
         for number in range(size.backlog):
             app.start("busy_steps", number, 0)
         app.work(until_idle=True)
         app.close()
-        Session.receive = receive
+        PipelinedSession.receive = receive
         spent = [b - a for a, b in zip(before, all_counted(database), strict=True)]
         server.execute("VACUUM", database)
         idle, before = Claimant("idle", 15_000, ("busy_steps",)), cpu_seconds(server)

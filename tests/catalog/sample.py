@@ -1,8 +1,8 @@
 import json
 from pathlib import Path
 
-from agentsam.catalog.checks.kit.files import Files
-from agentsam.catalog.checks.kit.report import Check
+from agentsam.catalog.checks.kit.files import CheckedFiles
+from agentsam.catalog.checks.kit.report import CheckContext
 from agentsam.contracts.requests import TaskRequest
 from agentsam.runtimes.spec import RuntimeSpec
 from agentsam.system.project import Project
@@ -42,14 +42,14 @@ def node_test(condition):
 
 
 def as_files(files):
-    return Files.of({p: c if isinstance(c, bytes) else c.encode() for p, c in files.items()})
+    return CheckedFiles.of({p: c if isinstance(c, bytes) else c.encode() for p, c in files.items()})
 
 
 def examined(module, files, root=Path("/nowhere"), ignored=(), **inputs):
     """A check's report on files in memory, with no run around it."""
     site = RuntimeSpec("keep", Start("tree", None, list(ignored)), "local")
     inputs = {"package_path": "."} | inputs
-    check = Check(
+    check = CheckContext(
         Project(root), NodeCall(node="n", objective="", inputs=inputs, tree="t", site=site)
     )
     check.files = as_files(files)

@@ -105,6 +105,7 @@ def one_node(**node):
     [
         ({}, {"gates": ["a\0b"]}, "commands.gate.run: it holds a NUL"),
         ({}, {"gates": ["true " * 30_000]}, "put it in a script"),
+        ({}, {"agent_command": "a\0"}, "The agent command: it holds a NUL"),
         ({"environment": {"setup": "a\0"}}, {}, "environment.setup"),
         ({"commands": {"a": {"run": "true", "hidden": "a\0"}}}, {}, "commands.a.hidden"),
         ({"context": [{"id": "a", "contentRef": "a\0"}]}, {}, "contentRef"),

@@ -6,7 +6,7 @@ from agentsam import AgentsamError, Budget, Retry
 from agentsam.contracts.limits import MAX_CRASHES
 from agentsam.engine.app import host_of
 from agentsam.store import children, endings, steps
-from agentsam.store.journal import Attachment, Entry
+from agentsam.store.journal import Attachment, JournalEntry
 from agentsam.store.queueing import claims
 from agentsam.store.queueing.claims import Claimant
 from agentsam.store.reading import queries
@@ -70,11 +70,11 @@ def test_scenario_12_a_worker_that_lost_its_lease_can_write_nothing(app, clock, 
     else:
         claim(app, "b", slots=int(successor == "holds the lease"))
     before = app.events(run_id), app.tree(run_id), sql(app, "SELECT * FROM steps")
-    attempt = steps.Attempt("work", "work", 0, Retry())
+    attempt = steps.StepAttempt("work", "work", 0, Retry())
     for transition, *arguments in (
         (steps.begin, attempt),
         (steps.finish, attempt, '"stale"'),
-        (steps.emit, "work", Entry("note")),
+        (steps.emit, "work", JournalEntry("note")),
         (children.spawn, "child", NewRun("child", "job", "[]", "cad", relationship="required")),
         (waits.open_timer, "nap", 1000, None),
         (waits.suspend, []),
@@ -142,7 +142,7 @@ def test_a_recorded_step_resets_the_count_of_crashes(app, clock):
     run_id = app.start(job)
     for number in range(MAX_CRASHES * 2):
         (held,) = claim(app)
-        attempt = steps.Attempt(f"step {number}", "", 0, Retry())
+        attempt = steps.StepAttempt(f"step {number}", "", 0, Retry())
         database(app).write(steps.finish, held.lease, attempt, "null")
         clock.advance(30)
     assert work(app, run_id) == "completed"

@@ -9,7 +9,7 @@ from agentsam.forges import branches
 from agentsam.forges.access import connect, require_token
 from agentsam.forges.forge import signature_of
 from agentsam.forges.locating import issue_number, locate
-from agentsam.forges.records import Repository
+from agentsam.forges.records import ForgeRepository
 from agentsam.system.project import Project
 from tests.support import eventually, git, make_repository, write_files
 from tests.support.tasks import FIXED
@@ -176,11 +176,11 @@ def test_the_forge_is_found_from_the_remote(tmp_path, url, site):
     kind = "github" if "github" in url else "gitea"
     settings = '[forge]\nkind = "gitea"\n' if kind == "gitea" else ""
     git(make_repository(tmp_path, {"agentsam.toml": settings}), "remote", "add", "origin", url)
-    assert locate(Project(tmp_path)) == Repository(kind, site, "Ada/calc.js", "origin")
+    assert locate(Project(tmp_path)) == ForgeRepository(kind, site, "Ada/calc.js", "origin")
 
 
 def test_an_issue_must_be_the_repositorys_own():
-    repository = Repository("github", "https://github.com", "Ada/calc", "origin")
+    repository = ForgeRepository("github", "https://github.com", "Ada/calc", "origin")
     url = "https://github.com/Ada/calc/issues/12"
     for reference in ("12", "#12", "ada/calc#12", url, f"{url}#issuecomment-3"):
         assert issue_number(repository, reference) == 12
@@ -194,7 +194,7 @@ def test_a_token_goes_only_to_its_own_server_and_gh_is_asked(tmp_path, monkeypat
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setenv("GITHUB_TOKEN", "for-github-com")
-    other = Repository("github", "https://code.invalid", "a/b", "origin")
+    other = ForgeRepository("github", "https://code.invalid", "a/b", "origin")
     with pytest.raises(AgentsamError, match="set GH_ENTERPRISE_TOKEN, or run `gh auth login`"):
         require_token(other)
     (tmp_path / "gh").write_text('#!/bin/sh\necho "for-$4"\n')

@@ -7,7 +7,7 @@ import pytest
 from agentsam import AgentsamError
 from agentsam.control import knowledge
 from agentsam.knowledge import Repository, merkle
-from agentsam.knowledge.checkout import Checkout
+from agentsam.knowledge.checkout import IndexedFolder
 from agentsam.knowledge.database import KEPT_GENERATIONS
 from agentsam.knowledge.outline import outline
 from agentsam.system.project import Project
@@ -15,7 +15,7 @@ from tests.support import git, make_repository, write_files
 
 
 def indexed(root):
-    with Checkout(Project(root)).reading() as generation:
+    with IndexedFolder(Project(root)).reading() as generation:
         return generation.paths
 
 
@@ -87,7 +87,7 @@ def test_old_generations_are_pruned_with_their_content(shop, tmp_path_factory):
         repository.index()
     stored = [g["generationId"] for g in knowledge.generations(Project(shop))]
     assert len(stored) <= 2 * KEPT_GENERATIONS and kept in stored
-    assert not list(Checkout(Project(shop)).database.postings("version0"))
+    assert not list(IndexedFolder(Project(shop)).database.postings("version0"))
     assert Repository(worktree).retrieve("feed").evidence[0].path == "shop/pets.py"
     write_files(shop, {"shop/pets.py": "def version0(): ...\n"})
     assert repository.index().files_parsed == 1
@@ -95,7 +95,7 @@ def test_old_generations_are_pruned_with_their_content(shop, tmp_path_factory):
 
 
 def test_publishing_over_an_unexpected_head_is_refused(shop):
-    checkout = Checkout(Project(shop))
+    checkout = IndexedFolder(Project(shop))
     checkout.update()
     database, name = checkout.database, checkout.source.name
     old = database.head(name)

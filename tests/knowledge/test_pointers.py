@@ -1,7 +1,7 @@
 import pytest
 
 from agentsam.knowledge import Repository
-from agentsam.knowledge.checkout import Checkout
+from agentsam.knowledge.checkout import IndexedFolder
 from agentsam.knowledge.retrieval import Retrieval
 from agentsam.system.project import Project
 from tests.support import make_repository
@@ -13,7 +13,7 @@ def test_pointers_name_the_same_files_in_under_half_the_bytes(tmp_path, quoted):
     files = {f"shop/m{n}.py": f"def discount_{n}(price, total):\n{body}" for n in range(8)}
     root = make_repository(tmp_path / "repo", files)
     Repository(root).index()
-    checkout = Checkout(Project(root))
+    checkout = IndexedFolder(Project(root))
     checkout.memories.add(
         "note", "A discount is never above the price.", [], about="discount price"
     )

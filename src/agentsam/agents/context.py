@@ -9,7 +9,7 @@ from typing import Any
 from agentsam.agents.spec import AgentSpec
 from agentsam.contracts.prompt import Prompt
 from agentsam.contracts.usage import Usage
-from agentsam.engine.hooks.chain import Verdict, fire
+from agentsam.engine.hooks.chain import HookVerdict, fire
 from agentsam.engine.hooks.outputs import redact_json
 from agentsam.engine.run import Run
 from agentsam.engine.step_context import current_step
@@ -85,7 +85,7 @@ class AgentContext:
             self.tree, text, read, self.searches, failure, left, gave_up, self.conversation
         )
 
-    async def hook(self, name: str, hook: str, **input: Any) -> Verdict:
+    async def hook(self, name: str, hook: str, **input: Any) -> HookVerdict:
         return await fire(self.run, self.spec.hooks, name, hook, input)
 
     @property

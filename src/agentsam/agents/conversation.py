@@ -54,7 +54,7 @@ class Turn:
 
 
 @dataclass(frozen=True)
-class Request:
+class ModelRequest:
     system: str
     user: str
     turns: list[Turn]
@@ -87,7 +87,7 @@ class Window:
         known = self.tokens * _FULL * self.characters_per_token if self.tokens else self.ceiling
         return int(min(known, self.ceiling))
 
-    def learn(self, request: Request, reply: Reply) -> None:
+    def learn(self, request: ModelRequest, reply: Reply) -> None:
         self.tokens = self.tokens or reply.context_window
         if reply.input_tokens:
             self.characters_per_token = min(4.0, max(1.0, request.size / reply.input_tokens))
@@ -97,7 +97,7 @@ class Window:
         sizes = accumulate(turn.size for turn in reversed(turns))
         return max(1, sum(size <= self.room // 4 for size in sizes))
 
-    def fit(self, request: Request) -> Request:
+    def fit(self, request: ModelRequest) -> ModelRequest:
         """Frees much at a time, because each change to old turns costs the provider's cache."""
         if request.size <= self.room:
             return request

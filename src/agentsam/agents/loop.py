@@ -6,7 +6,7 @@ from itertools import count
 
 from agentsam.agents.compiler import CompiledPrompt
 from agentsam.agents.context import AgentContext, AgentResult
-from agentsam.agents.conversation import Reply, Request, ToolCall, Turn, Window
+from agentsam.agents.conversation import ModelRequest, Reply, ToolCall, Turn, Window
 from agentsam.agents.models import ask_model
 from agentsam.agents.summaries import summarised
 from agentsam.agents.tools.toolbox import Toolbox, open_toolbox
@@ -22,7 +22,7 @@ async def work(context: AgentContext, prompt: CompiledPrompt) -> AgentResult:
     toolbox = await open_toolbox(context)
     window = Window(spec.context_window)
     schema = context.prompt.output.json_schema if context.prompt.output else None
-    request = Request(
+    request = ModelRequest(
         context.redact_code(prompt.system),
         context.redact_code(prompt.user),
         turns=[],
@@ -93,8 +93,8 @@ async def _fail(context: AgentContext, toolbox: Toolbox, why: str) -> AgentResul
 
 
 async def _ask(
-    context: AgentContext, name: str, request: Request, window: Window
-) -> tuple[Request, Reply]:
+    context: AgentContext, name: str, request: ModelRequest, window: Window
+) -> tuple[ModelRequest, Reply]:
     """Returns the request too, as it was after being fitted to the window."""
     for shrinks in count():
         step = f"{name}/shorter-{shrinks}" if shrinks else name

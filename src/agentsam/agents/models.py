@@ -9,7 +9,7 @@ from typing import Any
 
 from agentsam.agents import scripted
 from agentsam.agents.context import AgentContext
-from agentsam.agents.conversation import Reply, Request
+from agentsam.agents.conversation import ModelRequest, Reply
 from agentsam.agents.endpoint import Endpoint
 from agentsam.agents.narration import Narrator
 from agentsam.contracts.errors import AgentsamError, RetryClass
@@ -24,7 +24,7 @@ _OUT_FOR_LONG = ("quota_exhausted", "capability_unavailable")
 _LONGEST_PAUSE_WITH_FALLBACK = 60
 
 
-async def ask_model(context: AgentContext, name: str, request: Request) -> Reply:
+async def ask_model(context: AgentContext, name: str, request: ModelRequest) -> Reply:
     request = await _permitted(context, name, request)
     for retries in count():
         attempt = f"{name}/retry-{retries}" if retries else name
@@ -53,7 +53,7 @@ def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-async def _permitted(context: AgentContext, name: str, request: Request) -> Request:
+async def _permitted(context: AgentContext, name: str, request: ModelRequest) -> ModelRequest:
     shown = {"system": request.system, "prompt": request.user, "settings": request.settings}
     verdict = await context.hook(
         name, "pre_model_use", model=context.spec.model, turn=request.number + 1, request=shown
@@ -73,7 +73,7 @@ async def _permitted(context: AgentContext, name: str, request: Request) -> Requ
     return replace(request, system=system, user=as_text(shown["prompt"]), settings=settings)
 
 
-async def _first_that_answers(context: AgentContext, name: str, request: Request) -> Reply:
+async def _first_that_answers(context: AgentContext, name: str, request: ModelRequest) -> Reply:
     endpoints = [context.spec, *context.spec.fallbacks]
     label = "Summarise old turns" if request.wants_summary else f"Model turn {request.number + 1}"
     for number, endpoint in enumerate(endpoints):
@@ -117,7 +117,7 @@ def _backend(endpoint: Endpoint) -> ModuleType:
 
 
 async def _request(
-    context: AgentContext, endpoint: Endpoint, request: Request, is_last: bool
+    context: AgentContext, endpoint: Endpoint, request: ModelRequest, is_last: bool
 ) -> Reply:
     step = current_step()
     if request.number == 0:

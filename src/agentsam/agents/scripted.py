@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from agentsam.agents.context import AgentContext
-from agentsam.agents.conversation import Reply, Request, ToolCall
+from agentsam.agents.conversation import ModelRequest, Reply, ToolCall
 from agentsam.agents.endpoint import Endpoint
 from agentsam.contracts.errors import AgentsamError
 from agentsam.contracts.usage import Usage
@@ -15,7 +15,7 @@ from agentsam.engine.step_context import current_step
 
 
 async def answer(
-    context: AgentContext, endpoint: Endpoint, request: Request, say: Callable[[str], None]
+    context: AgentContext, endpoint: Endpoint, request: ModelRequest, say: Callable[[str], None]
 ) -> Reply:
     path, step = Path(endpoint.model_name), current_step()
     append_line(log_of(path), {"run": step.run_id, "step": step.name, **asdict(request)})

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from agentsam.agents.compiler import as_data
 from agentsam.agents.context import AgentContext
-from agentsam.agents.conversation import Request, Window, clip
+from agentsam.agents.conversation import ModelRequest, Window, clip
 from agentsam.agents.models import ask_model
 from agentsam.contracts.errors import AgentsamError
 
@@ -20,7 +20,9 @@ _HEADING = (
 _MOST_CHARACTERS = 12_000
 
 
-async def summarised(context: AgentContext, step: str, request: Request, window: Window) -> Request:
+async def summarised(
+    context: AgentContext, step: str, request: ModelRequest, window: Window
+) -> ModelRequest:
     """The request that `step` will send, with notes in place of old turns that no longer fit."""
     run, name = context.run, f"{step}/summary"
     old = len(request.turns) - window.recent(request.turns)

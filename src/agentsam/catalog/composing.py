@@ -59,8 +59,8 @@ def with_steps(recipe: Recipe, task: Task, *, trial: bool = False) -> Task:
         for step in book.then:
             nodes += composer.after_acceptance(step)
         acceptance = acceptance.model_copy(update={"criteria": []})
-    for name in composer.commands.keys() & task.commands.keys():
-        raise invalid(f"The step {name!r} of {book.id} has the name of one of your commands.")
+    if shared := sorted(composer.commands.keys() & task.commands.keys()):
+        raise invalid(f"The step {shared[0]!r} of {book.id} has the name of one of your commands.")
     frozen = {
         "cookbook": book.id,
         "preset": preset and preset.id,
@@ -103,10 +103,10 @@ def check_provable(recipe: Recipe, root: Node) -> None:
 def check_tools(recipe: Recipe, agent: AgentSpec | None) -> None:
     """A skill does not start without what it requires."""
     for skill in (entry.document for entry in recipe.used.values() if entry.kind == "skill"):
-        for program in (name for name in skill.tools.programs if not shutil.which(name)):
-            raise invalid(f"The skill {skill.id} requires {program}, which is not on the PATH.")
+        if absent := [name for name in skill.tools.programs if not shutil.which(name)]:
+            raise invalid(f"The skill {skill.id} requires {absent[0]}, which is not on the PATH.")
         if agent and agent.built_in and not skill.execution.has_program:
-            offered = {*agent.tools, *["mcp"] * bool(agent.mcp)}
+            offered = {*agent.tools, "mcp"} if agent.mcp else set(agent.tools)
             for name in skill.tools.required:
                 if name in AGENT_TOOLS and AGENT_TOOLS[name][0] not in offered:
                     raise invalid(
@@ -137,7 +137,8 @@ class _Composer:
             if count > 1 or len(name) > 40:
                 raise self.mistake(f"a step needs an id of its own, up to 40 long; not {name!r}.")
         for step in steps:
-            for name in (name for name in step.depends_on if name not in self.steps):
+            if unknown := [name for name in step.depends_on if name not in self.steps]:
+                name = unknown[0]
                 hint = suggestion(name, self.steps)
                 raise self.mistake(f"{step.id!r} depends on {name!r}, which is no step.{hint}")
             if not self.recipe.applies(step) or self._only_judges(step):
@@ -172,7 +173,8 @@ class _Composer:
                 own, judging = self._step(step)
                 nodes += own
                 criteria += self._wanted(step, own, judging, require)
-        for name in (name for name in require if name not in known):
+        if unknown := [name for name in require if name not in known]:
+            name = unknown[0]
             hint = suggestion(name, known) or f" There are: {', '.join(known)}."
             raise self.mistake(f"{name!r} is required, but is no step or criterion.{hint}")
         book = self.recipe.cookbook
@@ -248,7 +250,8 @@ class _Composer:
         entry = recipe.skill(step.skill or "")
         skill: Skill = entry.document
         declared = {item.name: item for item in (*skill.inputs.required, *skill.inputs.optional)}
-        for name in {*step.given, *step.uses} - {*declared}:
+        if unknown := {*step.given, *step.uses} - {*declared}:
+            name = min(unknown)
             hint = suggestion(name, declared)
             raise self.mistake(f"the skill {skill.id} has no input {name!r}.{hint}")
         values, sources = {}, dict(step.uses)

@@ -27,7 +27,7 @@ _SUFFIXES = (".yaml", ".yml", ".json")
 
 
 @dataclass(frozen=True)
-class Entry:
+class CatalogEntry:
     kind: str
     document: Any
     source: str
@@ -65,7 +65,7 @@ def kind_named(word: str) -> str:
     return kind
 
 
-def read_entry(path: Path, source: str, kind: str | None = None) -> Entry:
+def read_entry(path: Path, source: str, kind: str | None = None) -> CatalogEntry:
     """`path` is a manifest, or a skill's folder. Without `kind`, the manifest's schema says it."""
     if path.is_dir():
         path = _child(path, *(f"skill{suffix}" for suffix in _SUFFIXES))
@@ -84,7 +84,7 @@ def read_entry(path: Path, source: str, kind: str | None = None) -> Entry:
             f"skills/{document.id}/skill{path.suffix.lower()}": manifest.text,
             f"skills/{document.id}/{GUIDE}": _guide(_child(path.parent, GUIDE)),
         }
-    return Entry(kind, document, source, manifest, files)
+    return CatalogEntry(kind, document, source, manifest, files)
 
 
 def _child(folder: Path, *names: str) -> Path:
@@ -108,24 +108,24 @@ class Catalog:
     """Entries are read when they are asked for, so a broken one troubles no other run."""
 
     project: Project
-    candidate: Entry | None = None
-    _read: dict[tuple[str, str], Entry] = field(default_factory=dict)
+    candidate: CatalogEntry | None = None
+    _read: dict[tuple[str, str], CatalogEntry] = field(default_factory=dict)
 
     def names(self, kind: str) -> list[str]:
         extra = [self.candidate.id] if self.candidate and self.candidate.kind == kind else []
         return sorted({*self._places(kind), *extra})
 
-    def get(self, kind: str, name: str) -> Entry:
+    def get(self, kind: str, name: str) -> CatalogEntry:
         if self.candidate and self.candidate.name == f"{kind}/{name}":
             return self.candidate
         if (kind, name) not in self._read:
             self._read[kind, name] = self._load(kind, name)
         return self._read[kind, name]
 
-    def find(self, kind: str, name: str) -> Entry | None:
+    def find(self, kind: str, name: str) -> CatalogEntry | None:
         return self.get(kind, name) if name in self.names(kind) else None
 
-    def named(self, reference: str) -> Entry:
+    def named(self, reference: str) -> CatalogEntry:
         """KIND/ID, or the first kind that has the id."""
         kind, _, name = reference.rpartition("/")
         if kind:
@@ -136,7 +136,7 @@ class Catalog:
         known = [name for kind in KINDS for name in self.names(kind)]
         raise invalid(f"The catalog has no {name!r}.{suggestion(name, known)}")
 
-    def _load(self, kind: str, name: str) -> Entry:
+    def _load(self, kind: str, name: str) -> CatalogEntry:
         places = self._places(kind)
         if name not in places:
             hint = suggestion(name, places) or " `agentsam catalog list` shows them."

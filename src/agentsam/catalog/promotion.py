@@ -30,7 +30,7 @@ _AT_ONCE = 4
 _JUDGED = ("accepted", "blocked", "revision_limit")
 
 
-class Case(BaseModel):
+class PromotionCase(BaseModel):
     name: str
     why: str
     expect: Expectation
@@ -48,7 +48,7 @@ class Proposal(BaseModel):
     """The project's own files that it replaces."""
     diff: str
     keep: str | None = None
-    cases: list[Case] = []
+    cases: list[PromotionCase] = []
     compared: list[Wire] = []
     """Results that needed no run."""
     cautions: list[str] = []
@@ -100,7 +100,7 @@ async def promote(run: Run, proposal: Proposal) -> Wire:
     return receipt
 
 
-async def _evaluate(run: Run, cases: list[Case]) -> list[Wire]:
+async def _evaluate(run: Run, cases: list[PromotionCase]) -> list[Wire]:
     children = {}
     for case in cases:
         for side in _SIDES:

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from agentsam.catalog.checks.kit.files import Files, folder_of
+from agentsam.catalog.checks.kit.files import CheckedFiles, folder_of
 from agentsam.catalog.checks.packaging.manifests import NAMES, is_package
-from agentsam.catalog.entries import Catalog, Entry
+from agentsam.catalog.entries import Catalog, CatalogEntry
 from agentsam.catalog.skills import check_skill
 from agentsam.contracts.acceptance import Rubric
 from agentsam.contracts.catalog import Cookbook, CookbookStep, Input, Preset, Skill
@@ -25,9 +25,9 @@ class Recipe:
     catalog: Catalog
     cookbook: Cookbook
     preset: Preset | None
-    origin: Entry
+    origin: CatalogEntry
     """The cookbook, or the skill that runs as a cookbook of one step."""
-    used: dict[str, Entry]
+    used: dict[str, CatalogEntry]
     values: dict[str, Any] = field(default_factory=dict)
     given: dict[str, Any] = field(default_factory=dict)
     """The values that came with the request, and not from a preset or a default."""
@@ -46,12 +46,12 @@ class Recipe:
         return Recipe.of(catalog, origin, tuning)
 
     @staticmethod
-    def of(catalog: Catalog, origin: Entry, tuning: Entry | None = None) -> "Recipe":
+    def of(catalog: Catalog, origin: CatalogEntry, tuning: CatalogEntry | None = None) -> "Recipe":
         book = origin.document if origin.kind == "cookbook" else _alone(origin.document)
         used = {entry.name: entry for entry in (origin, tuning) if entry}
         return Recipe(catalog, book, tuning.document if tuning else None, origin, used)
 
-    def skill(self, name: str) -> Entry:
+    def skill(self, name: str) -> CatalogEntry:
         if (entry := self.catalog.find("skill", name)) is None:
             hint = suggestion(name, self.catalog.names("skill"))
             raise invalid(f"{self.origin.manifest.path}: there is no skill {name!r}.{hint}")
@@ -111,7 +111,7 @@ class Recipe:
         steps = walk(self.cookbook.steps)
         return any(self.skill(step.skill).document.writes for step in steps if step.skill)
 
-    def files(self, folder: str, names: Sequence[str]) -> Files:
+    def files(self, folder: str, names: Sequence[str]) -> CheckedFiles:
         """Those that exist where the run starts."""
 
         def on_disk(path: str) -> bytes | None:
@@ -119,7 +119,7 @@ class Recipe:
             return file.read_bytes() if file.is_file() else None
 
         found = {name: (self.read or on_disk)(folder + name) for name in names}
-        return Files.of({name: data for name, data in found.items() if data is not None})
+        return CheckedFiles.of({name: data for name, data in found.items() if data is not None})
 
     def applies(self, step: CookbookStep) -> bool:
         is_wanted = step.when is None or self._holds(step.when)

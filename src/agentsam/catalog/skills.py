@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from agentsam.catalog.built_in import CHECKS, TOOLS_OF_CHECK
-from agentsam.catalog.entries import Entry
+from agentsam.catalog.entries import CatalogEntry
 from agentsam.contracts.acceptance import Acceptance, Command, Criterion, Evaluator, Rubric
 from agentsam.contracts.catalog import Skill
 from agentsam.contracts.documents import OutputContract
@@ -24,7 +24,7 @@ _FEEDBACK = "agentsam.feedback.v1"
 _REVIEWER = "You are a careful reviewer. You judge work that someone else did, and change nothing."
 
 
-def check_skill(entry: Entry) -> None:
+def check_skill(entry: CatalogEntry) -> None:
     """A skill whose program needs more than its manifest grants is refused."""
     skill: Skill = entry.document
     how, place = skill.execution, entry.manifest.place
@@ -72,7 +72,7 @@ class Use:
 
     id: str
     title: str
-    entry: Entry
+    entry: CatalogEntry
     request: str | None
     values: dict[str, Any]
     sources: dict[str, str]

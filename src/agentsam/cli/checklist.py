@@ -13,7 +13,7 @@ _NOTES = {"approval": "needs approval", "waiting": "waiting", "review": "being c
 _ACTIVITY = ("step.started", "step.completed", "step.failed", "step.retry_scheduled")
 
 
-class Source(Protocol):
+class ProgressSource(Protocol):
     def state(self, run_id: str) -> Wire | None: ...
     def events(self, run_id: str, after: int = -1, limit: int | None = None) -> list[Wire]: ...
 
@@ -38,7 +38,7 @@ def checklist(state: Wire) -> dict[str, str]:
 class Display:
     """Writes to standard error, so that standard output holds only the result."""
 
-    def __init__(self, source: Source, run_id: str, live: Any) -> None:
+    def __init__(self, source: ProgressSource, run_id: str, live: Any) -> None:
         self._source, self._run_id, self._live = source, run_id, live
         self._after = -1
         self._steps: dict[str, str] = {}
@@ -93,7 +93,7 @@ class Display:
 
 
 @contextmanager
-def showing(source: Source, run_id: str) -> Iterator[Display]:
+def showing(source: ProgressSource, run_id: str) -> Iterator[Display]:
     if not sys.stderr.isatty():
         yield Display(source, run_id, None)
         return

@@ -22,7 +22,9 @@ def short(run_id: str) -> str:
 
 
 def _some(lines: list[str], limit: int) -> list[str]:
-    return lines[:limit] + [f"... and {len(lines) - limit} more"] * (len(lines) > limit)
+    if len(lines) <= limit:
+        return lines
+    return [*lines[:limit], f"... and {len(lines) - limit} more"]
 
 
 def _spending(receipt: Wire) -> str:
@@ -36,7 +38,8 @@ def _spending(receipt: Wire) -> str:
         waited = receipt["metrics"]["waiting"]["suspendedMs"]
         is_alone = not receipt["childRunCount"]
         parts.append(span(timing["latencyMs"]))
-        parts += [f"{span(waited)} of it asleep"] * (is_alone and waited >= 1000)
+        if is_alone and waited >= 1000:
+            parts.append(f"{span(waited)} of it asleep")
     return ", ".join(parts)
 
 
@@ -158,7 +161,8 @@ def next_steps(run: Wire, receipt: Wire | None = None) -> Iterator[str]:
         waits = [w for w in waits if w["runId"] != run["id"] or w["kind"] not in ("poll", "event")]
     for wait in waits[:10]:
         request, kind = wait["request"], wait["kind"]
-        which = f" --wait-id {wait['id']}" * (sum(w["kind"] == kind for w in waits) > 1)
+        is_one_of_several = sum(other["kind"] == kind for other in waits) > 1
+        which = f" --wait-id {wait['id']}" if is_one_of_several else ""
         ends = wait.get("wakeAt") or wait.get("expiresAt")
         until = f" until {local_time(ends)}" if ends else ""
         if kind == "approval":

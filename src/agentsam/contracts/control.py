@@ -54,7 +54,7 @@ class Work(Body):
     service_tier: str | None = None
 
 
-class Start(Work):
+class StartBody(Work):
     run_id: str | None = None
     """Repeating it with the same body returns the earlier run."""
     conversation_id: str | None = None
@@ -69,7 +69,7 @@ class Spawn(Work):
     step_id: str | None = None
 
 
-class Handoff(Start):
+class Handoff(StartBody):
     context: str | None = None
     """What the successor should know. It sees nothing else of the run before it."""
 
@@ -109,7 +109,7 @@ class Timeout(Body):
     """Accepted and not used: the store's clock is the only one."""
 
 
-class Retry(Body):
+class RetryBody(Body):
     max_model_calls: Annotated[int, Field(ge=0, lt=2**53)] | None = None
     max_tool_calls: Annotated[int, Field(ge=0, lt=2**53)] | None = None
     max_cost: Annotated[float, Field(ge=0)] | None = None

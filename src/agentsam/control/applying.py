@@ -37,12 +37,12 @@ Wire = dict[str, Any]
 _MACHINES = ("command", "check")
 
 
-def start_to_apply(project: Project, order: TaskInput) -> Start:
+def start_to_apply(project: Project, task_input: TaskInput) -> Start:
     """A follow-up brings the work before it along, unless the working tree has that already."""
-    site, first = order.job.gate_site, order.first_start
+    site, first = task_input.job.gate_site, task_input.first_start
     if first == site.start:
         return first
-    now = start_at(project, order, None).tree
+    now = start_at(project, task_input, None).tree
     merge = Snapshots(project, site.keep).merge(first.tree, now, site.start.tree)
     return site.start if merge.tree == now and not merge.conflicts else first
 
@@ -65,18 +65,18 @@ class MergeCheck:
         run_id = runs.new_run_id()
         snapshots = Snapshots(self.project, run_id)
         try:
-            order = self.task(run_id)
+            task_input = self.task(run_id)
             # From a snapshot, since the merge holds private files too, which no gate may see.
             paths = [change.path for change in merged.changes]
-            tree = snapshots.overlay(order.job.gate_site.start.tree, merged.tree, paths)
-            order = _gates_only(order, tree, paths, self.accepted)
-            if order.root.criteria and tree != self.accepted.result.tree:
-                self._judge(run_id, order)
+            tree = snapshots.overlay(task_input.job.gate_site.start.tree, merged.tree, paths)
+            task_input = _gates_only(task_input, tree, paths, self.accepted)
+            if task_input.root.criteria and tree != self.accepted.result.tree:
+                self._judge(run_id, task_input)
         finally:
             if not (self.has_run and self.app):
                 snapshots.release()
 
-    def _judge(self, run_id: str, order: TaskInput) -> None:
+    def _judge(self, run_id: str, task_input: TaskInput) -> None:
         self.has_run = True
         with ExitStack() as stack:
             app = self.app
@@ -84,7 +84,7 @@ class MergeCheck:
                 folder = stack.enter_context(TemporaryDirectory(prefix="agentsam-"))
                 app = with_built_ins(App(f"sqlite:///{folder}/runs.db", project=self.project.root))
                 stack.callback(app.close)
-            problem = _problem(_work(app, run_id, order))
+            problem = _problem(_work(app, run_id, task_input))
         if problem:
             details = f" Run {run_id} has the details." if self.app else ""
             raise AgentsamError(
@@ -95,15 +95,15 @@ class MergeCheck:
             )
 
 
-def _work(app: App, run_id: str, order: TaskInput) -> Receipt:
+def _work(app: App, run_id: str, task_input: TaskInput) -> Receipt:
     host = host_of(app)
     new = runs.NewRun(
         run_id,
         TASK.name,
-        TASK.encode_arguments([order]),
+        TASK.encode_arguments([task_input]),
         str(TASK.queue),
         name="check before applying",  # which keeps it from being `last`, and out of the ledger
-        metadata={"objective": f"Check before applying: {order.job.task.objective}"[:500]},
+        metadata={"objective": f"Check before applying: {task_input.job.task.objective}"[:500]},
     )
     host.database.write(pinned(host, children.start), new)
     try:
@@ -159,12 +159,12 @@ def remote_check(project: Project, accepted: Receipt, gates: list[Wire]) -> Merg
     return MergeCheck(project, None, accepted, task)
 
 
-def _gates_only(order: TaskInput, tree: str, paths: list[str], accepted: Receipt) -> TaskInput:
+def _gates_only(task_input: TaskInput, tree: str, paths: list[str], accepted: Receipt) -> TaskInput:
     """The change itself has been accepted, so nothing about it is asked again."""
-    job = order.job
+    job = task_input.job
     known = [*job.task.acceptance.known_failures]
     known += accepted.proof.old_failures if accepted.proof else []
-    criteria = [c for c in order.root.criteria if c.required and c.evaluator.type in _MACHINES]
+    criteria = [c for c in task_input.root.criteria if c.required and c.evaluator.type in _MACHINES]
     acceptance = Acceptance(criteria=criteria, known_failures=known)
     feedback = job.task.feedback.model_copy(update={"reviewers": [], "max_revisions": 0})
     policy = {"acceptance": acceptance, "feedback": feedback}
@@ -178,8 +178,10 @@ def _gates_only(order: TaskInput, tree: str, paths: list[str], accepted: Receipt
             "unattended": True,
         }
     )
-    root = order.root.model_copy(update=policy)
-    return order.model_copy(update={"job": job, "root": root, "first_tree": tree, "trial": True})
+    root = task_input.root.model_copy(update=policy)
+    return task_input.model_copy(
+        update={"job": job, "root": root, "first_tree": tree, "trial": True}
+    )
 
 
 def _problem(receipt: Receipt) -> str | None:

@@ -13,7 +13,7 @@ from agentsam.engine.app import App, host_of
 from agentsam.store import api_runs, runs
 from agentsam.store.database import Tx
 from agentsam.store.reading import overview, queries, questions
-from agentsam.store.reading.questions import Question
+from agentsam.store.reading.questions import StoredQuestion
 
 Wire = dict[str, Any]
 _DEFAULT_LIFE_MS = 300_000
@@ -36,7 +36,7 @@ def create(app: App, body: NewApproval, by: str) -> Wire:
         metadata={"objective": body.action_summary[:500], "startedBy": by, "approval": facts},
     )
 
-    def transition(tx: Tx) -> Question:
+    def transition(tx: Tx) -> StoredQuestion:
         if body.run_id:
             runs.get(tx, body.run_id)
         given = body.expires_at
@@ -90,7 +90,7 @@ def inbox(app: App) -> Wire:
     return host_of(app).database.read(look)
 
 
-def _to_wire(question: Question) -> Wire:
+def _to_wire(question: StoredQuestion) -> Wire:
     """Its times are epoch milliseconds."""
     action, decision = question.request["action"], question.decision
     is_alone = question.workflow == APPROVAL.name

@@ -11,7 +11,7 @@ from agentsam.catalog.brand import notice as notices
 from agentsam.catalog.brand import policy as policies
 from agentsam.catalog.brand.scan import Edit, Scan
 from agentsam.catalog.checks.brand import examine
-from agentsam.catalog.checks.kit.files import Files, as_text
+from agentsam.catalog.checks.kit.files import CheckedFiles, as_text
 from agentsam.contracts.errors import AgentsamError, invalid
 from agentsam.contracts.feedback import Feedback, Subject
 from agentsam.contracts.values import iso_time
@@ -123,10 +123,10 @@ def _write(project: Project, path: str, content: bytes) -> None:
         raise invalid(f"Cannot write {path}: {error.strerror}.") from None
 
 
-def _files(project: Project) -> Files:
+def _files(project: Project) -> CheckedFiles:
     if not (project.root / ".git").exists():
         raise invalid(f"{project.root} is not in a git repository; run `git init` there first.")
-    return Files.on_disk(project.root)
+    return CheckedFiles.on_disk(project.root)
 
 
 def _scan(project: Project, policy: str) -> Scan:

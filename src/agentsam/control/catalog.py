@@ -6,7 +6,7 @@ from typing import Any
 
 from agentsam.catalog import scaffold
 from agentsam.catalog.composing import bare_task, checked_root, with_steps
-from agentsam.catalog.entries import FOLDER, KINDS, Catalog, Entry, kind_named, read_entry
+from agentsam.catalog.entries import FOLDER, KINDS, Catalog, CatalogEntry, kind_named, read_entry
 from agentsam.catalog.recipe import Recipe, walk
 from agentsam.contracts.errors import AgentsamError, invalid
 from agentsam.contracts.graph import Node
@@ -88,7 +88,7 @@ def _row(catalog: Catalog, kind: str, name: str) -> Wire:
         return {"kind": kind, "id": name, "problem": error.message}
 
 
-def _summary(catalog: Catalog, entry: Entry) -> Wire:
+def _summary(catalog: Catalog, entry: CatalogEntry) -> Wire:
     document = entry.document
     said = document.objective if entry.kind == "skill" else document.description
     row = entry.identity() | {"description": " ".join((said or "").split())}

@@ -4,7 +4,7 @@ from agentsam.contracts.approval import TreeApproval
 from agentsam.contracts.errors import AgentsamError
 from agentsam.store.database import Tx
 from agentsam.store.reading import queries, questions
-from agentsam.store.reading.questions import Question
+from agentsam.store.reading.questions import StoredQuestion
 
 _MOST = 10_000
 _SHORTEST_TREE = 7
@@ -50,14 +50,14 @@ def approval_in_view(tx: Tx, run_id: str, by: str | None) -> str | None:
     return pending[0].id
 
 
-def _asked(tx: Tx, run_id: str) -> list[Question]:
+def _asked(tx: Tx, run_id: str) -> list[StoredQuestion]:
     """Of the run and its descendants, newest first."""
     run, *_ = members = queries.tree(tx, run_id)
     ids = {member.id for member in members}
     return [q for q in questions.approvals(tx, run.root_id, "all", _MOST) if q.run_id in ids]
 
 
-def _names(tree: str, question: Question) -> bool:
+def _names(tree: str, question: StoredQuestion) -> bool:
     """A workflow's own approval may name a `tree` too."""
     action = question.request["action"]
     own = action.get("tree") if isinstance(action, dict) else None

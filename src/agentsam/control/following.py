@@ -22,7 +22,7 @@ _PART = re.compile(r"(e|-1|[0-9]{1,10})(?:\*([0-9]{1,6}))?")
 _MAX_MEMBERS = 1_000_000
 
 
-class Batch(NamedTuple):
+class EventBatch(NamedTuple):
     events: list[tuple[str, Event]]
     """Each with the cursor that resumes after it."""
     cursor: Cursor
@@ -45,7 +45,7 @@ def _format(seqs: list[int]) -> str:
     return ".".join(mark if count == 1 else f"{mark}*{count}" for mark, count in runs)
 
 
-def read_on(tx: Tx, run_id: str, descendants: bool, cursor: Cursor) -> Batch:
+def read_on(tx: Tx, run_id: str, descendants: bool, cursor: Cursor) -> EventBatch:
     members = positions.of_run(tx, run_id, descendants)
     seqs = [*cursor[: len(members)], *[-1] * (len(members) - len(cursor))]
     journals, room = [], _BATCH
@@ -60,4 +60,6 @@ def read_on(tx: Tx, run_id: str, descendants: bool, cursor: Cursor) -> Batch:
         seqs[place] = _ENDED if is_last else event.seq
         events.append((_format(seqs), event))
     more = any(seq < member.seq for seq, member in zip(seqs, members, strict=True))
-    return Batch(events, tuple(seqs), more, not more and all(member.ended for member in members))
+    return EventBatch(
+        events, tuple(seqs), more, not more and all(member.ended for member in members)
+    )

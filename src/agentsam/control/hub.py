@@ -11,7 +11,7 @@ from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from agentsam.control.following import Batch, Cursor, read_on
+from agentsam.control.following import Cursor, EventBatch, read_on
 from agentsam.engine.app import App, host_of
 from agentsam.store import tokens
 from agentsam.store.database import Listener, Tx
@@ -22,7 +22,7 @@ _SILENCE_SECONDS = 15.0
 _REST_SECONDS = 0.05  # a busy store is looked at no more often than this
 
 
-class Subject(NamedTuple):
+class Followed(NamedTuple):
     run_id: str
     root_id: str | None = None
     """Set where the run's descendants are followed too."""
@@ -30,7 +30,7 @@ class Subject(NamedTuple):
 
 @dataclass(eq=False)
 class Follower:
-    subject: Subject | None
+    subject: Followed | None
     """None follows the whole store."""
     token: str
     stirred: asyncio.Event = field(default_factory=asyncio.Event)
@@ -60,8 +60,8 @@ class Hub:
     def __init__(self, app: App) -> None:
         self._database = host_of(app).database
         self._followers: set[Follower] = set()
-        self._seen: dict[Subject, tuple[int | None, int | None]] = {}
-        self._reads: dict[tuple[Subject, Cursor], asyncio.Future[Batch]] = {}
+        self._seen: dict[Followed, tuple[int | None, int | None]] = {}
+        self._reads: dict[tuple[Followed, Cursor], asyncio.Future[EventBatch]] = {}
         self._woken = asyncio.Event()
 
     @contextlib.asynccontextmanager
@@ -77,7 +77,7 @@ class Hub:
                 watching.cancel()
 
     @contextlib.contextmanager
-    def follow(self, subject: Subject | None, token: str) -> Iterator[Follower]:
+    def follow(self, subject: Followed | None, token: str) -> Iterator[Follower]:
         follower = Follower(subject, token)
         follower.stirred.set()
         self._followers.add(follower)
@@ -90,7 +90,7 @@ class Hub:
         for follower in self._followers:
             follower.dismiss()
 
-    async def read(self, subject: Subject, cursor: Cursor) -> Batch:
+    async def read(self, subject: Followed, cursor: Cursor) -> EventBatch:
         """Streams that stand at the same place share one read."""
         key = subject, cursor
         if key not in self._reads:
@@ -131,8 +131,8 @@ class Hub:
 
 
 def _survey(
-    tx: Tx, subjects: set[Subject]
-) -> tuple[set[str], dict[Subject, tuple[int | None, int | None]]]:
+    tx: Tx, subjects: set[Followed]
+) -> tuple[set[str], dict[Followed, tuple[int | None, int | None]]]:
     own = positions.of_runs(tx, [subject.run_id for subject in subjects])
     below = positions.below_roots(tx, [subject.root_id for subject in subjects if subject.root_id])
     seen = {s: (own.get(s.run_id), below.get(s.root_id or "")) for s in subjects}

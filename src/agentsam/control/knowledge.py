@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from agentsam.contracts.errors import invalid
 from agentsam.knowledge import health, payoff
-from agentsam.knowledge.checkout import Checkout
+from agentsam.knowledge.checkout import IndexedFolder
 from agentsam.knowledge.indexing import Progress
 from agentsam.knowledge.repository import Repository
 from agentsam.system.project import Project
@@ -38,26 +38,26 @@ def retrieval(
 
 
 def status(project: Project) -> dict[str, Any]:
-    return health.status(Checkout(project))
+    return health.status(IndexedFolder(project))
 
 
 def freshness(project: Project) -> dict[str, Any]:
-    return health.freshness(Checkout(project))
+    return health.freshness(IndexedFolder(project))
 
 
 def generations(project: Project) -> list[dict[str, Any]]:
     """Most recently published first."""
-    return health.generations(Checkout(project))
+    return health.generations(IndexedFolder(project))
 
 
 def probe(project: Project) -> list[dict[str, Any]]:
     """`{lane, ok, detail}` for each configured lane."""
-    return health.probe(Checkout(project))
+    return health.probe(IndexedFolder(project))
 
 
 def notes(project: Project) -> list[dict[str, Any]]:
     """Users' notes and what accepted runs wrote back, newest first."""
-    checkout = Checkout(project)
+    checkout = IndexedFolder(project)
     with checkout.explained():
         return [memory.to_wire() for memory in checkout.memories.all()]
 
@@ -68,14 +68,14 @@ def add_note(project: Project, text: str, paths: Sequence[str] = ()) -> dict[str
     for written, path in zip(paths, about, strict=True):
         if path.split("/")[0] == ".." or not os.path.isfile(project.root / path):
             raise invalid(f"{written} is not a file of {project.root}.")
-    checkout = Checkout(project)
+    checkout = IndexedFolder(project)
     with checkout.explained():
         id = checkout.memories.add_note(text, about)
     return next(note for note in notes(project) if note["id"] == id)
 
 
 def remove_note(project: Project, id: str) -> dict[str, Any]:
-    checkout = Checkout(project)
+    checkout = IndexedFolder(project)
     with checkout.explained():
         checkout.memories.remove(id)
     return {"id": id, "removed": True}

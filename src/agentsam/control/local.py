@@ -323,7 +323,7 @@ class LocalControl:
             replica.bring_branch_home()
 
     def _replica(self, run_id: str) -> Replica | None:
-        return replica_of(self._host, self._host.database.read(runs.get, run_id).cargo)
+        return replica_of(self._host, self._host.database.read(runs.get, run_id).replica)
 
     def _task(self, run_id: str) -> tuple[RunInfo, Start, str]:
         task = self._host.database.read(TaskRun.read, self.resolve(run_id))

@@ -14,8 +14,8 @@ from agentsam.catalog import promotion
 from agentsam.catalog.analysis import last_words
 from agentsam.catalog.built_in import PROMOTION
 from agentsam.catalog.checks.regression import MEASURED, compare
-from agentsam.catalog.entries import FOLDER, Catalog, Entry, read_entry
-from agentsam.catalog.promotion import Case, Proposal
+from agentsam.catalog.entries import FOLDER, Catalog, CatalogEntry, read_entry
+from agentsam.catalog.promotion import PromotionCase, Proposal
 from agentsam.catalog.recipe import Recipe
 from agentsam.contracts.catalog import Expectation, Fixture
 from agentsam.contracts.errors import AgentsamError, invalid
@@ -115,7 +115,7 @@ def _launch(app: App, run_id: str, proposal: Proposal) -> str:
     return app.start(PROMOTION.name, proposal, run_id=run_id, metadata=metadata)
 
 
-def _candidate(app: App, project: Project, path: Path) -> Entry:
+def _candidate(app: App, project: Project, path: Path) -> CatalogEntry:
     if path.resolve().is_relative_to(project.root / FOLDER):
         raise invalid(f"{path} is in force already; keep a candidate outside {FOLDER}/.")
     candidate = read_entry(path, "candidate")
@@ -126,14 +126,14 @@ def _candidate(app: App, project: Project, path: Path) -> Entry:
     return candidate
 
 
-def _next_version(app: App, name: str, current: Entry | None) -> int:
+def _next_version(app: App, name: str, current: CatalogEntry | None) -> int:
     """A number that was rolled back is not used again."""
     earlier = promotion.promotions_of(host_of(app).database, name)
     used = [entry["receipt"]["candidate"]["version"] for entry in earlier]
     return int(max([current.document.version if current else 0, *used]) + 1)
 
 
-def _proposal(project: Project, candidate: Entry) -> Proposal:
+def _proposal(project: Project, candidate: CatalogEntry) -> Proposal:
     current = Catalog(project).find(candidate.kind, candidate.id)
     old, new = current.files if current else {}, candidate.files
     lines = (
@@ -189,8 +189,8 @@ def _earlier_runs(app: App, snapshots: Snapshots) -> Iterator[_Trial]:
 
 
 def _case(
-    project: Project, keep: str, candidate: Entry, who: TaskRequest, trial: _Trial
-) -> Case | None:
+    project: Project, keep: str, candidate: CatalogEntry, who: TaskRequest, trial: _Trial
+) -> PromotionCase | None:
     """None if neither version of the catalog uses the entry for it."""
     request = who.model_copy(update=trial.request)
     snapshots = Snapshots(project, keep)
@@ -218,7 +218,7 @@ def _case(
         return made.model_copy(update={"trial": True})
 
     current, proposed = map(frozen_input, ("current", "candidate"), recipes)
-    return Case(
+    return PromotionCase(
         name=trial.name,
         why=trial.why,
         expect=trial.expect,
@@ -228,7 +228,7 @@ def _case(
     )
 
 
-def _weakened(case: Case) -> list[str]:
+def _weakened(case: PromotionCase) -> list[str]:
     """A candidate that asks for less passes more cases, so the approver is told."""
     if isinstance(case.current, str) or isinstance(case.candidate, str):
         return []

@@ -7,7 +7,7 @@ from typing import Any
 from agentsam.contracts.errors import AgentsamError
 from agentsam.contracts.policies import Retry
 from agentsam.engine import codec, stepping
-from agentsam.engine.execution import Execution
+from agentsam.engine.execution import RunExecution
 from agentsam.engine.registry import Registry
 from agentsam.engine.run import Run
 from agentsam.store import steps
@@ -15,7 +15,7 @@ from agentsam.store.waiting import polls, waits
 from agentsam.system.project import Project
 
 
-async def enter(execution: Execution, registry: Registry, project: Project) -> None:
+async def enter(execution: RunExecution, registry: Registry, project: Project) -> None:
     run = Run(execution, registry, project)
     try:
         await run._replicate()
@@ -34,7 +34,7 @@ async def enter(execution: Execution, registry: Registry, project: Project) -> N
             execution.end(stepping.failure(error))
 
 
-async def _workflow(execution: Execution, registry: Registry, run: Run) -> str:
+async def _workflow(execution: RunExecution, registry: Registry, run: Run) -> str:
     function = registry.find(execution.run.workflow).function
     assert function, "a worker claims only the workflows that it has loaded"
     value = await function(run, *codec.decode_arguments(function, execution.input, skip=1))
@@ -42,13 +42,13 @@ async def _workflow(execution: Execution, registry: Registry, run: Run) -> str:
     return codec.encode(value, f"The result of {execution.run.workflow}")
 
 
-async def _check(execution: Execution) -> None:
+async def _check(execution: RunExecution) -> None:
     job = polls.PollJob(**json.loads(execution.input))
     alarm = await execution.enter(waits.ALARM, "alarm")
     checks = alarm.attempt if alarm else 0
     if job.breaker is None or await execution.write(polls.may_check, job, checks):
         function, arguments = _call(vars(job))
-        attempt = steps.Attempt("check", f"The check {execution.run.name!r}", checks, Retry())
+        attempt = steps.StepAttempt("check", f"The check {execution.run.name!r}", checks, Retry())
         timeout = execution.database.policies.timeouts.tool_call_timeout
         outcome = await stepping.call(execution, attempt, function, arguments, timeout)
         # A check that hangs is one more check with no answer.

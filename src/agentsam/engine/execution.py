@@ -53,7 +53,7 @@ from agentsam.engine.loop import ACTIVITY, NEUTRAL, TEARDOWN_SECONDS, Activity, 
 from agentsam.engine.step_context import CURRENT
 from agentsam.engine.threads import Threads
 from agentsam.store import blobs, endings, steps
-from agentsam.store.journal import Entry
+from agentsam.store.journal import JournalEntry
 from agentsam.store.queueing import claims
 from agentsam.store.queueing.claims import Claim
 from agentsam.store.step_rows import StepRow
@@ -75,7 +75,7 @@ class Branch:
 BRANCH: ContextVar[Branch | None] = ContextVar("agentsam_branch", default=None)
 
 
-class Execution:
+class RunExecution:
     def __init__(self, claim: Claim, committer: Committer, threads: Threads) -> None:
         self.run = claim.run
         self.lease = claim.lease
@@ -201,7 +201,7 @@ class Execution:
             self.committer.on_failure(error)
         return await self._refuse()
 
-    def send(self, step: str, entry: Entry) -> None:
+    def send(self, step: str, entry: JournalEntry) -> None:
         """Journal from any thread, without waiting for the commit."""
 
         def write() -> None:

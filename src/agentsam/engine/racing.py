@@ -7,12 +7,12 @@ from contextvars import copy_context
 from typing import Any
 
 from agentsam.contracts.errors import invalid
-from agentsam.engine.execution import BRANCH, Branch, Execution
+from agentsam.engine.execution import BRANCH, Branch, RunExecution
 from agentsam.store.waiting import races
 
 
 async def first(
-    execution: Execution, name: str, contestants: dict[str, Coroutine[Any, Any, Any]]
+    execution: RunExecution, name: str, contestants: dict[str, Coroutine[Any, Any, Any]]
 ) -> tuple[str, Any]:
     if not contestants or not all(map(inspect.iscoroutine, contestants.values())):
         raise invalid(f"The race {name!r} needs branches, each a call that is not awaited yet.")
@@ -31,7 +31,7 @@ async def first(
 
 
 async def _race(
-    execution: Execution, name: str, contestants: dict[str, Coroutine[Any, Any, Any]]
+    execution: RunExecution, name: str, contestants: dict[str, Coroutine[Any, Any, Any]]
 ) -> tuple[str, Any]:
     branches = {label: Branch(BRANCH.get()) for label in contestants}
     tasks = {}

@@ -16,7 +16,7 @@ from agentsam.contracts.states import Reason
 from agentsam.contracts.usage import Usage
 from agentsam.contracts.values import Duration, check_name, milliseconds, optional_milliseconds
 from agentsam.engine import codec, racing
-from agentsam.engine.execution import Execution
+from agentsam.engine.execution import RunExecution
 from agentsam.engine.host import current_host
 from agentsam.engine.registry import Registry, WorkflowFunction
 from agentsam.engine.step_context import make_entry
@@ -34,7 +34,7 @@ _DEFAULT_POLL_TIMEOUT = "24h"
 class Run:
     """The handle that a workflow gets as its first argument."""
 
-    def __init__(self, execution: Execution, registry: Registry, project: Project) -> None:
+    def __init__(self, execution: RunExecution, registry: Registry, project: Project) -> None:
         row = execution.run
         self.id = row.id
         self.root_id = row.root_id
@@ -99,7 +99,9 @@ class Run:
         if not callable(function):
             raise invalid(f"The step {name!r} needs a function, not a {type(function).__name__}.")
         retry = retry or self._policies.queue(execution.run.queue).retry
-        attempt = steps.Attempt(name, label or name, 0, retry, reserve, breaker, wait_for_breaker)
+        attempt = steps.StepAttempt(
+            name, label or name, 0, retry, reserve, breaker, wait_for_breaker
+        )
         row = await run_step(execution, row, attempt, function, arguments, timeout)
         return await execution.result(row, codec.return_type(function))
 
@@ -308,9 +310,9 @@ class Run:
 
     async def _replicate(self) -> None:
         execution, fleet = self._execution, current_host().fleet
-        if fleet and execution.run.cargo:
+        if fleet and execution.run.replica:
             in_thread = partial(execution.loop.run_in_executor, None)
-            execution.replica = replica = await in_thread(fleet.replica, execution.run.cargo)
+            execution.replica = replica = await in_thread(fleet.replica, execution.run.replica)
             self.project = await in_thread(replica.replicate)
 
     async def cancel(self, child_id: str) -> bool:

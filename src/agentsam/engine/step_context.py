@@ -14,20 +14,22 @@ from agentsam.contracts.limits import MAX_ARTIFACT_BYTES
 from agentsam.contracts.usage import Usage
 from agentsam.contracts.values import check_name
 from agentsam.engine.codec import encode
-from agentsam.store.journal import Attachment, Entry
+from agentsam.store.journal import Attachment, JournalEntry
 from agentsam.store.runs import RunRow
-from agentsam.store.steps import Attempt
+from agentsam.store.steps import StepAttempt
 
 
-def make_entry(type: str, label: str, data: dict[str, Any] | None) -> Entry:
+def make_entry(type: str, label: str, data: dict[str, Any] | None) -> JournalEntry:
     check_name(type, "An event type")
     if type.startswith(("run.", "timeout.")):
         raise invalid(f"The event type {type!r} is the engine's own.")
-    return Entry(type, str(label), data and json.loads(encode(data, f"The event {type}")))
+    return JournalEntry(type, str(label), data and json.loads(encode(data, f"The event {type}")))
 
 
 class StepContext:
-    def __init__(self, run: RunRow, attempt: Attempt, send: Callable[[str, Entry], None]) -> None:
+    def __init__(
+        self, run: RunRow, attempt: StepAttempt, send: Callable[[str, JournalEntry], None]
+    ) -> None:
         self.run_id = run.id
         self.name = attempt.name
         self.attempt = attempt.failures + 1

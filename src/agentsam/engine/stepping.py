@@ -10,22 +10,22 @@ from typing import Any
 from agentsam.contracts.errors import AgentsamError, RetryClass, classify, timeout_error
 from agentsam.contracts.values import Duration, milliseconds, to_json
 from agentsam.engine import codec
-from agentsam.engine.execution import Execution
+from agentsam.engine.execution import RunExecution
 from agentsam.engine.loop import ACTIVITY, NEUTRAL
 from agentsam.engine.step_context import CURRENT, StepContext
 from agentsam.store import steps
-from agentsam.store.journal import Entry
+from agentsam.store.journal import JournalEntry
 from agentsam.store.step_rows import StepRow
-from agentsam.store.steps import Attempt
+from agentsam.store.steps import StepAttempt
 from agentsam.system.redaction import redact_error
 
 _ANNOUNCE_AFTER_SECONDS = 0.1  # a quicker step journals only its end
 
 
 async def run_step(
-    execution: Execution,
+    execution: RunExecution,
     row: StepRow | None,
-    template: Attempt,
+    template: StepAttempt,
     function: Callable[..., Any],
     arguments: Sequence[Any],
     timeout: Duration | None,
@@ -49,8 +49,8 @@ async def run_step(
 
 
 async def call(
-    execution: Execution,
-    attempt: Attempt,
+    execution: RunExecution,
+    attempt: StepAttempt,
     function: Callable[..., Any],
     arguments: Sequence[Any],
     timeout: Duration | None,
@@ -62,7 +62,7 @@ async def call(
     context = StepContext(execution.run, attempt, execution.send)
     announcement = announce and execution.loop.call_later(
         _ANNOUNCE_AFTER_SECONDS,
-        lambda: execution.send(attempt.name, Entry("step.started", attempt.label)),
+        lambda: execution.send(attempt.name, JournalEntry("step.started", attempt.label)),
         context=NEUTRAL,
     )
     # What the function does on the loop is the step's business, not the workflow's.
@@ -99,7 +99,7 @@ async def call(
 
 
 def _timeout(
-    execution: Execution, attempt: Attempt, timeout: Duration | None
+    execution: RunExecution, attempt: StepAttempt, timeout: Duration | None
 ) -> tuple[str, float | None]:
     """What a step reserves says which of the three timeouts it is under."""
     code = "step_timeout"

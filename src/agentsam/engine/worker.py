@@ -13,7 +13,7 @@ from agentsam.contracts.errors import invalid
 from agentsam.contracts.values import Duration, milliseconds
 from agentsam.engine import dispatch
 from agentsam.engine.committer import Committer
-from agentsam.engine.execution import Execution
+from agentsam.engine.execution import RunExecution
 from agentsam.engine.host import DEFAULT_CONCURRENCY, GRACE_SECONDS, HOST, Host
 from agentsam.engine.loop import WorkflowLoop
 from agentsam.engine.threads import Threads
@@ -37,7 +37,7 @@ class Worker:
         self._claimant = claimant
         self._concurrency = concurrency
         self._threads = Threads()
-        self._executions: dict[Execution, asyncio.Task[None]] = {}
+        self._executions: dict[RunExecution, asyncio.Task[None]] = {}
         self._loop: asyncio.AbstractEventLoop | None = None
         self._look = asyncio.Event()
         self._grace: float | None = None
@@ -146,7 +146,7 @@ class Worker:
                 execution.refresh()
 
     def _start(self, claim: Claim, committer: Committer) -> None:
-        execution = Execution(claim, committer, self._threads)
+        execution = RunExecution(claim, committer, self._threads)
 
         def finished(task: asyncio.Task[None]) -> None:
             del self._executions[execution]

@@ -35,7 +35,7 @@ class Candidate:
 
 
 @dataclass
-class Survey:
+class CandidateSurvey:
     """Runs store this."""
 
     starting_source: str
@@ -58,7 +58,7 @@ class Reader:
     def change(self) -> Divided:
         return self._divide()
 
-    def survey(self, before: Observed, seen: Observed) -> Survey:
+    def survey(self, before: Observed, seen: Observed) -> CandidateSurvey:
         change, passing = self.change, _innermost(seen.report.named("passed"))
         mended = [
             test
@@ -67,7 +67,7 @@ class Reader:
         ]
         is_compared = before.report.tests is not None or not before.is_green
         written = [test for test in passing if is_compared and self._is_written(test, before)]
-        return Survey(
+        return CandidateSurvey(
             change.with_starting_source(),
             bool(change.tests),
             bool(self._new_names),

@@ -20,7 +20,7 @@ from agentsam.contracts.feedback import Finding, Location
 from agentsam.contracts.proof import Mutant, Witness
 from agentsam.ecosystems.ids import own_name, place_of
 from agentsam.exam.blame import GateVerdict
-from agentsam.exam.candidates import MOST_CANDIDATES, Candidate, Reader, Survey
+from agentsam.exam.candidates import MOST_CANDIDATES, Candidate, CandidateSurvey, Reader
 from agentsam.exam.gates import Observed
 from agentsam.exam.sitting import Sitting
 
@@ -122,7 +122,7 @@ class _Seeker:
         witness = Witness(kind="gate", name=sitting.gate.title, criterion=self._criterion)
         self.found.witnesses.append(witness)
 
-    async def _survey(self) -> Survey:
+    async def _survey(self) -> CandidateSurvey:
         return await self._read("/survey", self._reader.survey, self._before, self._seen)
 
     async def _read(self, part: str, function: Callable[..., T], *arguments: object) -> T:
@@ -131,7 +131,7 @@ class _Seeker:
         return result
 
     async def _failing_at_start(
-        self, survey: Survey, candidates: list[Candidate], part: str
+        self, survey: CandidateSurvey, candidates: list[Candidate], part: str
     ) -> list[Candidate]:
         if not candidates:
             return []
@@ -162,7 +162,9 @@ class _Seeker:
             self.found.flaky += [c.test for c in unsure if not _fails(c, second)]
         return [candidate for candidate in failing if candidate.test not in self.found.flaky]
 
-    async def _failing_elsewhere(self, survey: Survey, tried: list[Candidate]) -> list[Candidate]:
+    async def _failing_elsewhere(
+        self, survey: CandidateSurvey, tried: list[Candidate]
+    ) -> list[Candidate]:
         why = "all tests without the change"
         seen = await self._sitting.only("/start-all", why, survey.starting_source, None)
         passed_over = {*(candidate.test for candidate in tried), *self._flaky}
@@ -178,7 +180,7 @@ class _Seeker:
         return await self._failing_at_start(survey, written, "/start-others")
 
     async def _passing_apart(
-        self, survey: Survey, failing: list[Candidate]
+        self, survey: CandidateSurvey, failing: list[Candidate]
     ) -> tuple[list[Candidate], list[str] | None]:
         """Those that pass without the rest of the suite, or else one and the company it needs."""
         sitting, tree = self._sitting, self._seen.tree
@@ -226,7 +228,7 @@ class _Seeker:
             self.found.caveats.append("No fault could be planted in the changed lines.")
         return catchers
 
-    def _bites(self, candidate: Candidate, catchers: set[str], survey: Survey) -> bool:
+    def _bites(self, candidate: Candidate, catchers: set[str], survey: CandidateSurvey) -> bool:
         if candidate.test in catchers or not candidate.is_new:
             return True
         # With no new name to miss, it was the old behaviour that made it fail.
@@ -235,7 +237,9 @@ class _Seeker:
         self._refuse(candidate, "still passes when the changed code is broken")
         return False
 
-    async def _passing_alone(self, survey: Survey, biting: list[Candidate]) -> list[Candidate]:
+    async def _passing_alone(
+        self, survey: CandidateSurvey, biting: list[Candidate]
+    ) -> list[Candidate]:
         """From the last, since code that counts its calls is right for the first."""
         passing: list[Candidate] = []
         for number, candidate in enumerate(reversed(biting[-_MOST_RUN_ALONE:]), 1):
@@ -263,12 +267,12 @@ class _Seeker:
                 if then.result_of(test) == "passed":
                     self._counts_calls(test, Location(path=place))
 
-    async def _is_red_with_new_tests(self, survey: Survey) -> bool:
+    async def _is_red_with_new_tests(self, survey: CandidateSurvey) -> bool:
         why = "the new tests without the change"
         seen = await self._sitting.only("/start", why, survey.starting_source, None)
         return not seen.is_green
 
-    async def _whole_gate_bites(self, survey: Survey) -> bool:
+    async def _whole_gate_bites(self, survey: CandidateSurvey) -> bool:
         await self._plant_faults([], None)
         if self.found.caught or not self.found.survivors or not survey.defines_new_names:
             return True

@@ -12,11 +12,11 @@ from agentsam.forges.api import Api
 from agentsam.forges.forge import Forge
 from agentsam.forges.gitea import Gitea
 from agentsam.forges.locating import GITHUB
-from agentsam.forges.records import Repository
+from agentsam.forges.records import ForgeRepository
 from agentsam.system.project import Project
 
 
-def connect(project: Project, repository: Repository, *, to_read: bool = False) -> Forge:
+def connect(project: Project, repository: ForgeRepository, *, to_read: bool = False) -> Forge:
     """`to_read` does without a token where there is none, which is enough for a public issue."""
     token = find_token(repository) if to_read else require_token(repository)
     headers = {"User-Agent": "agentsam"} | ({"Authorization": f"Bearer {token}"} if token else {})
@@ -31,7 +31,7 @@ def reply_cache(project: Project) -> Path:
     return project.ensure_state() / "forge-replies"
 
 
-def require_token(repository: Repository) -> str:
+def require_token(repository: ForgeRepository) -> str:
     if token := find_token(repository):
         return token
     login = ", or run `gh auth login`" if repository.kind == "github" else ""
@@ -41,7 +41,7 @@ def require_token(repository: Repository) -> str:
     )
 
 
-def find_token(repository: Repository) -> str | None:
+def find_token(repository: ForgeRepository) -> str | None:
     for name in _variables(repository):
         if token := os.environ.get(name, "").strip():
             return token
@@ -52,7 +52,7 @@ def find_token(repository: Repository) -> str | None:
     return None
 
 
-def _variables(repository: Repository) -> tuple[str, ...]:
+def _variables(repository: ForgeRepository) -> tuple[str, ...]:
     """As `gh` has them, so that a token for github.com goes to no other server."""
     if repository.kind == "gitea":
         return "GITEA_TOKEN", "FORGEJO_TOKEN"

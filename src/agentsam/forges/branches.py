@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from agentsam.contracts.errors import AgentsamError
 from agentsam.forges.access import find_token
-from agentsam.forges.records import Repository
+from agentsam.forges.records import ForgeRepository
 from agentsam.system.git import try_git
 from agentsam.system.project import Project
 
@@ -14,7 +14,7 @@ _SECONDS = 900
 _HELPER = '!f() { echo username=x-access-token; echo "password=$AGENTSAM_FORGE_TOKEN"; }; f'
 
 
-def tip(project: Project, repository: Repository, branch: str) -> str | None:
+def tip(project: Project, repository: ForgeRepository, branch: str) -> str | None:
     """The commit of the forge's branch. None if it has no such branch."""
     ref = f"refs/heads/{branch}"
     listed = _checked(_git(project, repository, "ls-remote", "--", repository.remote, ref))
@@ -22,7 +22,7 @@ def tip(project: Project, repository: Repository, branch: str) -> str | None:
     return commits.get(ref)
 
 
-def fetch(project: Project, repository: Repository, branch: str) -> str | None:
+def fetch(project: Project, repository: ForgeRepository, branch: str) -> str | None:
     """`tip`, with its history brought here. No ref of the user's moves."""
     commit = tip(project, repository, branch)
     if commit:
@@ -32,7 +32,7 @@ def fetch(project: Project, repository: Repository, branch: str) -> str | None:
     return commit
 
 
-def push(project: Project, repository: Repository, commit: str, branch: str) -> bool:
+def push(project: Project, repository: ForgeRepository, commit: str, branch: str) -> bool:
     """False if the branch has gained a commit that `commit` lacks."""
     # Hooks are off, and it is a hook that would send these.
     if project.git_folder and (project.git_folder / "lfs/objects").is_dir():
@@ -53,7 +53,7 @@ def push(project: Project, repository: Repository, commit: str, branch: str) -> 
 
 
 def _git(
-    project: Project, repository: Repository, *arguments: str
+    project: Project, repository: ForgeRepository, *arguments: str
 ) -> subprocess.CompletedProcess[bytes]:
     """Over HTTP the token is used, and the user's helpers are not offered it to store."""
     token, site = find_token(repository), urlsplit(repository.site)

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from agentsam.contracts.errors import AgentsamError, invalid
 from agentsam.forges.api import Api, status_of
-from agentsam.forges.records import Check, CheckStatus, Comment, Issue, Pull, Repository
+from agentsam.forges.records import CheckStatus, Comment, ForgeCheck, ForgeRepository, Issue, Pull
 
 Wire = dict[str, Any]
 _STATUSES: dict[str, CheckStatus] = {"pending": "pending", "failure": "fail", "error": "fail"}
@@ -27,7 +27,7 @@ def login(item: Wire) -> str:
 
 
 class Forge(ABC):
-    def __init__(self, repository: Repository, api: Api) -> None:
+    def __init__(self, repository: ForgeRepository, api: Api) -> None:
         self.repository = repository
         self._api = api
         self._path = f"/repos/{repository.name}"
@@ -81,12 +81,12 @@ class Forge(ABC):
                 raise
         self._api.post(f"{self._path}/issues/{number}/comments", {"body": body})
 
-    def details(self, check: Check) -> str:
+    def details(self, check: ForgeCheck) -> str:
         """All that the forge can tell of why a check failed."""
         return check.summary
 
     @abstractmethod
-    def checks(self, commit: str) -> list[Check]: ...
+    def checks(self, commit: str) -> list[ForgeCheck]: ...
 
     @abstractmethod
     def may_write(self, user: str) -> bool: ...
@@ -106,10 +106,10 @@ class Forge(ABC):
             for item in self._api.all(f"{self._path}/issues/{number}/comments")
         ]
 
-    def _statuses(self, commit: str, state_key: str) -> list[Check]:
+    def _statuses(self, commit: str, state_key: str) -> list[ForgeCheck]:
         """The latest of each name."""
         return [
-            Check(
+            ForgeCheck(
                 f"status-{item['id']}",
                 item["context"],
                 _STATUSES.get(item[state_key], "pass"),

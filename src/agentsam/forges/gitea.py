@@ -6,11 +6,11 @@ from urllib.parse import quote
 from agentsam.contracts.errors import AgentsamError
 from agentsam.forges.api import status_of
 from agentsam.forges.forge import Forge, Wire, login
-from agentsam.forges.records import Check, Comment
+from agentsam.forges.records import Comment, ForgeCheck
 
 
 class Gitea(Forge):
-    def checks(self, commit: str) -> list[Check]:
+    def checks(self, commit: str) -> list[ForgeCheck]:
         return self._statuses(commit, "status")
 
     def may_write(self, user: str) -> bool:

@@ -5,18 +5,18 @@ from urllib.parse import quote
 from agentsam.contracts.errors import AgentsamError
 from agentsam.forges.api import status_of
 from agentsam.forges.forge import Forge, Wire, login
-from agentsam.forges.records import Check, CheckStatus, Comment
+from agentsam.forges.records import CheckStatus, Comment, ForgeCheck
 
 HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
 _LOG_CHARACTERS = 6000
 
 
 class GitHub(Forge):
-    def checks(self, commit: str) -> list[Check]:
+    def checks(self, commit: str) -> list[ForgeCheck]:
         runs = self._api.all(f"{self._path}/commits/{commit}/check-runs", "check_runs")
         return self._statuses(commit, "state") + [_as_check(run) for run in runs]
 
-    def details(self, check: Check) -> str:
+    def details(self, check: ForgeCheck) -> str:
         sort, _, number = check.id.partition("-")
         if sort == "status":
             return check.summary
@@ -79,7 +79,7 @@ class GitHub(Forge):
         self._api.post(f"{self._path}/pulls/{number}/comments/{to.thread}/replies", {"body": body})
 
 
-def _as_check(run: Wire) -> Check:
+def _as_check(run: Wire) -> ForgeCheck:
     status: CheckStatus = "pending"  # also one that was cancelled: no change to the code mends it
     if run["conclusion"] in ("failure", "timed_out"):
         status = "fail"
@@ -87,4 +87,4 @@ def _as_check(run: Wire) -> Check:
         status = "pass"
     sort = "job" if (run["app"] or {}).get("slug") == "github-actions" else "run"
     summary = "\n".join(filter(None, (run["output"][key] for key in ("title", "summary", "text"))))
-    return Check(f"{sort}-{run['id']}", run["name"], status, summary, run["html_url"] or "")
+    return ForgeCheck(f"{sort}-{run['id']}", run["name"], status, summary, run["html_url"] or "")

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 import httpx
 
 from agentsam.contracts.errors import AgentsamError, invalid
-from agentsam.forges.records import Kind, Repository
+from agentsam.forges.records import ForgeRepository, Kind
 from agentsam.forges.settings import forge_settings
 from agentsam.system.git import try_git
 from agentsam.system.project import Project
@@ -17,7 +17,7 @@ _NAME = re.compile(r"[\w.-]+/[\w.-]+", re.ASCII)
 _ISSUE = re.compile(r"(?:(.*?)(?:#|/issues/))?([1-9][0-9]{0,9})/?(?:[#?].*)?")
 
 
-def locate(project: Project, url: str | None = None) -> Repository:
+def locate(project: Project, url: str | None = None) -> ForgeRepository:
     """The repository at `url`, or else at the project's remote."""
     settings = forge_settings(project)
     remote = url or settings.remote
@@ -25,10 +25,10 @@ def locate(project: Project, url: str | None = None) -> Repository:
     site = (settings.url or site).rstrip("/")
     if not site or not _NAME.fullmatch(name):
         raise invalid(f"The remote {remote} is not on a forge: its URL names no HOST/OWNER/NAME.")
-    return Repository(settings.kind or _kind_of(site), site, name, remote)
+    return ForgeRepository(settings.kind or _kind_of(site), site, name, remote)
 
 
-def issue_number(repository: Repository, reference: str) -> int:
+def issue_number(repository: ForgeRepository, reference: str) -> int:
     """12, #12, OWNER/NAME#12 or the issue's URL."""
     found = _ISSUE.fullmatch(reference.strip())
     if not found:

@@ -8,7 +8,7 @@ CheckStatus = Literal["pending", "pass", "fail"]
 
 
 @dataclass(frozen=True)
-class Repository:
+class ForgeRepository:
     """Where a repository is. It holds no secret."""
 
     kind: Kind
@@ -46,7 +46,7 @@ class Issue:
 
 
 @dataclass(frozen=True)
-class Check:
+class ForgeCheck:
     id: str
     name: str
     status: CheckStatus

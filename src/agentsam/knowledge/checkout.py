@@ -13,7 +13,7 @@ from agentsam.contracts.errors import AgentsamError
 from agentsam.knowledge import indexing
 from agentsam.knowledge.database import Head, IndexDatabase
 from agentsam.knowledge.generation import Generation
-from agentsam.knowledge.indexing import IndexReport, Progress, Survey
+from agentsam.knowledge.indexing import IndexReport, Progress, SourceSurvey
 from agentsam.knowledge.memory import Memories
 from agentsam.knowledge.settings import Settings
 from agentsam.knowledge.sources import Folder, Source, Tree
@@ -27,7 +27,7 @@ class Changes(NamedTuple):
     removed: list[str]
 
 
-class Checkout:
+class IndexedFolder:
     def __init__(self, project: Project, tree: str | None = None) -> None:
         self.project = project
         self.source: Source = Tree(project, tree) if tree else Folder(project)
@@ -89,7 +89,7 @@ class Checkout:
 
     def changes(self, generation: Generation | None) -> Changes:
         """How the source differs from a generation. It hashes, but analyses and stores nothing."""
-        survey = Survey(self.database, self.source, self.source.scan())
+        survey = SourceSurvey(self.database, self.source, self.source.scan())
         for _ in survey.new_content():
             pass
         manifest = survey.manifest()

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import apsw
 
 from agentsam.contracts.errors import AgentsamError
-from agentsam.knowledge.documents import PROFILE, Document
+from agentsam.knowledge.documents import PROFILE, IndexedDocument
 from agentsam.knowledge.sources import TREES
 
 KEPT_GENERATIONS = 8
@@ -39,7 +39,7 @@ PRAGMA user_version = 1;
 """
 
 
-class Manifest(NamedTuple):
+class IndexManifest(NamedTuple):
     """The indexed files in path order, as parallel lists."""
 
     paths: list[str]
@@ -117,7 +117,7 @@ class IndexDatabase(Sqlite):
     def document_key(self, id: int) -> str:
         return str(self.value("SELECT key FROM documents WHERE id = ?", id))
 
-    def add_document(self, key: str, document: Document) -> int:
+    def add_document(self, key: str, document: IndexedDocument) -> int:
         skipped, length, text, streams, outline, tokens = document
         self.run("INSERT INTO documents VALUES (NULL, ?, ?, ?)", key, length, skipped)
         id = self.connection.last_insert_rowid()
@@ -155,9 +155,9 @@ class IndexDatabase(Sqlite):
             "SELECT id, merkle_root, files, created_at FROM generations ORDER BY turn DESC"
         )
 
-    def manifest(self, generation: str) -> Manifest:
+    def manifest(self, generation: str) -> IndexManifest:
         rows = self.run("SELECT paths, documents FROM manifests WHERE id = ?", generation)
-        return Manifest(json.loads(rows[0][0]), *json.loads(rows[0][1]))
+        return IndexManifest(json.loads(rows[0][0]), *json.loads(rows[0][1]))
 
     def skipped(self, generation: str) -> dict[str, str]:
         stored = self.value("SELECT skipped FROM manifests WHERE id = ?", generation)
@@ -168,7 +168,7 @@ class IndexDatabase(Sqlite):
         source: str,
         expected: Head | None,
         head: Head,
-        manifest: Manifest,
+        manifest: IndexManifest,
         skipped: dict[str, str],
     ) -> None:
         """Compare and swap, in the caller's transaction. A stored generation never changes."""

@@ -28,7 +28,7 @@ _UNDERLINE = re.compile(rb"([-=~^])\1{2,}\s*$")
 _PRIVATE_KEY = re.compile(rb"\s*-----BEGIN [A-Z ]*PRIVATE KEY")
 
 
-class Document(NamedTuple):
+class IndexedDocument(NamedTuple):
     skipped: str | None
     length: int = 0
     text: bytes = b""
@@ -39,17 +39,17 @@ class Document(NamedTuple):
     tokens: str = ""
 
 
-def analyse(content: bytes, language: str) -> Document:
+def analyse(content: bytes, language: str) -> IndexedDocument:
     if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         content = content.decode("utf-16", errors="replace").encode()
     if b"\0" in content:
-        return Document("binary")
+        return IndexedDocument("binary")
     if _PRIVATE_KEY.match(content):
-        return Document("likely a secret")
+        return IndexedDocument("likely a secret")
     text = content.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     lines = text.splitlines(keepends=True)
     if language != "prose" and len(text) > _MINIFIED_LINE_BYTES * (len(lines) + 1):
-        return Document("minified")
+        return IndexedDocument("minified")
 
     cuts: dict[int, str] = {0: ""}
     symbols: list[tuple[str, str, int, int]] = []
@@ -85,7 +85,7 @@ def analyse(content: bytes, language: str) -> Document:
     counts.update({IMPORTED + term for term in terms(" ".join(imports))})
     tokens = " ".join([t + _COUNTS[n if n < _MAX_COUNT else -1] for t, n in counts.items()])
     layout = json.dumps([chunks, symbols, imports, len(text)])
-    return Document(None, length, text, joined, layout, tokens)
+    return IndexedDocument(None, length, text, joined, layout, tokens)
 
 
 def _with_lead_in(lines: list[bytes], start: int) -> int:

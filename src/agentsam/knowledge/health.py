@@ -6,14 +6,14 @@ from functools import partial
 from typing import Any
 
 from agentsam.contracts.errors import AgentsamError
-from agentsam.knowledge.checkout import Checkout
+from agentsam.knowledge.checkout import IndexedFolder
 from agentsam.knowledge.documents import analyse
 from agentsam.knowledge.generation import Generation
 from agentsam.knowledge.languages import GRAMMARS
 from agentsam.knowledge.retrieval import related_checkout
 
 
-def status(checkout: Checkout) -> dict[str, Any]:
+def status(checkout: IndexedFolder) -> dict[str, Any]:
     settings = checkout.settings
     with checkout.reading() as generation:
         changes = _freshness(checkout, generation)
@@ -44,12 +44,12 @@ def status(checkout: Checkout) -> dict[str, Any]:
         }
 
 
-def freshness(checkout: Checkout) -> dict[str, Any]:
+def freshness(checkout: IndexedFolder) -> dict[str, Any]:
     with checkout.reading() as generation:
         return _freshness(checkout, generation)
 
 
-def _freshness(checkout: Checkout, generation: Generation | None) -> dict[str, Any]:
+def _freshness(checkout: IndexedFolder, generation: Generation | None) -> dict[str, Any]:
     root, added, changed, removed = checkout.changes(generation)
     return {
         "fresh": generation is not None and generation.merkle_root == root,
@@ -62,7 +62,7 @@ def _freshness(checkout: Checkout, generation: Generation | None) -> dict[str, A
     }
 
 
-def generations(checkout: Checkout) -> list[dict[str, Any]]:
+def generations(checkout: IndexedFolder) -> list[dict[str, Any]]:
     with checkout.reading() as active:
         return [
             {
@@ -76,7 +76,7 @@ def generations(checkout: Checkout) -> list[dict[str, Any]]:
         ]
 
 
-def probe(checkout: Checkout) -> list[dict[str, Any]]:
+def probe(checkout: IndexedFolder) -> list[dict[str, Any]]:
     """One small request to each lane. It indexes nothing, and sends none of the repository."""
     results = []
     try:
@@ -92,7 +92,7 @@ def probe(checkout: Checkout) -> list[dict[str, Any]]:
     return results
 
 
-def _checks(checkout: Checkout) -> Iterator[tuple[str, Callable[[], str]]]:
+def _checks(checkout: IndexedFolder) -> Iterator[tuple[str, Callable[[], str]]]:
     settings = checkout.settings
     yield "lexical", partial(_probe_index, checkout)
     yield "structural", _probe_parsers
@@ -104,7 +104,7 @@ def _checks(checkout: Checkout) -> Iterator[tuple[str, Callable[[], str]]]:
         yield f"related:{name}", partial(_probe_related, checkout, folder)
 
 
-def _probe_index(checkout: Checkout) -> str:
+def _probe_index(checkout: IndexedFolder) -> str:
     with checkout.reading() as generation:
         if not generation:
             return "This folder is not indexed yet. Runs index their own trees."
@@ -123,7 +123,7 @@ def _probe_parsers() -> str:
     return f"{len(GRAMMARS)} grammars load."
 
 
-def _probe_semantic(checkout: Checkout) -> str:
+def _probe_semantic(checkout: IndexedFolder) -> str:
     from agentsam.knowledge.semantic import backends, cache, providers
 
     semantic = checkout.settings.semantic
@@ -136,7 +136,7 @@ def _probe_semantic(checkout: Checkout) -> str:
     return f"{semantic.model} gives {semantic.dimensions} dimensions; {semantic.backend} answers."
 
 
-def _probe_managed(checkout: Checkout) -> str:
+def _probe_managed(checkout: IndexedFolder) -> str:
     from agentsam.knowledge.semantic import managed
 
     assert checkout.settings.cloudflare
@@ -144,5 +144,5 @@ def _probe_managed(checkout: Checkout) -> str:
     return "Cloudflare AI Search answers."
 
 
-def _probe_related(checkout: Checkout, folder: str) -> str:
+def _probe_related(checkout: IndexedFolder, folder: str) -> str:
     return f"{related_checkout(checkout.project, folder).project.root} is there."

@@ -7,11 +7,11 @@ from itertools import chain, islice
 from typing import Any
 
 from agentsam.knowledge import merkle
-from agentsam.knowledge.database import Head, IndexDatabase, Manifest
-from agentsam.knowledge.documents import MAX_FILE_BYTES, PROFILE, Document, analyse
+from agentsam.knowledge.database import Head, IndexDatabase, IndexManifest
+from agentsam.knowledge.documents import MAX_FILE_BYTES, PROFILE, IndexedDocument, analyse
 from agentsam.knowledge.languages import language_of
 from agentsam.knowledge.parsers import Batch, analyse_batches
-from agentsam.knowledge.sources import Entry, Listing, Source
+from agentsam.knowledge.sources import Listing, Source, SourceEntry
 from agentsam.system.clock import SystemClock
 from agentsam.system.redaction import is_secret_file
 
@@ -46,7 +46,7 @@ class IndexReport:
         }
 
 
-class Survey:
+class SourceSurvey:
     """A source as it is now, compared with what is stored."""
 
     def __init__(self, database: IndexDatabase, source: Source, listing: Listing) -> None:
@@ -64,7 +64,7 @@ class Survey:
         ]
         self.done = 0
 
-    def _is_new(self, entry: Entry, digest: str) -> bool:
+    def _is_new(self, entry: SourceEntry, digest: str) -> bool:
         path = entry.path
         self.digests[path] = digest
         if entry.kind == "symlink":
@@ -94,15 +94,15 @@ class Survey:
                 seen.add(key)
                 yield key, content, language_of(entry.path)
 
-    def hashed(self) -> list[Entry]:
+    def hashed(self) -> list[SourceEntry]:
         return [entry for entry in self.listing.entries if entry.path in self.digests]
 
     def merkle_root(self) -> str:
         return merkle.root((e.path, e.kind, self.digests[e.path]) for e in self.hashed())
 
-    def manifest(self) -> Manifest:
+    def manifest(self) -> IndexManifest:
         """Content that is not stored yet has the document 0."""
-        manifest = Manifest([], [], [])
+        manifest = IndexManifest([], [], [])
         for path, key in sorted(self.keys.items()):
             document, length, skipped = self.documents.get(key, (0, 0, None))
             if skipped:
@@ -131,7 +131,7 @@ def update(
             skipped = database.skipped(head.generation) | listing.left_out
             return IndexReport(head.generation, head.merkle_root, head.files, skipped)
 
-        survey = Survey(database, source, listing)
+        survey = SourceSurvey(database, source, listing)
         files, chunks = _store_new_content(database, survey, progress)
         root, manifest, hashed = survey.merkle_root(), survey.manifest(), survey.hashed()
         generation = "gen_" + sha256(f"{root} {PROFILE}".encode()).hexdigest()[:24]
@@ -154,7 +154,7 @@ def update(
 
 
 def _store_new_content(
-    database: IndexDatabase, survey: Survey, progress: Progress | None
+    database: IndexDatabase, survey: SourceSurvey, progress: Progress | None
 ) -> tuple[int, int]:
     """Commits as it goes, so an interrupted build resumes where it stopped."""
     files = chunks = 0
@@ -173,7 +173,7 @@ def _store_new_content(
     return files, chunks
 
 
-def _analysed(batches: Iterator[Batch]) -> Iterator[list[tuple[str, Document]]]:
+def _analysed(batches: Iterator[Batch]) -> Iterator[list[tuple[str, IndexedDocument]]]:
     first = next(batches, [])
     if sum(len(content) for _, content, _ in first) > _PARSED_HERE_BYTES:
         yield from analyse_batches(chain([first], batches))

@@ -7,7 +7,7 @@ from math import log
 
 from agentsam.knowledge.documents import DEFINED
 from agentsam.knowledge.generation import Generation
-from agentsam.knowledge.question import Question
+from agentsam.knowledge.question import SearchQuestion
 from agentsam.knowledge.roles import ROLE_WEIGHTS, is_entry_point, module_name, subject_of
 from agentsam.knowledge.terms import name_terms, terms
 
@@ -43,7 +43,7 @@ _ASKS_FOR = {
 class Lexical:
     """A score of 1 is about what a file gets for holding every term of the question many times."""
 
-    def __init__(self, generation: Generation, question: Question) -> None:
+    def __init__(self, generation: Generation, question: SearchQuestion) -> None:
         self._generation = generation
         self._question = question
         self._frequencies = {term: generation.frequencies(term) for term in question.terms}

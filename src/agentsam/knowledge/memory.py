@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from agentsam.contracts.errors import invalid
 from agentsam.knowledge.database import Sqlite
-from agentsam.knowledge.question import Question
+from agentsam.knowledge.question import SearchQuestion
 from agentsam.knowledge.terms import stream
 from agentsam.system.clock import SystemClock
 from agentsam.system.redaction import redact
@@ -71,7 +71,7 @@ class Memories(Sqlite):
         rows = self.run("SELECT id, text, paths, created_at FROM memories ORDER BY rowid DESC")
         return [Memory(id, text, json.loads(paths), at) for id, text, paths, at in rows]
 
-    def recall(self, question: Question, paths: Sequence[str]) -> list[Memory]:
+    def recall(self, question: SearchQuestion, paths: Sequence[str]) -> list[Memory]:
         """Those that share several words with the question, and notes about one of the paths."""
         rows = self.run(
             "SELECT id, text, paths, created_at FROM (SELECT *, rowid AS turn,"

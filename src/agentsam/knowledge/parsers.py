@@ -14,7 +14,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
-from agentsam.knowledge.documents import Document, analyse
+from agentsam.knowledge.documents import IndexedDocument, analyse
 
 Batch = list[tuple[str, bytes, str]]
 """Each file's key, content and language."""
@@ -23,21 +23,21 @@ _CPU_SECONDS_PER_FILE = 5
 _SIZE = struct.Struct("Q")
 
 
-def analyse_batches(batches: Iterable[Batch]) -> Iterator[list[tuple[str, Document]]]:
+def analyse_batches(batches: Iterable[Batch]) -> Iterator[list[tuple[str, IndexedDocument]]]:
     from concurrent.futures import Future, ThreadPoolExecutor
 
     count = min(_MAX_PROCESSES, os.cpu_count() or 1)
     parsers = [_Parser() for _ in range(count)]
     idle = parsers.copy()
 
-    def work(batch: Batch) -> list[tuple[str, Document]]:
+    def work(batch: Batch) -> list[tuple[str, IndexedDocument]]:
         parser = idle.pop()
         try:
             return parser.analyse(batch)
         finally:
             idle.append(parser)
 
-    under_way: deque[Future[list[tuple[str, Document]]]] = deque()
+    under_way: deque[Future[list[tuple[str, IndexedDocument]]]] = deque()
     threads = ThreadPoolExecutor(count)
     try:
         for batch in batches:
@@ -56,7 +56,7 @@ class _Parser:
     def __init__(self) -> None:
         self._process: Any = None
 
-    def analyse(self, batch: Batch) -> list[tuple[str, Document]]:
+    def analyse(self, batch: Batch) -> list[tuple[str, IndexedDocument]]:
         import subprocess
 
         self._process = self._process or subprocess.Popen(
@@ -68,7 +68,7 @@ class _Parser:
         with contextlib.suppress(BrokenPipeError):
             _send(self._process.stdin, batch)
         if reply := _receive(self._process.stdout):
-            return [(key, Document(*fields)) for key, fields in reply]
+            return [(key, IndexedDocument(*fields)) for key, fields in reply]
         status = self.close()
         if status not in (-signal.SIGPROF, -signal.SIGSEGV, -signal.SIGABRT):
             raise ChildProcessError(f"a parser process ended with status {status}")

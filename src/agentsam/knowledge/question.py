@@ -22,7 +22,7 @@ _TOPIC = re.compile(r"\s*(?:\w+\(([\w/, -]{1,40})\)!?|([\w/,.-]{1,40})): ")
 _CODE_SHAPED = re.compile(r"_|[a-z][A-Z]|[A-Z]{2}[a-z]{2}")
 
 
-class Question(NamedTuple):
+class SearchQuestion(NamedTuple):
     terms: list[str]
     pairs: list[tuple[str, str]]
     """Terms that stand next to each other."""
@@ -34,7 +34,7 @@ class Question(NamedTuple):
     """What a title puts before its colon, as in "parser: ..." or "fix(parser): ..."."""
 
 
-def read_question(text: str) -> Question:
+def read_question(text: str) -> SearchQuestion:
     if len(text) > _MAX_CHARACTERS:  # a trace has its point at the end, and a task at the start
         text = f"{text[: _MAX_CHARACTERS // 2]}\n{text[-_MAX_CHARACTERS // 2 :]}"
     every = terms(text)
@@ -52,7 +52,7 @@ def read_question(text: str) -> Question:
     for path, line in _PATH.findall(text.replace("\\", "/")):
         if "." in path.strip(".") or "/" in path or path.endswith("file") or len(words) == 1:
             paths[path.rstrip(".")] = int(line) if line else paths.get(path)
-    return Question(
+    return SearchQuestion(
         kept,
         list(dict.fromkeys(pairs))[:_MAX_TERMS],
         {word: symbols[word] for word in _both_ends(list(symbols))},

@@ -9,7 +9,7 @@ from agentsam.knowledge.excerpts import excerpts
 from agentsam.knowledge.generation import Generation
 from agentsam.knowledge.lexical import Lexical
 from agentsam.knowledge.packet import Evidence
-from agentsam.knowledge.question import Question
+from agentsam.knowledge.question import SearchQuestion
 from agentsam.knowledge.roles import is_entry_point
 from agentsam.knowledge.terms import terms
 
@@ -42,7 +42,9 @@ class _Candidate:
 
 
 class Ranking:
-    def __init__(self, generation: Generation, question: Question, paths: Sequence[str]) -> None:
+    def __init__(
+        self, generation: Generation, question: SearchQuestion, paths: Sequence[str]
+    ) -> None:
         self.generation = generation
         self._lexical = Lexical(generation, question)
         self._candidates: dict[int, _Candidate] = {}
@@ -101,7 +103,7 @@ class Ranking:
         for file in files[: structure.MAX_MATCHES]:
             self.add(file, "exact", f"is the module {name}", bonus / len(files))
 
-    def _add_symbols(self, question: Question) -> None:
+    def _add_symbols(self, question: SearchQuestion) -> None:
         for name, is_code in question.symbols.items():
             found = structure.definitions(self.generation, name)
             found = [one for one in found if one[1] == name] or (found if is_code else [])

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from agentsam.contracts.errors import invalid
-from agentsam.knowledge.checkout import Checkout
+from agentsam.knowledge.checkout import IndexedFolder
 from agentsam.knowledge.indexing import IndexReport, Progress
 from agentsam.knowledge.packet import Packet
 from agentsam.knowledge.retrieval import Retrieval
@@ -22,7 +22,7 @@ class Repository:
         root = Path(path).resolve()
         if not root.is_dir():
             raise invalid(f"{path} is not a folder.")
-        self._checkout = Checkout(Project(root))
+        self._checkout = IndexedFolder(Project(root))
         self._lock = threading.RLock()
         self._facts: dict[str, int] = {}
 

@@ -12,8 +12,8 @@ from agentsam.engine.run import Run
 from agentsam.engine.step_context import current_step
 from agentsam.knowledge import workflows
 from agentsam.knowledge.built_in import EMBED, INDEX
-from agentsam.knowledge.checkout import Checkout
-from agentsam.knowledge.indexing import Survey
+from agentsam.knowledge.checkout import IndexedFolder
+from agentsam.knowledge.indexing import SourceSurvey
 from agentsam.knowledge.memory import MAX_NOTE_BYTES
 from agentsam.knowledge.packet import Packet
 from agentsam.knowledge.payoff import RETRIEVED
@@ -112,12 +112,12 @@ async def _prepare_semantic(run: Run, name: str, request: _Request, facts: dict[
 
 def _check(request: _Request) -> _Check:
     try:
-        checkout = Checkout(request.project, request.tree)
+        checkout = IndexedFolder(request.project, request.tree)
         semantic = checkout.settings.semantic is not None
         if not checkout.database.generations():
             return _Check("INDEX_REQUIRED", semantic)
         size = 0
-        survey = Survey(checkout.database, checkout.source, checkout.source.scan())
+        survey = SourceSurvey(checkout.database, checkout.source, checkout.source.scan())
         for _, content, _ in survey.new_content():
             if (size := size + len(content)) > _INLINE_BYTES:
                 return _Check("INDEX_REQUIRED", semantic)
@@ -127,7 +127,9 @@ def _check(request: _Request) -> _Check:
 
 
 @contextlib.contextmanager
-def _semantic(checkout: Checkout, request: _Request) -> Iterator[tuple[Retrieval, "SemanticLane"]]:
+def _semantic(
+    checkout: IndexedFolder, request: _Request
+) -> Iterator[tuple[Retrieval, "SemanticLane"]]:
     from agentsam.knowledge.semantic.lane import SemanticLane
 
     with checkout.reading() as generation:
@@ -140,7 +142,7 @@ def _semantic(checkout: Checkout, request: _Request) -> Iterator[tuple[Retrieval
 def _need(request: _Request) -> _Need:
     from agentsam.knowledge.semantic import providers, search
 
-    checkout = Checkout(request.project, request.tree)
+    checkout = IndexedFolder(request.project, request.tree)
     indexed = workflows.update_in_step(checkout).to_wire()
     with _semantic(checkout, request) as (retrieval, lane):
         if not retrieval.wants_meaning:
@@ -156,7 +158,7 @@ def _need(request: _Request) -> _Need:
 def _ask(request: _Request) -> None:
     step = current_step()
     step.report_usage(Usage())  # a refused call costs nothing
-    with _semantic(Checkout(request.project, request.tree), request) as (_, lane):
+    with _semantic(IndexedFolder(request.project, request.tree), request) as (_, lane):
         try:
             step.report_usage(lane.embed_question(request.question))
         except AgentsamError as error:  # the other lanes are a better answer than a long wait
@@ -164,9 +166,9 @@ def _ask(request: _Request) -> None:
 
 
 def _retrieve(request: _Request, facts: dict[str, Any]) -> Packet:
-    checkout = Checkout(request.project)
+    checkout = IndexedFolder(request.project)
     try:
-        packet = _search(Checkout(request.project, request.tree), request, dict(facts))
+        packet = _search(IndexedFolder(request.project, request.tree), request, dict(facts))
     except Exception as error:  # work goes on without knowledge, and the receipt says why
         facts = facts | {"outcome": "UNAVAILABLE", "warnings": [classify(error).message]}
         packet = make_packet(checkout.repository_id, None, request.question, [], facts)
@@ -176,7 +178,7 @@ def _retrieve(request: _Request, facts: dict[str, Any]) -> Packet:
     return packet
 
 
-def _search(checkout: Checkout, request: _Request, facts: dict[str, Any]) -> Packet:
+def _search(checkout: IndexedFolder, request: _Request, facts: dict[str, Any]) -> Packet:
     size = checkout.settings.packet_bytes if request.max_bytes is None else request.max_bytes
     source, failure = None, None
     try:
@@ -228,7 +230,7 @@ def _remember(
     evidence: Sequence[dict[str, Any]],
 ) -> bool:
     """Returns whether there are vectors to keep up to date."""
-    step, checkout = current_step(), Checkout(project)
+    step, checkout = current_step(), IndexedFolder(project)
     lines = [f"Accepted as tree {tree[:12]}, which may not have been applied: {objective[:500]}"]
     if changed:
         lines.append(f"Changed: {', '.join(changed[:20])}")

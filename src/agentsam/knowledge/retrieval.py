@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from agentsam.contracts.errors import AgentsamError, invalid
-from agentsam.knowledge.checkout import Checkout
+from agentsam.knowledge.checkout import IndexedFolder
 from agentsam.knowledge.generation import Generation
 from agentsam.knowledge.packet import Evidence, Packet
 from agentsam.knowledge.question import read_question
@@ -26,7 +26,7 @@ class Retrieval:
     """One question put to one generation. Use it inside `Checkout.reading`."""
 
     def __init__(
-        self, checkout: Checkout, generation: Generation, text: str, paths: Sequence[str] = ()
+        self, checkout: IndexedFolder, generation: Generation, text: str, paths: Sequence[str] = ()
     ) -> None:
         self._checkout = checkout
         self._generation = generation
@@ -120,11 +120,11 @@ class Retrieval:
             ]
 
 
-def related_checkout(project: Project, folder: str) -> Checkout:
+def related_checkout(project: Project, folder: str) -> IndexedFolder:
     root = (project.root / folder).resolve()
     if not root.is_dir():
         raise invalid(f"{root} is not a folder.")
-    return Checkout(Project(root))
+    return IndexedFolder(Project(root))
 
 
 def _fit(found: list[Evidence], limit: int, max_bytes: int) -> list[Evidence]:

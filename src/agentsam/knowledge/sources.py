@@ -22,7 +22,7 @@ _READ_AT_ONCE_BYTES = 8 * 1024 * 1024
 _NOT_UTF8 = re.compile("[\ud800-\udfff]")
 
 
-class Entry(NamedTuple):
+class SourceEntry(NamedTuple):
     path: str
     kind: str
     """Either "file" or "symlink"."""
@@ -33,7 +33,7 @@ class Entry(NamedTuple):
 
 @dataclass
 class Listing:
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[SourceEntry] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)
     """Paths that are not even hashed, and why."""
 
@@ -45,7 +45,7 @@ class Listing:
         elif len(path) > MAX_DEPTH and path.count("/") > MAX_DEPTH:
             self.left_out[path] = "nested too deeply"
         elif not path.startswith(f"{STATE_FOLDER}/"):
-            self.entries.append(Entry(path, kind, size, signature))
+            self.entries.append(SourceEntry(path, kind, size, signature))
 
 
 class Source(Protocol):
@@ -55,7 +55,7 @@ class Source(Protocol):
 
     def scan(self) -> Listing: ...
 
-    def read(self, entries: list[Entry]) -> Iterator[tuple[Entry, bytes | str]]:
+    def read(self, entries: list[SourceEntry]) -> Iterator[tuple[SourceEntry, bytes | str]]:
         """Each entry's content, or the reason why it cannot be had."""
 
 
@@ -104,7 +104,7 @@ class Folder:
         ignored = (f"--exclude={name}" for name in _IGNORED_WITHOUT_GIT)
         return git(*others, *ignored, cwd=root, env={"GIT_DIR": str(empty), "GIT_WORK_TREE": "."})
 
-    def read(self, entries: list[Entry]) -> Iterator[tuple[Entry, bytes | str]]:
+    def read(self, entries: list[SourceEntry]) -> Iterator[tuple[SourceEntry, bytes | str]]:
         prefix = f"{self._project.root}/"
 
         @cache
@@ -150,8 +150,8 @@ class Tree:
         listing.entries.sort()
         return listing
 
-    def read(self, entries: list[Entry]) -> Iterator[tuple[Entry, bytes | str]]:
-        group: list[Entry] = []
+    def read(self, entries: list[SourceEntry]) -> Iterator[tuple[SourceEntry, bytes | str]]:
+        group: list[SourceEntry] = []
         size = 0
         for entry in entries:
             group.append(entry)

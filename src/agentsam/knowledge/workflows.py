@@ -7,7 +7,7 @@ from agentsam.contracts.errors import AgentsamError
 from agentsam.engine.host import current_host
 from agentsam.engine.run import Run
 from agentsam.engine.step_context import current_step
-from agentsam.knowledge.checkout import Checkout
+from agentsam.knowledge.checkout import IndexedFolder
 from agentsam.knowledge.indexing import IndexReport
 from agentsam.store.waiting import signals
 from agentsam.system.project import Project
@@ -21,10 +21,10 @@ async def index(run: Run, tree: str | None = None) -> dict[str, Any]:
 
 
 def build(project: Project, tree: str | None) -> dict[str, Any]:
-    return update_in_step(Checkout(project, tree)).to_wire()
+    return update_in_step(IndexedFolder(project, tree)).to_wire()
 
 
-def update_in_step(checkout: Checkout) -> IndexReport:
+def update_in_step(checkout: IndexedFolder) -> IndexReport:
     step = current_step()
     reported = 0
 

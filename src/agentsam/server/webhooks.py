@@ -17,7 +17,7 @@ from agentsam.server.settings import WebhookSettings
 _FIELD = re.compile(r"\{([^{}]+)\}")
 
 
-class Delivery(NamedTuple):
+class WebhookDelivery(NamedTuple):
     id: str
     key: str | None
     """None if the payload lacks a field that the key names."""
@@ -40,20 +40,20 @@ class Webhook:
             except Exception:
                 raise invalid(f"{settings.secret_env} must be whsec_ and then base64.") from None
 
-    def receive(self, headers: Mapping[str, str], body: bytes) -> Delivery:
+    def receive(self, headers: Mapping[str, str], body: bytes) -> WebhookDelivery:
         read = self._from_github if self._settings.kind == "github" else self._standard
         return read(headers, body)
 
-    def _standard(self, headers: Mapping[str, str], body: bytes) -> Delivery:
+    def _standard(self, headers: Mapping[str, str], body: bytes) -> WebhookDelivery:
         try:
             self._verifier.verify(body, dict(headers), json_parse=False)
         except (standardwebhooks.WebhookVerificationError, ValueError):
             raise unsigned() from None
         payload = parse_json(body)
         key = _filled(self._settings.key or "{type}", payload)
-        return Delivery(headers["webhook-id"], key, payload)
+        return WebhookDelivery(headers["webhook-id"], key, payload)
 
-    def _from_github(self, headers: Mapping[str, str], body: bytes) -> Delivery:
+    def _from_github(self, headers: Mapping[str, str], body: bytes) -> WebhookDelivery:
         expected = "sha256=" + hmac.new(self._secret.encode(), body, sha256).hexdigest()
         given = headers.get("x-hub-signature-256", "")
         if not hmac.compare_digest(expected.encode(), given.encode()):
@@ -66,7 +66,7 @@ class Webhook:
         payload = parse_json(form["payload"][0] if is_form else body)
         fields = (payload if isinstance(payload, dict) else {}) | {"event": event}
         usual = "github.{event}.{action}" if "action" in fields else "github.{event}"
-        return Delivery(delivery, _filled(self._settings.key or usual, fields), payload)
+        return WebhookDelivery(delivery, _filled(self._settings.key or usual, fields), payload)
 
 
 def _filled(template: str, payload: Any) -> str | None:

@@ -7,7 +7,7 @@ from agentsam.contracts.usage import Usage
 from agentsam.contracts.values import to_json
 from agentsam.store import budgets, endings, runs, step_rows
 from agentsam.store.database import Tx
-from agentsam.store.journal import Entry
+from agentsam.store.journal import JournalEntry
 from agentsam.store.runs import Lease, NewRun, RunRow
 from agentsam.store.step_rows import StepRow
 from agentsam.store.waiting import waits
@@ -31,12 +31,14 @@ def spawn(tx: Tx, lease: Lease, name: str, new: NewRun) -> StepRow:
     if new.relationship is None:
         child_id = start(tx, new)
     elif refusal := refusal_to_spawn(tx, parent):
-        entry = Entry("step.failed", name, {"error": refusal.to_wire()})
+        entry = JournalEntry("step.failed", name, {"error": refusal.to_wire()})
         return step_rows.settle(tx, parent.id, name, "spawn", refusal, entry)
     else:
         runs.insert(tx, new, parent, held=lane_is_full(tx, parent, new))
     facts = {"childRunId": child_id, "relationship": new.relationship or "detached"}
-    entry = Entry("run.handed_off" if new.relationship == "handoff" else "run.spawned", name, facts)
+    entry = JournalEntry(
+        "run.handed_off" if new.relationship == "handoff" else "run.spawned", name, facts
+    )
     return step_rows.settle(tx, parent.id, name, "spawn", to_json(child_id), entry)
 
 
@@ -63,7 +65,7 @@ def cancel(tx: Tx, lease: Lease, name: str, child_id: str) -> StepRow:
     cancelled = endings.cancel(tx, child_id, "Its parent cancelled it.")
     request = {"children": [child_id]}  # tells a retry to leave the child as it is
     step_rows.leave_waiting(tx, run.id, name, "cancel", Reason.CHILD_RUN, request=request)
-    entry = Entry("decision.made", name, {"cancelled": cancelled})
+    entry = JournalEntry("decision.made", name, {"cancelled": cancelled})
     return step_rows.settle(tx, run.id, name, "cancel", to_json(cancelled), entry)
 
 
@@ -71,7 +73,9 @@ def defer(tx: Tx, lease: Lease, name: str, new: NewRun) -> StepRow:
     """A job that is held until the run ends, however it ends."""
     run = runs.fenced(tx, lease)
     runs.insert(tx, new, run, held=True)
-    return step_rows.settle(tx, run.id, name, "cleanup", "null", Entry("cleanup.deferred", name))
+    return step_rows.settle(
+        tx, run.id, name, "cleanup", "null", JournalEntry("cleanup.deferred", name)
+    )
 
 
 def join(

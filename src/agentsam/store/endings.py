@@ -5,7 +5,7 @@ from agentsam.contracts.states import Reason, Status
 from agentsam.contracts.values import to_json
 from agentsam.store import blobs, journal, runs, step_rows
 from agentsam.store.database import Tx
-from agentsam.store.journal import Entry
+from agentsam.store.journal import JournalEntry
 from agentsam.store.runs import Lease, RunRow
 
 ATTACHED = "attached"
@@ -101,7 +101,7 @@ def _tell_parent(
     if child.kind == "poll":
         wait = step_rows.find(tx, parent_id, name)
         if wait and wait.state == "waiting":
-            entry = Entry(
+            entry = JournalEntry(
                 "poll.completed" if isinstance(outcome, str) else "poll.failed", name, facts
             )
             step_rows.resolve(tx, parent_id, name, "poll", outcome, entry)
@@ -139,7 +139,7 @@ def count_into_join(tx: Tx, run_id: str, name: str, ended: list[Status]) -> None
     )
     if left is None or min(left) > 0:
         return
-    step_rows.resolve(tx, run_id, name, "join", "null", Entry("join.completed", name))
+    step_rows.resolve(tx, run_id, name, "join", "null", JournalEntry("join.completed", name))
     for child_id in tx.column(
         "DELETE FROM joins WHERE run_id = ? AND name = ? RETURNING child_id", run_id, name
     ):

@@ -10,7 +10,7 @@ from agentsam.store.database import Tx, among
 NEXT_SEQ = "SELECT coalesce(max(seq) + 1, 0) FROM events WHERE run_id = ?"
 
 
-class Entry(NamedTuple):
+class JournalEntry(NamedTuple):
     """An event that is yet to be appended."""
 
     type: str

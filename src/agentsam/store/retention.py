@@ -6,7 +6,7 @@ from agentsam.contracts.states import Status
 from agentsam.contracts.values import to_json
 from agentsam.store import blobs, endings, journal, runs, step_rows
 from agentsam.store.database import Tx
-from agentsam.store.journal import Entry
+from agentsam.store.journal import JournalEntry
 from agentsam.store.runs import Lease, NewRun
 from agentsam.store.step_rows import StepRow
 
@@ -31,7 +31,9 @@ def on_prune(tx: Tx, lease: Lease, name: str, job: NewRun) -> StepRow:
         job.queue,
         job.input,
     )
-    return step_rows.settle(tx, run.id, name, "release", "null", Entry("cleanup.deferred", name))
+    return step_rows.settle(
+        tx, run.id, name, "release", "null", JournalEntry("cleanup.deferred", name)
+    )
 
 
 def prune(tx: Tx, age_ms: int) -> Pruned:

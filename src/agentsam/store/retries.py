@@ -148,7 +148,7 @@ def _insert_like(tx: Tx, old: RunRow, parent: RunRow | None, budget: Budget | No
         metadata=json.loads(metadata or "null"),
         origin_id=old.origin_id,
         needs=old.needs,
-        cargo=old.cargo,
+        replica=old.replica,
         worktree=old.worktree,
     )
     if twin := runs.existing(tx, new):

@@ -37,7 +37,7 @@ class RunRow(NamedTuple):
     created_at: int
     started_at: int | None
     needs: str | None
-    cargo: str | None
+    replica: str | None
     worktree: str | None
 
     @property
@@ -45,7 +45,7 @@ class RunRow(NamedTuple):
         return self.status in TERMINAL
 
 
-COLUMNS = ", ".join(RunRow._fields)
+COLUMNS = ", ".join(RunRow._fields).replace("replica", "cargo")  # the name of its column
 _HELD = (
     f"SELECT {COLUMNS}, ({journal.NEXT_SEQ}) FROM runs"
     " WHERE id = ? AND status = 'running' AND lease_token = ?"
@@ -75,7 +75,7 @@ class NewRun:
     origin_id: str | None = None
     lane_limit: int | None = None
     needs: str | None = None
-    cargo: str | None = None
+    replica: str | None = None
     worktree: str | None = None
 
 
@@ -162,7 +162,7 @@ def insert(tx: Tx, new: NewRun, parent: RunRow | None = None, *, held: bool = Fa
     """A held run is queued, but cannot be claimed until it is admitted."""
     limits = {k: v for k, v in vars(new.budget).items() if v is not None} if new.budget else {}
     deadline = limits.pop("deadline", None if parent else tx.policies.timeouts.run_deadline)
-    heir_of = parent if parent and new.kind == "run" and not new.cargo else new
+    heir_of = parent if parent and new.kind == "run" and not new.replica else new
     tx.run(
         "INSERT INTO runs (id, status, kind, workflow, name, queue, priority, origin_id, root_id,"
         " parent_id, depth, relationship, lane, lane_limit, dedupe_key, budget, queued_at,"
@@ -188,7 +188,7 @@ def insert(tx: Tx, new: NewRun, parent: RunRow | None = None, *, held: bool = Fa
         to_json(new.metadata, "The metadata") if new.metadata else None,
         blobs.pack(tx, new.id, new.input),
         heir_of.needs,
-        heir_of.cargo,
+        heir_of.replica,
         parent.worktree if parent else new.worktree or tx.worktree,
     )
     tx.next_seqs[new.id] = 0

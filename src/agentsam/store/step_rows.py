@@ -8,7 +8,7 @@ from agentsam.contracts.states import Reason
 from agentsam.contracts.values import to_json
 from agentsam.store import blobs, journal, runs
 from agentsam.store.database import Tx, among
-from agentsam.store.journal import Entry
+from agentsam.store.journal import JournalEntry
 from agentsam.store.queueing import outbox
 
 
@@ -85,7 +85,7 @@ def leave_waiting(
 
 
 def settle(
-    tx: Tx, run_id: str, name: str, kind: str, outcome: str | AgentsamError, entry: Entry
+    tx: Tx, run_id: str, name: str, kind: str, outcome: str | AgentsamError, entry: JournalEntry
 ) -> StepRow:
     """Record a result (as JSON) or an error, for good, together with its journal entry."""
     state = "done"
@@ -109,7 +109,7 @@ def settle(
 
 
 def resolve(
-    tx: Tx, run_id: str, name: str, kind: str, outcome: str | AgentsamError, entry: Entry
+    tx: Tx, run_id: str, name: str, kind: str, outcome: str | AgentsamError, entry: JournalEntry
 ) -> None:
     """Settle a wait from outside its run."""
     settle(tx, run_id, name, kind, outcome, entry)
@@ -120,5 +120,5 @@ def forget(tx: Tx, run_id: str, name: str) -> None:
     tx.run("DELETE FROM steps WHERE run_id = ? AND name = ?", run_id, name)
 
 
-def timeout_entry(error: AgentsamError) -> Entry:
-    return Entry(f"timeout.{error.code}", error.message)
+def timeout_entry(error: AgentsamError) -> JournalEntry:
+    return JournalEntry(f"timeout.{error.code}", error.message)

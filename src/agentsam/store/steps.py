@@ -10,14 +10,14 @@ from agentsam.contracts.usage import Usage
 from agentsam.contracts.values import milliseconds
 from agentsam.store import budgets, journal, runs, step_rows
 from agentsam.store.database import Tx
-from agentsam.store.journal import Attachment, Entry
+from agentsam.store.journal import Attachment, JournalEntry
 from agentsam.store.queueing import throttles
 from agentsam.store.runs import Lease, RunRow
 from agentsam.store.step_rows import StepRow
 
 
 @dataclass
-class Attempt:
+class StepAttempt:
     """One try at a step. What it gathers is committed with its result."""
 
     name: str
@@ -29,7 +29,7 @@ class Attempt:
     wait_for_breaker: bool = True
     duration_ms: int = 0
     used: Usage | None = None
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[JournalEntry] = field(default_factory=list)
     attachments: list[Attachment] = field(default_factory=list)
 
     def facts(self) -> dict[str, Any]:
@@ -40,7 +40,7 @@ class Attempt:
         return facts
 
 
-def begin(tx: Tx, lease: Lease, attempt: Attempt) -> StepRow | None:
+def begin(tx: Tx, lease: Lease, attempt: StepAttempt) -> StepRow | None:
     """Pass the breaker and reserve the budget. A row comes back if the step may not run now."""
     run = runs.fenced(tx, lease)
     if attempt.breaker and (until := throttles.breaker_blocks_until(tx, attempt.breaker)):
@@ -56,7 +56,7 @@ def begin(tx: Tx, lease: Lease, attempt: Attempt) -> StepRow | None:
     return None
 
 
-def _mark_started(tx: Tx, run: RunRow, attempt: Attempt) -> None:
+def _mark_started(tx: Tx, run: RunRow, attempt: StepAttempt) -> None:
     """Finding the mark already there means that a paid call was lost with its worker."""
     earlier = step_rows.find(tx, run.id, attempt.name)
     if earlier and earlier.state == "started" and attempt.reserve and not attempt.reserve.cost_usd:
@@ -70,7 +70,7 @@ def _mark_started(tx: Tx, run: RunRow, attempt: Attempt) -> None:
     )
 
 
-def finish(tx: Tx, lease: Lease, attempt: Attempt, outcome: str | AgentsamError) -> StepRow:
+def finish(tx: Tx, lease: Lease, attempt: StepAttempt, outcome: str | AgentsamError) -> StepRow:
     run = runs.fenced(tx, lease)
     runs.note_progress(tx, run)
     _keep_side_records(tx, run, attempt)
@@ -78,7 +78,7 @@ def finish(tx: Tx, lease: Lease, attempt: Attempt, outcome: str | AgentsamError)
     if attempt.breaker and throttles.report_call(tx, attempt.breaker, healthy=not transient):
         journal.append(tx, run.id, "breaker.opened", attempt.breaker, step=attempt.name)
     if isinstance(outcome, str):
-        entry = Entry("step.completed", attempt.label, attempt.facts())
+        entry = JournalEntry("step.completed", attempt.label, attempt.facts())
         return step_rows.settle(tx, run.id, attempt.name, "step", outcome, entry)
     if outcome.code in TIMEOUTS:
         journal.append(tx, run.id, *step_rows.timeout_entry(outcome), step=attempt.name)
@@ -94,7 +94,7 @@ def finish(tx: Tx, lease: Lease, attempt: Attempt, outcome: str | AgentsamError)
     return _fail(tx, run, attempt.name, attempt.label, outcome, attempt.facts())
 
 
-def _keep_side_records(tx: Tx, run: RunRow, attempt: Attempt) -> None:
+def _keep_side_records(tx: Tx, run: RunRow, attempt: StepAttempt) -> None:
     if attempt.used:
         budgets.charge(tx, run.id, attempt.used)
     for attachment in attempt.attachments:
@@ -106,7 +106,7 @@ def _keep_side_records(tx: Tx, run: RunRow, attempt: Attempt) -> None:
 def _try_later(
     tx: Tx,
     run: RunRow,
-    attempt: Attempt,
+    attempt: StepAttempt,
     error: AgentsamError,
     reason: Reason,
     wake_at: int,
@@ -124,16 +124,16 @@ def _try_later(
 def _fail(
     tx: Tx, run: RunRow, name: str, label: str, error: AgentsamError, facts: dict[str, Any]
 ) -> StepRow:
-    entry = Entry("step.failed", label, facts | {"error": error.to_wire()})
+    entry = JournalEntry("step.failed", label, facts | {"error": error.to_wire()})
     return step_rows.settle(tx, run.id, name, "step", error, entry)
 
 
-def record(tx: Tx, lease: Lease, name: str, entry: Entry) -> StepRow:
+def record(tx: Tx, lease: Lease, name: str, entry: JournalEntry) -> StepRow:
     """A step whose whole effect is one journal entry."""
     return step_rows.settle(tx, runs.fenced(tx, lease).id, name, "record", "null", entry)
 
 
-def emit(tx: Tx, lease: Lease, step: str, entry: Entry) -> None:
+def emit(tx: Tx, lease: Lease, step: str, entry: JournalEntry) -> None:
     """Show something while its step is still running."""
     journal.append(tx, runs.fenced(tx, lease).id, *entry, step=step)
 

@@ -22,34 +22,38 @@ from agentsam.work.record.sealing import seal
 from agentsam.work.scope import Scope
 
 
-async def task(run: Run, order: TaskInput) -> Result:
-    scope = Scope(run, order.job)
+async def task(run: Run, task_input: TaskInput) -> Result:
+    scope = Scope(run, task_input.job)
     await run.defer("seal", seal_receipt, run.id)
-    await run.on_prune("snapshots", release_snapshots, order.job.gate_site.keep)
-    if private := order.job.gate_site.start.private:
+    await run.on_prune("snapshots", release_snapshots, task_input.job.gate_site.keep)
+    if private := task_input.job.gate_site.start.private:
         told = f"Kept out of the run, as secrets or private edits: {', '.join(private[:10])}."
         await run.record("private", events.CAVEAT, told, {"text": told})
-    if gates := gate_names(order.root):
+    if gates := gate_names(task_input.root):
         await scope.mark(events.START, "running")
         baselines = {name: await baseline(scope, name) for name in gates}
-        rules = with_reported_files(order.job.rules, baselines)
-        scope.job = order.job.model_copy(update={"baselines": baselines, "rules": rules})
+        rules = with_reported_files(task_input.job.rules, baselines)
+        scope.job = task_input.job.model_copy(update={"baselines": baselines, "rules": rules})
         await scope.mark(events.START, "completed")
-    output = await perform(scope, order.root, order.first_tree or scope.start_tree)
+    output = await perform(scope, task_input.root, task_input.first_tree or scope.start_tree)
 
     await scope.mark(events.DELIVERY, "running")
     result = await run.step("result", _result, scope, output, label="List the changes")
-    if order.trial:
+    if task_input.trial:
         return result
     proven = [item.to_wire() for item in scope.evidence if item.id in output.proof]
     if result.changes:
         changed = [change.path for change in result.changes]
-        facts = {"objective": order.job.task.objective, "tree": output.tree}
+        facts = {"objective": task_input.job.task.objective, "tree": output.tree}
         await write_back(run, "knowledge", **facts, changed=changed, evidence=proven)
-    if result.changes or any(node.writes for node in all_nodes(order.root, order.job.task)):
+    if result.changes or any(
+        node.writes for node in all_nodes(task_input.root, task_input.job.task)
+    ):
         # Last, so that a run which fails has no branch.
-        branch, site = f"agentsam/{run.id}", order.job.gate_site
-        message = await run.step(f"message:{run.id}", _message, order, run.id, label="Describe it")
+        branch, site = f"agentsam/{run.id}", task_input.job.gate_site
+        message = await run.step(
+            f"message:{run.id}", _message, task_input, run.id, label="Describe it"
+        )
         publish = _publish, run.project, site, output.tree, branch, message
         made = await run.step(f"publish:{run.id}", *publish, label="Create the branch")
         result = result.model_copy(update={"branch": made.branch, "commit": made.commit})
@@ -60,14 +64,14 @@ async def task(run: Run, order: TaskInput) -> Result:
     return result
 
 
-async def node(run: Run, assignment: NodeInput) -> NodeResult:
-    given = assignment.outputs, assignment.evidence
-    scope = Scope(run, assignment.job, dict(given[0]), list(given[1]), assignment.item)
-    scope.suffix = assignment.suffix
-    mine, key = assignment.node, scope.key(assignment.node)
+async def node(run: Run, node_input: NodeInput) -> NodeResult:
+    given = node_input.outputs, node_input.evidence
+    scope = Scope(run, node_input.job, dict(given[0]), list(given[1]), node_input.item)
+    scope.suffix = node_input.suffix
+    mine, key = node_input.node, scope.key(node_input.node)
 
     async def body() -> object:
-        return (await perform(scope, mine, assignment.tree)).value
+        return (await perform(scope, mine, node_input.tree)).value
 
     await as_subagent(run, scope.job.hooks, mine.kind or "node", mine.objective, body, step_id=key)
     outputs = {name: output for name, output in scope.outputs.items() if name not in given[0]}
@@ -84,16 +88,16 @@ def _result(scope: Scope, output: Output) -> Result:
     )
 
 
-def _message(order: TaskInput, run_id: str) -> str:
+def _message(task_input: TaskInput, run_id: str) -> str:
     receipt = current_host().database.read(History, run_id).receipt()
-    return task_message(order.job.task, receipt.summary, receipt.proof, run_id)
+    return task_message(task_input.job.task, receipt.summary, receipt.proof, run_id)
 
 
 def _publish(
     project: Project, site: RuntimeSpec, tree: str, branch: str, message: str
 ) -> Published:
-    travelling = Replica.find(current_host().database, current_host().project, site.keep)
-    publish = travelling.publish if travelling else publish_branch
+    replica = Replica.find(current_host().database, current_host().project, site.keep)
+    publish = replica.publish if replica else publish_branch
     return publish(project, site.start, tree, branch, message)
 
 

@@ -12,7 +12,7 @@ from typing import Any, cast
 
 from pydantic_ai import messages as wire
 
-from agentsam.agents.conversation import Reply, Request, ToolCall
+from agentsam.agents.conversation import ModelRequest, Reply, ToolCall
 
 
 def reply_of(response: wire.ModelResponse, redact: Callable[[str], str]) -> Reply:
@@ -31,7 +31,7 @@ def reply_of(response: wire.ModelResponse, redact: Callable[[str], str]) -> Repl
     )
 
 
-def messages_of(request: Request) -> list[wire.ModelMessage]:
+def messages_of(request: ModelRequest) -> list[wire.ModelMessage]:
     opening: list[wire.ModelRequestPart] = [
         wire.SystemPromptPart(request.system),
         wire.UserPromptPart(request.user.encode(errors="replace").decode()),

@@ -14,7 +14,7 @@ from pydantic_ai.output import OutputObjectDefinition
 from pydantic_ai.tools import ToolDefinition
 
 from agentsam.agents.context import AgentContext
-from agentsam.agents.conversation import Reply, Request
+from agentsam.agents.conversation import ModelRequest, Reply
 from agentsam.agents.endpoint import Endpoint
 from agentsam.agents.providers.connecting import connect
 from agentsam.agents.providers.failures import failure_in, failure_of
@@ -27,7 +27,7 @@ _LEFT_TO_THE_STEP = {"max_retries": 0, "timeout": 86_400}
 
 
 async def answer(
-    context: AgentContext, endpoint: Endpoint, request: Request, say: Callable[[str], None]
+    context: AgentContext, endpoint: Endpoint, request: ModelRequest, say: Callable[[str], None]
 ) -> Reply:
     model = await asyncio.to_thread(connect, endpoint)  # it imports the provider's SDK
     stream = context.spec.stream
@@ -61,7 +61,7 @@ async def answer(
     return replace(reply_of(response, context.redact_code), context_window=window)
 
 
-def _parameters(request: Request) -> ModelRequestParameters:
+def _parameters(request: ModelRequest) -> ModelRequestParameters:
     schema = request.output_schema
     return ModelRequestParameters(
         function_tools=[

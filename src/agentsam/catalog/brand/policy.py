@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, Field
 
-from agentsam.catalog.checks.kit.files import Files
+from agentsam.catalog.checks.kit.files import CheckedFiles
 from agentsam.catalog.checks.packaging import licences
 from agentsam.contracts.authored import dotted, parse_authored
 from agentsam.contracts.documents import Document, Text
@@ -111,7 +111,7 @@ class Policy(Part):
         return [mark for mark in self.marks if mark.relationship != "own"]
 
 
-def load(files: Files, path: str) -> Policy:
+def load(files: CheckedFiles, path: str) -> Policy:
     """With its includes merged in, and its own documents excluded from the scan."""
     path = posixpath.normpath(path)
     if path not in files:
@@ -137,7 +137,7 @@ def load(files: Files, path: str) -> Policy:
     return policy.model_copy(update=merged | {"exclude": exclude, "notice": notice})
 
 
-def _read(files: Files, path: str, kind: type[T]) -> T:
+def _read(files: CheckedFiles, path: str, kind: type[T]) -> T:
     try:
         data = json.loads(files.text(path))
     except json.JSONDecodeError as error:

@@ -7,8 +7,8 @@ from functools import cached_property
 from pathspec import GitIgnoreSpec
 
 from agentsam.catalog.brand.policy import Policy
-from agentsam.catalog.checks.kit.files import Files, line_at
-from agentsam.catalog.checks.kit.report import Report
+from agentsam.catalog.checks.kit.files import CheckedFiles, line_at
+from agentsam.catalog.checks.kit.report import CheckReport
 from agentsam.catalog.checks.packaging.manifests import (
     NAMES,
     BrokenManifest,
@@ -30,8 +30,8 @@ class Edit:
 @dataclass
 class Scan:
     policy: Policy
-    files: Files
-    report: Report = field(default_factory=Report)
+    files: CheckedFiles
+    report: CheckReport = field(default_factory=CheckReport)
     edits: list[Edit] = field(default_factory=list)
     references: Counter[str] = field(default_factory=Counter)
     """How often each mark is mentioned."""

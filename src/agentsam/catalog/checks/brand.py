@@ -6,7 +6,7 @@ from agentsam.catalog.brand.naming import check_naming
 from agentsam.catalog.brand.notice import check_notice
 from agentsam.catalog.brand.origins import check_licensing, check_provenance
 from agentsam.catalog.brand.scan import Scan
-from agentsam.catalog.checks.kit.report import Check, workflow
+from agentsam.catalog.checks.kit.report import CheckContext, workflow
 
 
 def examine(scan: Scan) -> Scan:
@@ -18,7 +18,7 @@ def examine(scan: Scan) -> Scan:
     return scan
 
 
-def _examine(check: Check) -> None:
+def _examine(check: CheckContext) -> None:
     policy = policies.load(check.starting_files, check.inputs["policy"])
     examine(Scan(policy, check.files, check.report))
 

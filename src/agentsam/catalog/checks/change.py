@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 
 from agentsam.catalog.checks.hygiene import check_file
-from agentsam.catalog.checks.kit.report import Check, Report, workflow
+from agentsam.catalog.checks.kit.report import CheckContext, CheckReport, workflow
 from agentsam.contracts.errors import invalid
 from agentsam.system.git import git, try_git
 from agentsam.system.redaction import redact
@@ -19,13 +19,13 @@ _DEBRIS = {
 }
 
 
-def examine(check: Check) -> None:
+def examine(check: CheckContext) -> None:
     report, diff = check.report, _diff(check)
     if not diff:
         message = "There is no change to review; give --input base=REVISION to compare with one."
         report.add("clean", "error", "change.empty", message)
     added = _added_lines(diff)
-    found = Report()
+    found = CheckReport()
     for path, content in check.files.contents(path for path in added if path in check.files):
         check_file(found, ("clean", "clean"), path, content)
         pattern = next((p for suffixes, p in _DEBRIS.items() if path.endswith(suffixes)), None)
@@ -44,7 +44,7 @@ def examine(check: Check) -> None:
     report.facts["diff"] = redact(diff[:MAX_BOUND_BYTES]) + cut
 
 
-def _diff(check: Check) -> str:
+def _diff(check: CheckContext) -> str:
     start, tree, root = check.call.site.start, check.call.tree, check.project.root
     base = check.inputs.get("base")
     if base is None and (tree != start.tree or start.head is None):

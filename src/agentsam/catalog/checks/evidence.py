@@ -1,13 +1,13 @@
 """Which of a run's evidence holds for the tree under judgement, and whether it needs the change."""
 
-from agentsam.catalog.checks.kit.report import Check, workflow
+from agentsam.catalog.checks.kit.report import CheckContext, workflow
 from agentsam.ecosystems.table import is_test
 
 _PROOF = ("test", "command", "http", "screenshot")
 _DOCUMENTS = (".md", ".rst", ".txt")
 
 
-def examine(check: Check) -> None:
+def examine(check: CheckContext) -> None:
     report, tree, start = check.report, check.call.tree, check.call.site.start.tree
     seen = [item for item in check.inputs["evidence"] if item["kind"] in _PROOF]
     at_start = [item for item in seen if item["id"].startswith("start/")]

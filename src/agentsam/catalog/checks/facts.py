@@ -4,8 +4,8 @@ import json
 import re
 from collections.abc import Iterator
 
-from agentsam.catalog.checks.kit.files import Files, folder_of
-from agentsam.catalog.checks.kit.report import Check, workflow
+from agentsam.catalog.checks.kit.files import CheckedFiles, folder_of
+from agentsam.catalog.checks.kit.report import CheckContext, workflow
 from agentsam.catalog.checks.packaging import licences
 from agentsam.catalog.checks.packaging.manifests import BrokenManifest, Manifest, manifests_in
 from agentsam.contracts.errors import invalid, suggestion
@@ -20,7 +20,7 @@ Stated = tuple[str, str, str]
 """A subject, its value, and the file that says so."""
 
 
-def examine(check: Check) -> None:
+def examine(check: CheckContext) -> None:
     source, folder = check.inputs["source"], folder_of(check.inputs["package_path"])
     if source not in _SOURCES:
         raise invalid(f"There is no source {source!r}.{suggestion(source, _SOURCES)}")
@@ -42,7 +42,7 @@ def _version(text: str) -> str:
     return f"{plain}.0" if re.fullmatch(r"\d+\.\d+", plain) else plain
 
 
-def _manifest(files: Files, folder: str, manifests: list[Manifest]) -> Iterator[Stated]:
+def _manifest(files: CheckedFiles, folder: str, manifests: list[Manifest]) -> Iterator[Stated]:
     for manifest in manifests:
         if manifest.version and "dev" not in manifest.version:
             yield "version", _version(manifest.version), manifest.path
@@ -51,7 +51,7 @@ def _manifest(files: Files, folder: str, manifests: list[Manifest]) -> Iterator[
             yield "licence", licences.family(licence), manifest.path
 
 
-def _documents(files: Files, folder: str, _: list[Manifest]) -> Iterator[Stated]:
+def _documents(files: CheckedFiles, folder: str, _: list[Manifest]) -> Iterator[Stated]:
     texts = files.named(folder, licences.FILES)
     if len(texts) == 1 and (licence := licences.identify(files.text(texts[0]))):
         yield "licence", licence, texts[0]
@@ -67,7 +67,7 @@ def _documents(files: Files, folder: str, _: list[Manifest]) -> Iterator[Stated]
             yield "version", _version(newest), path
 
 
-def _code(files: Files, folder: str, manifests: list[Manifest]) -> Iterator[Stated]:
+def _code(files: CheckedFiles, folder: str, manifests: list[Manifest]) -> Iterator[Stated]:
     for manifest in manifests:
         name = re.sub(r"[-_.]", "[-_.]", re.sub(r"[^\w.-]", "", manifest.name or ""))
         modules = files.named(folder, rf"(src/)?{name}(/(__init__|_*version_*|__about__))?\.py")

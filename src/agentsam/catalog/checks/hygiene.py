@@ -7,8 +7,8 @@ import tomllib
 from collections import Counter
 from urllib.parse import unquote
 
-from agentsam.catalog.checks.kit.files import Files, as_text, is_vendored, line_at, prose
-from agentsam.catalog.checks.kit.report import Check, Report, workflow
+from agentsam.catalog.checks.kit.files import CheckedFiles, as_text, is_vendored, line_at, prose
+from agentsam.catalog.checks.kit.report import CheckContext, CheckReport, workflow
 from agentsam.catalog.checks.packaging import licences
 from agentsam.catalog.checks.packaging.manifests import NAMES, parse_python
 from agentsam.contracts.feedback import Severity
@@ -29,7 +29,7 @@ _DOCUMENT = re.compile(r"\.(md|rst|txt)$|(^|/)(docs?|examples?)/")
 _MADE_UP = re.compile(r"(?i)example|x{6}|0{6}|abcdef|123456")
 
 
-def examine(check: Check) -> None:
+def examine(check: CheckContext) -> None:
     files, report = check.files, check.report
     folders = {folder for path in files.paths for folder in _folders_of(path)}
     for path, content in files.contents(files.paths):
@@ -51,7 +51,7 @@ def examine(check: Check) -> None:
     }
 
 
-def check_file(report: Report, aspects: tuple[str, str], path: str, content: bytes) -> None:
+def check_file(report: CheckReport, aspects: tuple[str, str], path: str, content: bytes) -> None:
     """`aspects` are those of a secret, and of a file that is not whole."""
     text = as_text(content)
     if has_secret_shape(text):
@@ -122,7 +122,9 @@ def _folders_of(path: str) -> list[str]:
     return [path[:index] for index, letter in enumerate(path) if letter == "/"]
 
 
-def _check_links(report: Report, files: Files, folders: set[str], path: str, text: str) -> None:
+def _check_links(
+    report: CheckReport, files: CheckedFiles, folders: set[str], path: str, text: str
+) -> None:
     for link in _LINK.finditer(prose(text, keep_links=True)):
         target = posixpath.normpath(posixpath.join(posixpath.dirname(path), unquote(link[1])))
         # Without a suffix, or as a page, it may be an address on the site that is built from here.
@@ -135,7 +137,7 @@ def _check_links(report: Report, files: Files, folders: set[str], path: str, tex
             )
 
 
-def _check_names(report: Report, files: Files) -> None:
+def _check_names(report: CheckReport, files: CheckedFiles) -> None:
     stray = {
         path[: found.end()]
         for path in files.paths

@@ -6,8 +6,8 @@ from itertools import pairwise
 
 from agentsam.catalog.checks import sql
 from agentsam.catalog.checks.kit import scratch
-from agentsam.catalog.checks.kit.files import Files, folder_of, is_vendored
-from agentsam.catalog.checks.kit.report import Check, Report, workflow
+from agentsam.catalog.checks.kit.files import CheckedFiles, folder_of, is_vendored
+from agentsam.catalog.checks.kit.report import CheckContext, CheckReport, workflow
 from agentsam.contracts.errors import invalid, suggestion
 from agentsam.ecosystems.table import is_test
 
@@ -20,7 +20,7 @@ _BEYOND = re.compile(
 )
 
 
-def examine(check: Check) -> None:
+def examine(check: CheckContext) -> None:
     report, server, since = check.report, check.inputs.get("server"), check.inputs.get("since")
     folder = _folder(check.files, check.inputs.get("migrations"))
     names = _in_order(report, check.files, folder)
@@ -48,7 +48,7 @@ def examine(check: Check) -> None:
     }
 
 
-def _folder(files: Files, given: str | None) -> str:
+def _folder(files: CheckedFiles, given: str | None) -> str:
     scripts = [path for path in files.paths if path.lower().endswith(".sql")]
     if given:
         if not any(path.startswith(folder_of(given)) for path in scripts):
@@ -66,7 +66,7 @@ def _folder(files: Files, given: str | None) -> str:
     return folders[0]
 
 
-def _in_order(report: Report, files: Files, folder: str) -> list[str]:
+def _in_order(report: CheckReport, files: CheckedFiles, folder: str) -> list[str]:
     def natural(name: str) -> list[tuple[int, str]]:
         number = _NUMBER.match(posixpath.basename(name)) or _NUMBER.match(name)
         return [(int(n), "") for n in re.findall(r"\d+", number[1])] if number else [(2**80, name)]
@@ -84,7 +84,7 @@ def _in_order(report: Report, files: Files, folder: str) -> list[str]:
 
 
 def _apply(
-    report: Report, database: scratch.Scratch, path: str, script: list[sql.Statement]
+    report: CheckReport, database: scratch.Scratch, path: str, script: list[sql.Statement]
 ) -> Schema | None:
     for statement in script:
         if _BEYOND.match(statement.words) and database.name != "SQLite":
@@ -103,7 +103,7 @@ def _apply(
 
 
 def _weigh(
-    report: Report,
+    report: CheckReport,
     path: str,
     script: list[sql.Statement],
     before: Schema | None,

@@ -5,7 +5,7 @@ import math
 import re
 from dataclasses import replace
 
-from agentsam.catalog.checks.kit.report import Check, Report, Wire, workflow
+from agentsam.catalog.checks.kit.report import CheckContext, CheckReport, Wire, workflow
 from agentsam.catalog.checks.kit.running import run_gate
 from agentsam.catalog.entries import FOLDER
 from agentsam.contracts.authored import dotted, parse_authored
@@ -19,7 +19,7 @@ _TESTS, _METRICS = "no-lost-tests", "no-worse-metrics"
 _METRIC = re.compile(r"(?m)^metric +(\S+) +([-+]?\d*\.?\d+(?:[eE][-+]?\d+)?)( +higher)?\b")
 
 
-async def examine(check: Check) -> None:
+async def examine(check: CheckContext) -> None:
     name, report = check.inputs["baseline"], check.report
     baseline = _promoted(check, name)
     command = baseline.command if baseline else check.inputs.get("command")
@@ -53,7 +53,7 @@ async def examine(check: Check) -> None:
         report.add(_TESTS, "error", "baseline.missing", f"No baseline {name!r} is promoted; {how}")
 
 
-def _promoted(check: Check, name: str) -> Baseline | None:
+def _promoted(check: CheckContext, name: str) -> Baseline | None:
     path = f"{FOLDER}/baselines/{name}.json"
     if path not in check.starting_files:
         return None
@@ -65,7 +65,7 @@ def _promoted(check: Check, name: str) -> Baseline | None:
 
 
 def compare(old: Baseline | None, new: Baseline, tolerance: float) -> list[Wire]:
-    report = Report()
+    report = CheckReport()
     if new.exit_code != 0 and (old is None or old.exit_code == 0 or not new.tests):
         how = "timed out" if new.exit_code is None else f"exited with status {new.exit_code}"
         report.add(_TESTS, "error", "command.failed", f"`{new.command}` {how}.")

@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 from agentsam import pollers
 from agentsam.catalog.checks.facts import CHANGELOG
-from agentsam.catalog.checks.kit.report import Check, Wire, workflow
+from agentsam.catalog.checks.kit.report import CheckContext, Wire, workflow
 from agentsam.contracts.feedback import Evidence
 from agentsam.engine.run import Run
 from agentsam.work.inputs import NodeCall
@@ -17,7 +17,7 @@ _REGISTRIES = {
 }
 
 
-def examine(check: Check) -> None:
+def examine(check: CheckContext) -> None:
     report, package = check.report, check.inputs["package"]
     if not package:  # it did not build, which is reported there
         return

@@ -6,7 +6,7 @@ import re
 import shlex
 from dataclasses import asdict
 
-from agentsam.catalog.checks.kit.report import Check, workflow
+from agentsam.catalog.checks.kit.report import CheckContext, workflow
 from agentsam.catalog.checks.kit.running import run_gate
 from agentsam.contracts.acceptance import Command
 from agentsam.contracts.errors import AgentsamError
@@ -20,7 +20,7 @@ _NEVER_RAN = re.compile(r"SyntaxError|ERR_MODULE_NOT_FOUND|Cannot find module|Mo
 _PYTHON = '"$(command -v python || command -v python3)" -m pytest -q -p no:cacheprovider'
 
 
-async def _fails_before(check: Check) -> None:
+async def _fails_before(check: CheckContext) -> None:
     report, tree, own = check.report, check.call.tree, check.inputs.get("reproduction")
     changes = await asyncio.to_thread(check.snapshots.changes, check.call.site.start.tree, tree)
     for change in (change for change in changes if not is_test(change.path)):
@@ -51,7 +51,7 @@ async def _fails_before(check: Check) -> None:
     report.facts |= {"command": command, "files": fixed, "observed": asdict(seen)}
 
 
-async def _passes_after(check: Check) -> None:
+async def _passes_after(check: CheckContext) -> None:
     report, before, tree = check.report, check.inputs["before"], check.call.tree
     then = Observed(**before["observed"] | {"report": Report(**before["observed"]["report"])})
     changes = await asyncio.to_thread(check.snapshots.changes, then.tree, tree)
@@ -71,7 +71,7 @@ async def _passes_after(check: Check) -> None:
     _note(check, before["command"], seen, "after the fix")
 
 
-def _note(check: Check, command: str, seen: Observed, when: str) -> None:
+def _note(check: CheckContext, command: str, seen: Observed, when: str) -> None:
     name, passed = f"{check.call.node}/output", not check.report.fails()
     item = evidence_of(name, Command(run=command), seen, passed, f", {when}" if passed else "")
     check.evidence.append(item.model_copy(update={"tree": check.call.tree}))

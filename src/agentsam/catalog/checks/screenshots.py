@@ -4,7 +4,7 @@ import re
 from hashlib import sha256
 from urllib.parse import quote, urlsplit
 
-from agentsam.catalog.checks.kit.report import Check, workflow
+from agentsam.catalog.checks.kit.report import CheckContext, workflow
 from agentsam.contracts.errors import AgentsamError, invalid
 from agentsam.runtimes.workspace import Workspace
 
@@ -45,7 +45,7 @@ done
 """
 
 
-async def examine(check: Check) -> None:
+async def examine(check: CheckContext) -> None:
     report, inputs, site = check.report, check.inputs, check.call.site
     page, serve, sizes, before = (
         inputs["page"],

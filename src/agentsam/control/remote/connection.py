@@ -18,7 +18,7 @@ _LOOK_ANYWAY_SECONDS = 2.0
 _SILENT_STREAM_SECONDS = 45  # the server sends a comment every 15
 
 
-class Connection:
+class ServerConnection:
     def __init__(self, url: str, token: str | None) -> None:
         try:
             base = httpx.URL(url.strip())

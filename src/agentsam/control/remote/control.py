@@ -14,7 +14,7 @@ from agentsam.contracts.errors import AgentsamError
 from agentsam.contracts.policies import Budget
 from agentsam.contracts.states import TERMINAL
 from agentsam.control.api import Wire
-from agentsam.control.remote.connection import Connection
+from agentsam.control.remote.connection import ServerConnection
 from agentsam.control.remote.ledger import RemoteLedger
 from agentsam.system.project import Project
 
@@ -30,7 +30,7 @@ class RemoteControl:
     """A decision is recorded under the token's name, so no call takes `by`."""
 
     def __init__(self, url: str, token: str | None) -> None:
-        self._server = Connection(url, token)
+        self._server = ServerConnection(url, token)
         self.url = self._server.url
         self.ledger = RemoteLedger(self._server, self.resolve)
         self._whole_ids: set[str] = set()

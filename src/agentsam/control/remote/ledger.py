@@ -5,11 +5,11 @@ from collections.abc import Callable, Mapping, Sequence
 from urllib.parse import quote
 
 from agentsam.control.api import Wire
-from agentsam.control.remote.connection import Connection
+from agentsam.control.remote.connection import ServerConnection
 
 
 class RemoteLedger:
-    def __init__(self, server: Connection, resolve: Callable[[str], str]) -> None:
+    def __init__(self, server: ServerConnection, resolve: Callable[[str], str]) -> None:
         self._server = server
         self._resolve = resolve
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from agentsam.agents.endpoint import KEYS
 from agentsam.agents.spec import agent_settings
-from agentsam.contracts.control import PRIORITIES, Handoff, Spawn, Start, Work
+from agentsam.contracts.control import PRIORITIES, Handoff, Spawn, StartBody, Work
 from agentsam.contracts.documents import ContextRef
 from agentsam.contracts.errors import AgentsamError, invalid, suggestion
 from agentsam.contracts.policies import DEFAULT_QUEUE
@@ -49,7 +49,7 @@ def task(app: App, request: TaskRequest, by: str) -> str:
     return start_task(app, request, facts={"startedBy": by})
 
 
-def start(app: App, body: Start, by: str) -> str:
+def start(app: App, body: StartBody, by: str) -> str:
     return _begin(app, body, body.run_id, None, by, children.start)
 
 
@@ -96,7 +96,7 @@ def repository_of(app: App, run_id: str) -> str | None:
     for named in (app.get(run.id), app.get(run.root_id)):
         if isinstance(name := named.metadata.get(REPOSITORY), str):
             return name
-    replica = replica_of(host, run.cargo)
+    replica = replica_of(host, run.replica)
     return replica.origin.url if replica else None
 
 

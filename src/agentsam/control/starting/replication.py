@@ -47,7 +47,7 @@ def with_replica(
 
     def launch_with_replica(tx: Tx, new: NewRun) -> str:
         store_replica(tx)
-        return launch(tx, replace(new, cargo=site.keep, needs=site.runtime))
+        return launch(tx, replace(new, replica=site.keep, needs=site.runtime))
 
     return launch_with_replica
 

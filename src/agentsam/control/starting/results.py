@@ -53,11 +53,13 @@ def _rebased(project: Project, done: Finished, onto: str | None) -> TaskInput:
     footing = merged_onto(project, done.order, start, old, done.tree)
     if footing.tree == start.tree:
         raise AgentsamError("conflict", f"{onto or branch or 'HEAD'} holds this change already.")
-    order = carried(done, footing)
-    if onto and order.draft.base:
-        base = order.draft.base.model_copy(update={"branch": branch_named(project, onto)})
-        order = order.model_copy(update={"draft": order.draft.model_copy(update={"base": base})})
-    return order
+    task_input = carried(done, footing)
+    if onto and task_input.draft.base:
+        base = task_input.draft.base.model_copy(update={"branch": branch_named(project, onto)})
+        task_input = task_input.model_copy(
+            update={"draft": task_input.draft.model_copy(update={"base": base})}
+        )
+    return task_input
 
 
 def pull_request(host: Host, run_id: str, base: str | None = None) -> str:
@@ -68,9 +70,9 @@ def pull_request(host: Host, run_id: str, base: str | None = None) -> str:
         return root.id
     with _new_id(host.project) as new_id:
         done = accepted(host, run_id, new_id)
-        order = proposal(host.project, base or done.base_branch)
+        task_input = proposal(host.project, base or done.base_branch)
         new = _new_run(
-            host, new_id, PULL_REQUEST, order.model_copy(update={"finished": done}), done
+            host, new_id, PULL_REQUEST, task_input.model_copy(update={"finished": done}), done
         )
         new = replace(new, dedupe_key=f"pull request of {done.receipt.run_id}")
         started = host.database.write(pinned(host, children.start), new)
@@ -126,7 +128,7 @@ def branch_named(project: Project, revision: str) -> str | None:
 
 
 def _new_run(
-    host: Host, run_id: str, workflow: Workflow, order: object, done: Finished
+    host: Host, run_id: str, workflow: Workflow, argument: object, done: Finished
 ) -> runs.NewRun:
     """It gets the limits that the earlier run had, afresh."""
     earlier = host.database.read(runs.get, done.receipt.run_id)
@@ -134,7 +136,7 @@ def _new_run(
     return runs.NewRun(
         run_id,
         workflow.name,
-        workflow.encode_arguments([order]),
+        workflow.encode_arguments([argument]),
         str(workflow.queue),
         budget=Budget(**limits),  # type: ignore[arg-type]
         metadata={"objective": done.receipt.objective[:500], "follows": earlier.id},

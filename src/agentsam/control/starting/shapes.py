@@ -55,8 +55,8 @@ class Shape:
             return ATTEMPTS, AttemptsInput(attempts=attempts), budget
         return TASK, attempts[0], budget
 
-    def _with_base(self, order: TaskInput) -> TaskInput:
-        start, earlier = order.job.gate_site.start, self.earlier
+    def _with_base(self, task_input: TaskInput) -> TaskInput:
+        start, earlier = task_input.job.gate_site.start, self.earlier
         base = Base(
             branch=self.branch,
             commit=start.head,
@@ -64,9 +64,9 @@ class Shape:
             follows=earlier.receipt.run_id if earlier else None,
         )
         decisions = earlier.receipt.decisions if earlier else []
-        draft = order.draft.model_copy(update={"base": base, "decisions": decisions})
+        draft = task_input.draft.model_copy(update={"base": base, "decisions": decisions})
         chain_start = earlier.order.first_start if earlier else None
-        return order.model_copy(update={"draft": draft, "chain_start": chain_start})
+        return task_input.model_copy(update={"draft": draft, "chain_start": chain_start})
 
 
 def _branch(project: Project, request: TaskRequest, earlier: Finished | None) -> str | None:

@@ -12,6 +12,7 @@ from agentsam.contracts.authored import dotted
 from agentsam.contracts.documents import ContextRef
 from agentsam.contracts.errors import AgentsamError, invalid
 from agentsam.contracts.graph import Node
+from agentsam.contracts.places import argument_problem
 from agentsam.contracts.requests import TaskRequest
 from agentsam.contracts.task import Environment, Task
 from agentsam.contracts.values import check_run_id
@@ -273,6 +274,8 @@ def _agent(
         "name": request.agent,
         "command": request.agent_command,
     }
+    if problem := argument_problem(request.agent_command or ""):
+        raise invalid(f"The agent command: {problem}.")
     if any(flag is not None for flag in flags.values()):
         return choose_agent(project, **flags)
     return (usual or choose_agent(project)) if needs_agent(root, task) else None

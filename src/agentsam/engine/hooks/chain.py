@@ -22,7 +22,7 @@ _DEFAULT_TIMEOUT_MS = 10_000
 
 
 @dataclass
-class Verdict:
+class HookVerdict:
     """What a chain of entries said, taken together."""
 
     input: dict[str, Any]
@@ -36,12 +36,12 @@ class Verdict:
 
 async def fire(
     run: Run, hooks: Hooks, name: str, hook: str, input: dict[str, Any], **identity: str
-) -> Verdict:
+) -> HookVerdict:
     """`name` is the start of the steps' names; `identity` adds keys to the `invocation`.
 
     Inside a step, as for an outside agent's live request, the entries are part of that step.
     """
-    verdict = Verdict(input)
+    verdict = HookVerdict(input)
     for number, entry in enumerate(hooks.chain(hook), 1):
         invoke = partial(_invoke, run, hooks, hook, entry, verdict.input, identity)
         if CURRENT.get():

@@ -45,10 +45,10 @@ def open_backend(settings: Settings, cache: VectorCache, repository_id: str) -> 
     if settings.semantic.backend == "vectorize":
         assert settings.cloudflare
         return Vectorize(settings.cloudflare, cache, repository_id)
-    return Local(cache)
+    return LocalVectors(cache)
 
 
-class Local:
+class LocalVectors:
     """Shortlists by the signs of the dimensions, and then compares exactly."""
 
     def __init__(self, cache: VectorCache) -> None:

@@ -8,14 +8,14 @@ from typing import Any
 from agentsam.contracts.errors import AgentsamError
 from agentsam.contracts.policies import Budget
 from agentsam.knowledge.built_in import EMBED
-from agentsam.knowledge.checkout import Checkout
+from agentsam.knowledge.checkout import IndexedFolder
 from agentsam.knowledge.indexing import Progress
 from agentsam.knowledge.semantic.lane import SemanticLane
 
 _PATIENCE_MS = 10_000
 
 
-def embed_folder(checkout: Checkout, progress: Progress | None) -> dict[str, Any]:
+def embed_folder(checkout: IndexedFolder, progress: Progress | None) -> dict[str, Any]:
     """The lane's status, with a `state` of "complete", "waiting" or "failed"."""
     with checkout.reading() as generation:
         assert generation
@@ -38,7 +38,7 @@ def _has_work(lane: SemanticLane) -> bool:
         return True
 
 
-def _work(checkout: Checkout, lane: SemanticLane, progress: Progress | None) -> dict[str, Any]:
+def _work(checkout: IndexedFolder, lane: SemanticLane, progress: Progress | None) -> dict[str, Any]:
     from agentsam.engine.app import App, host_of
     from agentsam.engine.foreground import Foreground
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from agentsam.contracts.usage import Usage
-from agentsam.knowledge.checkout import Checkout
+from agentsam.knowledge.checkout import IndexedFolder
 from agentsam.knowledge.documents import PROFILE
 from agentsam.knowledge.generation import Generation
 from agentsam.knowledge.semantic import providers
@@ -39,7 +39,7 @@ def sendable(text: str, variables: Iterable[str] = ()) -> str:
 class SemanticLane:
     """Use it inside `Checkout.reading`."""
 
-    def __init__(self, checkout: Checkout, generation: Generation) -> None:
+    def __init__(self, checkout: IndexedFolder, generation: Generation) -> None:
         assert checkout.settings.semantic
         self.settings = checkout.settings.semantic
         self.cache = VectorCache(checkout.folder, self.settings)

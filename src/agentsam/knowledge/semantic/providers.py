@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from agentsam.contracts.errors import AgentsamError, invalid
 from agentsam.contracts.usage import Usage
-from agentsam.knowledge.semantic.service import Service
+from agentsam.knowledge.semantic.service import HttpService
 from agentsam.knowledge.settings import Semantic
 from agentsam.system.extras import require_extra
 
@@ -35,7 +35,9 @@ def embed(settings: Semantic, texts: list[str]) -> Embedded:
     request: dict[str, Any] = {"model": settings.model, "input": texts}
     if "text-embedding-3" in settings.model:  # other models refuse the key
         request["dimensions"] = settings.dimensions
-    service = Service("The embedding service", settings.base_url.rstrip("/"), settings.api_key_env)
+    service = HttpService(
+        "The embedding service", settings.base_url.rstrip("/"), settings.api_key_env
+    )
     with service.post("/embeddings", json=request) as reply:
         rows = {row.get("index", at): row["embedding"] for at, row in enumerate(reply["data"])}
         vectors = [_pack(settings, rows[at]) for at in range(len(texts))]

@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Any
 
 from agentsam.contracts.errors import AgentsamError
-from agentsam.knowledge.checkout import Checkout
+from agentsam.knowledge.checkout import IndexedFolder
 from agentsam.knowledge.packet import Evidence
 from agentsam.knowledge.ranking import Ranking
 from agentsam.knowledge.semantic import managed
@@ -21,7 +21,7 @@ def need(ranking: Ranking) -> str:
 
 
 def add_semantic(
-    checkout: Checkout, ranking: Ranking, question: str, facts: dict[str, Any], may_call: bool
+    checkout: IndexedFolder, ranking: Ranking, question: str, facts: dict[str, Any], may_call: bool
 ) -> None:
     lane = SemanticLane(checkout, ranking.generation)
     missing, total = len(lane.missing()), len(lane.places)
@@ -45,7 +45,7 @@ def add_semantic(
 
 
 def add_managed(
-    checkout: Checkout, ranking: Ranking, question: str, facts: dict[str, Any]
+    checkout: IndexedFolder, ranking: Ranking, question: str, facts: dict[str, Any]
 ) -> list[Evidence]:
     """A file of this checkout is quoted as it is here. Returns the passages of other documents."""
     assert checkout.settings.cloudflare

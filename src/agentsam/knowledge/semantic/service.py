@@ -24,7 +24,7 @@ def _client() -> "httpx.Client":
 
 
 @dataclass(frozen=True)
-class Service:
+class HttpService:
     name: str
     url: str
     token_variable: str
@@ -64,7 +64,7 @@ class Service:
         return AgentsamError(code, message, retry_after=retry_after)
 
 
-def cloudflare(name: str, settings: Cloudflare, *path: str, timeout: float = 60) -> Service:
+def cloudflare(name: str, settings: Cloudflare, *path: str, timeout: float = 60) -> HttpService:
     parts = (quote(part, safe="") for part in ("accounts", settings.account_id, *path))
     url = "/".join((settings.base_url.rstrip("/"), *parts))
-    return Service(name, url, settings.api_token_env, timeout)
+    return HttpService(name, url, settings.api_token_env, timeout)

@@ -10,7 +10,7 @@ from agentsam.contracts.errors import AgentsamError, classify
 from agentsam.contracts.usage import Usage
 from agentsam.engine.run import Run
 from agentsam.engine.step_context import current_step
-from agentsam.knowledge.checkout import Checkout
+from agentsam.knowledge.checkout import IndexedFolder
 from agentsam.knowledge.semantic import providers
 from agentsam.knowledge.semantic.lane import Batch, SemanticLane
 from agentsam.system.project import Project
@@ -54,7 +54,7 @@ async def embed(run: Run, tree: str | None = None, folder: str | None = None) ->
 @contextlib.contextmanager
 def _lane(project: Project, tree: str | None) -> Iterator[SemanticLane]:
     """What goes wrong inside is kept for `knowledge status`."""
-    checkout = Checkout(Project(project.root), tree)  # the settings as they are now
+    checkout = IndexedFolder(Project(project.root), tree)  # the settings as they are now
     if not checkout.settings.semantic:
         raise AgentsamError("capability_unavailable", "[knowledge.semantic] is not configured.")
     if not checkout.database.head(checkout.source.name):

@@ -15,7 +15,7 @@ from agentsam.server.replies import download, reply
 router = APIRouter(tags=["catalog"])
 
 
-class Attachment(Body):
+class UploadedFile(Body):
     name: str
     base64: str
 
@@ -27,7 +27,7 @@ class NewFeedback(Body):
     outcome: Annotated[str | None, Field(examples=list(feedback.OUTCOMES))] = None
     preference: Annotated[str | None, Field(examples=list(feedback.PREFERENCES))] = None
     note: str | None = None
-    attachments: list[Attachment] = []
+    attachments: list[UploadedFile] = []
 
 
 @router.get("/v1/catalog")
@@ -74,7 +74,7 @@ def download_attachment(server: Parts, sha256: str) -> Response:
     return download(server.control.ledger.attachment(sha256), sha256, "")
 
 
-def _content(attachment: Attachment) -> bytes:
+def _content(attachment: UploadedFile) -> bytes:
     try:
         return base64.b64decode("".join(attachment.base64.split()), validate=True)
     except ValueError:

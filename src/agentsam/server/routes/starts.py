@@ -5,7 +5,7 @@ from uuid import NAMESPACE_URL, uuid5
 
 from fastapi import APIRouter, Header, Response
 
-from agentsam.contracts.control import Handoff, NewTask, Retry, Spawn, Start, Work
+from agentsam.contracts.control import Handoff, NewTask, RetryBody, Spawn, StartBody, Work
 from agentsam.contracts.policies import Budget
 from agentsam.contracts.values import milliseconds
 from agentsam.control.starting import api_runs, tasks
@@ -21,7 +21,7 @@ Key = Annotated[
 
 
 @router.post("/v1/runs", status_code=202)
-def start_run(caller: Operator, server: Parts, body: Start, key: Key = None) -> Response:
+def start_run(caller: Operator, server: Parts, body: StartBody, key: Key = None) -> Response:
     """Start a task from its objective, or a workflow. With neither, a run to spawn children in."""
     run_id = api_runs.start(server.app, _completed(server, body, key), caller.name)
     return reply(_started(server, run_id, body), 202)
@@ -31,7 +31,7 @@ def start_run(caller: Operator, server: Parts, body: Start, key: Key = None) -> 
 def start_task(caller: Operator, server: Parts, body: NewTask, key: Key = None) -> Response:
     """Start a task or a cookbook, with everything that `agentsam run start` offers."""
     run_id = api_runs.task(server.app, _completed(server, body, key), caller.name)
-    return reply(_started(server, run_id, Start()), 202)
+    return reply(_started(server, run_id, StartBody()), 202)
 
 
 @router.post("/v1/tasks/preview")
@@ -76,13 +76,13 @@ def hand_off(
 
 
 @router.post("/v1/runs/{run_id}/retry", status_code=202)
-def retry_run(caller: Operator, server: Parts, run_id: RunId, body: Retry) -> Response:
+def retry_run(caller: Operator, server: Parts, run_id: RunId, body: RetryBody) -> Response:
     """Continue a run that ended badly from its failed step, as a new run."""
     budget = Budget(body.max_model_calls, body.max_tool_calls, max_cost=body.max_cost)
     new_id = server.control.retry(
         run_id, budget, note=body.note, revisions=body.max_revisions, by=caller.name
     )
-    return reply(_started(server, new_id, Start()), 202)
+    return reply(_started(server, new_id, StartBody()), 202)
 
 
 def _completed(server: Server, body: B, key: str | None, relative: str | None = None) -> B:

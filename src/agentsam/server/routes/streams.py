@@ -11,7 +11,7 @@ from starlette.responses import StreamingResponse
 from agentsam.contracts.activity import to_activity
 from agentsam.contracts.records import Event
 from agentsam.control.following import Cursor, parse_cursor
-from agentsam.control.hub import Hub, Subject
+from agentsam.control.hub import Followed, Hub
 from agentsam.server.context import Parts, Reader, RunId
 
 
@@ -39,7 +39,7 @@ def stream_activity(
     """Each event once, as `agentsam.activity.v1`. The stream closes after the run's last."""
     cursor = parse_cursor(last_event_id or after, tree)
     root_id = server.app.get(run_id).root_id if tree else None
-    return _stream(_activity(server.hub, Subject(run_id, root_id), cursor, caller.digest))
+    return _stream(_activity(server.hub, Followed(run_id, root_id), cursor, caller.digest))
 
 
 @router.get("/v1/changes", status_code=200)
@@ -52,7 +52,9 @@ def _stream(chunks: AsyncIterator[bytes]) -> Response:
     return EventStream(chunks, headers=_UNBUFFERED)
 
 
-async def _activity(hub: Hub, subject: Subject, cursor: Cursor, token: str) -> AsyncIterator[bytes]:
+async def _activity(
+    hub: Hub, subject: Followed, cursor: Cursor, token: str
+) -> AsyncIterator[bytes]:
     with hub.follow(subject, token) as follower:
         async for is_stirred in follower:
             if not is_stirred:

@@ -22,7 +22,7 @@ from agentsam.store.database import Database, Listener, Topic, Tx
 from agentsam.store.postgres.address import Address, is_outage
 from agentsam.store.postgres.channel import Channel, channel_name
 from agentsam.store.postgres.schema import migrate
-from agentsam.store.postgres.session import Session
+from agentsam.store.postgres.session import PipelinedSession
 from agentsam.store.postgres.transaction import Contended, PostgresTx
 from agentsam.system.clock import Clock
 
@@ -50,7 +50,7 @@ class PostgresDatabase(Database):
         self.policies = policies
         self._address = Address(url)
         self._clock = clock
-        self._idle: list[Session] = []
+        self._idle: list[PipelinedSession] = []
         self._places = threading.Semaphore(MAX_SESSIONS)
         self._channels: dict[Topic, Channel] = {}
         self._listening = threading.Lock()
@@ -96,7 +96,7 @@ class PostgresDatabase(Database):
             except _Shorten as shorten:
                 transitions = transitions[: shorten.count]
 
-    def _transact(self, session: Session, transitions: Transitions) -> list[Any]:
+    def _transact(self, session: PipelinedSession, transitions: Transitions) -> list[Any]:
         """Nothing, if the connection was lost at the commit and the commit with it."""
         session.send("BEGIN")
         tx = PostgresTx(session, self._clock, self.policies)
@@ -128,7 +128,7 @@ class PostgresDatabase(Database):
             return []
         return outcomes
 
-    def _commit(self, session: Session, tx: PostgresTx) -> bool:
+    def _commit(self, session: PipelinedSession, tx: PostgresTx) -> bool:
         session.commits += 1
         # Once a session has been declared closed this fails, so a late commit cannot happen.
         session.send(
@@ -163,7 +163,9 @@ class PostgresDatabase(Database):
         with self._explained():
             return self._through_outages(lambda session: self._read(session, query, arguments))
 
-    def _read(self, session: Session, query: Callable[..., T], arguments: Sequence[Any]) -> T:
+    def _read(
+        self, session: PipelinedSession, query: Callable[..., T], arguments: Sequence[Any]
+    ) -> T:
         session.send("BEGIN ISOLATION LEVEL REPEATABLE READ")
         session.send("SET LOCAL idle_in_transaction_session_timeout = '10min'")  # it has no locks
         try:
@@ -228,8 +230,8 @@ class PostgresDatabase(Database):
                 else:
                     session.close()
 
-    def _connect(self) -> Session:
-        session = Session(self._address)
+    def _connect(self) -> PipelinedSession:
+        session = PipelinedSession(self._address)
         try:
             self._tidy(session)
         except BaseException:
@@ -237,7 +239,7 @@ class PostgresDatabase(Database):
             raise
         return session
 
-    def _tidy(self, session: Session) -> None:
+    def _tidy(self, session: PipelinedSession) -> None:
         session.send(
             "DELETE FROM sessions WHERE id IN (SELECT id FROM sessions"
             " WHERE seen_at < now() - interval '1 day' FOR UPDATE SKIP LOCKED)"
@@ -263,6 +265,6 @@ class PostgresDatabase(Database):
             raise
 
 
-def _roll_back(session: Session) -> None:
+def _roll_back(session: PipelinedSession) -> None:
     session.send("ROLLBACK")
     session.receive()

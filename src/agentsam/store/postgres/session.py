@@ -41,7 +41,7 @@ _PLACEHOLDER = re.compile(r"'[^']*'|(\?)")
 _BINARY = 1
 
 
-class Session:
+class PipelinedSession:
     """After any error it can only be closed, which also undoes its transaction."""
 
     def __init__(self, address: Address) -> None:

@@ -11,7 +11,7 @@ from zlib import crc32
 
 from agentsam.contracts.policies import Policies
 from agentsam.store.database import Row, Tx
-from agentsam.store.postgres.session import Session
+from agentsam.store.postgres.session import PipelinedSession
 from agentsam.system.clock import Clock
 
 LOCK_SPACE = 0x6173616D  # "asam": the first key of all our advisory locks
@@ -25,7 +25,7 @@ class Contended(Exception):
 
 
 class PostgresTx(Tx):
-    def __init__(self, session: Session, clock: Clock | None, policies: Policies) -> None:
+    def __init__(self, session: PipelinedSession, clock: Clock | None, policies: Policies) -> None:
         super().__init__(policies)
         self.may_wait = True
         self.writes = 0

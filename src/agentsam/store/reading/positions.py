@@ -9,13 +9,13 @@ _HEAD = "(SELECT max(seq) FROM events WHERE run_id = runs.id)"
 _IDS_AT_ONCE = 1000
 
 
-class Head(NamedTuple):
+class Position(NamedTuple):
     run_id: str
     seq: int
     ended: bool
 
 
-def of_run(tx: Tx, run_id: str, descendants: bool) -> list[Head]:
+def of_run(tx: Tx, run_id: str, descendants: bool) -> list[Position]:
     """In the order of their creation, so a member keeps its place for ever. Empty if pruned."""
     select = f"SELECT id, parent_id, root_id, {_HEAD}, completed_at FROM runs"
     rows = tx.rows(f"{select} WHERE id = ?", run_id)
@@ -25,10 +25,10 @@ def of_run(tx: Tx, run_id: str, descendants: bool) -> list[Head]:
             " ORDER BY serial",
             rows[0][2],
         )
-    found: dict[str, Head] = {}
+    found: dict[str, Position] = {}
     for member, parent_id, _, seq, completed_at in rows:
         if not found or parent_id in found:
-            found[member] = Head(member, seq, completed_at is not None)
+            found[member] = Position(member, seq, completed_at is not None)
     return list(found.values())
 
 

@@ -18,7 +18,7 @@ _OPEN = "state = 'waiting' AND steps.kind IN ('approval', 'input')"
 _APPROVALS = "steps.kind = 'approval'"
 
 
-class Question(NamedTuple):
+class StoredQuestion(NamedTuple):
     id: str
     kind: str
     name: str
@@ -35,7 +35,7 @@ class Question(NamedTuple):
     decided_at: int | None
 
 
-def open_ones(tx: Tx, limit: int) -> list[Question]:
+def open_ones(tx: Tx, limit: int) -> list[StoredQuestion]:
     """Oldest first."""
     rows = tx.rows(
         f"{_SELECT} WHERE {_OPEN} AND (wake_at IS NULL OR wake_at > ?)"
@@ -46,14 +46,14 @@ def open_ones(tx: Tx, limit: int) -> list[Question]:
     return [_question(tx, row) for row in rows]
 
 
-def approval(tx: Tx, wait_id: str) -> Question:
+def approval(tx: Tx, wait_id: str) -> StoredQuestion:
     row = tx.row(f"{_SELECT} WHERE {_APPROVALS} AND wait_id = ? ORDER BY serial LIMIT 1", wait_id)
     if row is None:
         raise AgentsamError("approval_not_found", f"There is no approval {wait_id!r}.")
     return _question(tx, row)
 
 
-def approvals(tx: Tx, run_id: str | None, status: str, limit: int) -> list[Question]:
+def approvals(tx: Tx, run_id: str | None, status: str, limit: int) -> list[StoredQuestion]:
     """Newest first. Those of a run are its own, its tree's if it is a root, and those about it."""
     sql, parameters = f"{_SELECT} WHERE {_APPROVALS}", []
     if status == "pending":
@@ -63,7 +63,7 @@ def approvals(tx: Tx, run_id: str | None, status: str, limit: int) -> list[Quest
     if run_id is not None:
         sql += " AND (run_id = ? OR root_id = ? OR runs.name = ?)"
         parameters += [run_id, run_id, about(run_id)]
-    found: dict[str, Question] = {}
+    found: dict[str, StoredQuestion] = {}
     for row in tx.rows(f"{sql} ORDER BY steps.created_at DESC, serial DESC", *parameters):
         question = _question(tx, row)
         if status in ("all", question.status):
@@ -78,7 +78,7 @@ def about(run_id: str) -> str:
     return f"agentsam.about:{run_id}"
 
 
-def _question(tx: Tx, row: Row) -> Question:
+def _question(tx: Tx, row: Row) -> StoredQuestion:
     *facts, wake_at, state, request, value, metadata, decided_at = row
     decision = blobs.load(tx, value) or {}
     if state == "waiting":
@@ -90,4 +90,4 @@ def _question(tx: Tx, row: Row) -> Question:
     else:
         status, decision, wake_at, decided_at = "expired", {}, decided_at, None
     found = status, blobs.load(tx, request), decision, json.loads(metadata or "{}")
-    return Question._make((*facts, wake_at, *found, decided_at))
+    return StoredQuestion._make((*facts, wake_at, *found, decided_at))

@@ -6,7 +6,7 @@ from agentsam.contracts.errors import AgentsamError
 from agentsam.contracts.values import to_json
 from agentsam.store import blobs, runs, step_rows
 from agentsam.store.database import Tx
-from agentsam.store.journal import Entry
+from agentsam.store.journal import JournalEntry
 from agentsam.store.waiting import waits
 
 
@@ -37,7 +37,7 @@ def decide(tx: Tx, run_id: str, wait: str | None, approved: bool, decision: dict
         else AgentsamError("approval_denied", denial, details=decision)
     )
     data = decision | {"waitId": asked.wait_id, "decision": "approved" if approved else "denied"}
-    entry = Entry("approval.decided", "Approved" if approved else "Rejected", data)
+    entry = JournalEntry("approval.decided", "Approved" if approved else "Rejected", data)
     step_rows.resolve(tx, asked.run_id, asked.name, "approval", outcome, entry)
     return True
 
@@ -46,7 +46,7 @@ def answer(tx: Tx, run_id: str, wait: str | None, value: str, by: str | None) ->
     asked = _pick(tx, run_id, "input", wait)
     if asked.state != "waiting":
         raise AgentsamError("input_already_given", f"{asked.name!r} has been answered already.")
-    entry = Entry("input.received", asked.name, {"waitId": asked.wait_id, "by": by})
+    entry = JournalEntry("input.received", asked.name, {"waitId": asked.wait_id, "by": by})
     step_rows.resolve(tx, asked.run_id, asked.name, "input", value, entry)
 
 

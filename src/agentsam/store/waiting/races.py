@@ -3,7 +3,7 @@
 from agentsam.contracts.values import to_json
 from agentsam.store import runs, step_rows
 from agentsam.store.database import Tx
-from agentsam.store.journal import Entry
+from agentsam.store.journal import JournalEntry
 from agentsam.store.runs import Lease
 from agentsam.store.step_rows import StepRow
 from agentsam.store.waiting import signals, waits
@@ -20,5 +20,5 @@ def decide(tx: Tx, lease: Lease, name: str, winner: str, losing: list[str]) -> S
                 freed.append(row.key)
     for key in freed:  # an event that a loser took goes to the next wait for it
         signals.offer(tx, runs.get(tx, run.root_id), key)
-    entry = Entry("decision.made", name, {"winner": winner})
+    entry = JournalEntry("decision.made", name, {"winner": winner})
     return step_rows.settle(tx, run.id, name, "race", to_json(winner), entry)

@@ -6,7 +6,7 @@ from agentsam.contracts.errors import AgentsamError
 from agentsam.contracts.states import Reason
 from agentsam.store import journal, runs, step_rows
 from agentsam.store.database import Row, Tx
-from agentsam.store.journal import Entry
+from agentsam.store.journal import JournalEntry
 from agentsam.store.runs import Lease, RunRow
 from agentsam.store.step_rows import StepRow
 from agentsam.store.waiting import waits
@@ -102,7 +102,9 @@ def _deliver(tx: Tx, run: RunRow, key: str) -> None:
                 run.id,
                 name,
             )
-            step_rows.resolve(tx, run.id, name, "event", signal[1], Entry("event.delivered", key))
+            step_rows.resolve(
+                tx, run.id, name, "event", signal[1], JournalEntry("event.delivered", key)
+            )
 
 
 def _oldest_free(tx: Tx, run: RunRow, key: str, *, published: bool = True) -> Row | None:

@@ -8,7 +8,7 @@ from agentsam.contracts.states import STATUS_OF_REASON, Reason, leading_reason
 from agentsam.contracts.values import optional_milliseconds
 from agentsam.store import endings, journal, runs, step_rows
 from agentsam.store.database import Tx
-from agentsam.store.journal import Entry
+from agentsam.store.journal import JournalEntry
 from agentsam.store.queueing import throttles
 from agentsam.store.runs import Lease, RunRow
 from agentsam.store.step_rows import StepRow
@@ -39,7 +39,7 @@ def open_rate_limit(tx: Tx, lease: Lease, name: str, key: str, limit: int, perio
 
 def _timer(tx: Tx, run: RunRow, name: str, kind: str, reason: Reason, wake_at: int) -> StepRow:
     if wake_at <= tx.now:
-        return step_rows.settle(tx, run.id, name, kind, "null", Entry("timer.fired", name))
+        return step_rows.settle(tx, run.id, name, kind, "null", JournalEntry("timer.fired", name))
     journal.append(tx, run.id, "timer.started", name, {"wakeAt": wake_at}, step=name)
     return step_rows.leave_waiting(tx, run.id, name, kind, reason, wake_at=wake_at)
 
@@ -120,7 +120,7 @@ def fire_due(tx: Tx, run_id: str) -> None:
             )
             runs.wake(tx, run_id, name)
         elif kind in ("timer", "rate_limit"):
-            step_rows.resolve(tx, run_id, name, kind, "null", Entry("timer.fired", name))
+            step_rows.resolve(tx, run_id, name, kind, "null", JournalEntry("timer.fired", name))
         else:
             error = timeout_error("external_wait_timeout", f"The wait {name!r} timed out.", name)
             step_rows.resolve(tx, run_id, name, kind, error, step_rows.timeout_entry(error))

@@ -64,7 +64,7 @@ def _stop_unless_revisable(
     if not wanted or not has_reviser:
         raise AgentsamError("blocked", f"Not accepted: {cause}")
     if work.revision >= policy.max_revisions:
-        spent = f"{work.revision} revision{'s' * (work.revision != 1)}"
+        spent = f"{work.revision} revision{'' if work.revision == 1 else 's'}"
         raise AgentsamError("revision_limit", f"Not accepted after {spent}: {cause}")
     if policy.stop_on_repeated_failure and earlier:
         before = [*earlier.grave(policy), *earlier.concerns]

@@ -1,4 +1,4 @@
-"""Freezing a task into an order. What can be known to be wrong is refused before a run exists."""
+"""Freezing a task into a run's input. Whatever is known to be wrong is refused first."""
 
 import base64
 import io
@@ -74,7 +74,7 @@ def prepare(
 
     own_file = task_file and task_file.resolve()
     is_inside = own_file and own_file.is_relative_to(project.root)
-    job = TaskContext(
+    context = TaskContext(
         task=task.model_copy(
             update={
                 "execution": TaskExecution(),
@@ -105,7 +105,7 @@ def prepare(
         ),
         keep_green=task.acceptance.keep_green,
     )
-    return TaskInput(job=job, root=root, draft=draft_receipt(job, root))
+    return TaskInput(job=context, root=root, draft=draft_receipt(context, root))
 
 
 def _keys_of(agent: AgentSpec) -> list[str]:
@@ -155,42 +155,45 @@ def _archive(folder: Path) -> str:
     return base64.b64encode(archive.getvalue()).decode()
 
 
-def _exceptions_to_isolation(job: TaskContext, root: Node) -> Iterator[str]:
-    commands = job.task.commands.items()
+def _exceptions_to_isolation(context: TaskContext, root: Node) -> Iterator[str]:
+    commands = context.task.commands.items()
     if on_host := [name for name, command in commands if command.host]:
         yield f"Allowed to run outside the sandbox: {', '.join(on_host)}."
     online = [name for name, command in commands if command.network and not command.host]
     online += [node.id for node in root.walk() if node.metadata.get("network")]
-    if online and not job.gate_site.network:
+    if online and not context.gate_site.network:
         yield f"Allowed to use the network: {', '.join(online)}."
 
 
-def draft_receipt(job: TaskContext, root: Node) -> Receipt:
+def draft_receipt(context: TaskContext, root: Node) -> Receipt:
     lines = outline(root) | {events.DELIVERY: {"label": "Deliver the result"}}
     if gate_names(root):
         lines = {events.START: {"label": "Check the starting tree"}} | lines
-    sites = {"gates": job.gate_site} | ({"agent": job.agent_site} if job.agent else {})
+    sites = {"gates": context.gate_site} | ({"agent": context.agent_site} if context.agent else {})
     caveats = []
-    if job.agent and not job.agent_site.is_isolated:
-        runtime = job.agent_site.runtime
+    if context.agent and not context.agent_site.is_isolated:
+        runtime = context.agent_site.runtime
         reach = "the run store" if runtime == "local" else "other workspaces"
-        reach += " and the hidden gates" * bool(job.hidden)
+        if context.hidden:
+            reach += " and the hidden gates"
         caveats.append(f"The agent ran on {runtime}, where it could reach {reach}.")
-    if job.rules.commands and not job.gate_site.is_isolated:
-        caveats.append(f"The gates ran on {job.gate_site.runtime}, with no sandbox.")
-    if job.gate_site.is_isolated:
-        caveats += _exceptions_to_isolation(job, root)
+    if context.rules.commands and not context.gate_site.is_isolated:
+        caveats.append(f"The gates ran on {context.gate_site.runtime}, with no sandbox.")
+    if context.gate_site.is_isolated:
+        caveats += _exceptions_to_isolation(context, root)
     return Receipt(
         run_id="",
-        task_id=job.task.id,
-        objective=job.task.objective,
+        task_id=context.task.id,
+        objective=context.task.objective,
         draft=True,
-        max_revisions=job.task.feedback.max_revisions,
+        max_revisions=context.task.feedback.max_revisions,
         criteria=[*map(unevaluated, root.criteria), INTEGRITY],
         nodes={key: NodeState(**line) for key, line in lines.items()},
-        base=Base(commit=job.gate_site.start.head, uncommitted=bool(job.gate_site.start.dirty)),
-        result=Result(start_tree=job.gate_site.start.tree),
-        agent=redact(job.agent.describe()) if job.agent else None,
+        base=Base(
+            commit=context.gate_site.start.head, uncommitted=bool(context.gate_site.start.dirty)
+        ),
+        result=Result(start_tree=context.gate_site.start.tree),
+        agent=redact(context.agent.describe()) if context.agent else None,
         runtimes={part: site.runtime for part, site in sites.items()},
         isolation={part: site.isolation for part, site in sites.items()},
         caveats=caveats,

@@ -16,10 +16,10 @@ _ENDINGS = ("accepted", "needs_human")
 _LEVELS = ("proven", "kept_green", "unproven")
 
 
-async def attempts(run: Run, order: AttemptsInput) -> Result:
+async def attempts(run: Run, rivals: AttemptsInput) -> Result:
     """No attempt asks a person. If the best one needs a decision, it alone is put to them."""
     children = []
-    for number, attempt in enumerate(order.attempts, 1):
+    for number, attempt in enumerate(rivals.attempts, 1):
         job = attempt.job.model_copy(update={"unattended": True})
         children.append(
             await run.spawn(

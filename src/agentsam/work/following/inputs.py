@@ -4,7 +4,7 @@ from pydantic import BaseModel, ConfigDict
 
 from agentsam.contracts.results import Receipt
 from agentsam.contracts.values import Duration
-from agentsam.forges.records import Repository
+from agentsam.forges.records import ForgeRepository
 from agentsam.forges.settings import ForgeSettings
 from agentsam.work.inputs import TaskInput
 
@@ -34,7 +34,7 @@ class AttemptsInput(_Frozen):
 
 
 class PullRequestInput(_Frozen):
-    repository: Repository
+    repository: ForgeRepository
     base_branch: str
     settings: ForgeSettings
     deadline: Duration | None = None

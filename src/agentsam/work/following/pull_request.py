@@ -18,7 +18,7 @@ from agentsam.contracts.records import Outcome
 from agentsam.engine.run import Run
 from agentsam.forges import branches
 from agentsam.forges.access import connect
-from agentsam.forges.records import Comment, Pull, Repository
+from agentsam.forges.records import Comment, ForgeRepository, Pull
 from agentsam.system.project import Project
 from agentsam.trees.delivery import recommit
 from agentsam.work.built_in import ATTEMPTS, TASK
@@ -37,28 +37,28 @@ _PATIENTLY = Retry(max_attempts=60, initial_delay=2, max_delay="30m")  # about a
 _VERDICTS = ("revision_limit", "blocked", "rejected", "needs_human", "agent_failed", "cancelled")
 
 
-async def pull_request(run: Run, order: PullRequestInput) -> PullRequest:
-    first = order.finished.order if order.finished else order.attempts[0]
+async def pull_request(run: Run, proposal: PullRequestInput) -> PullRequest:
+    first = proposal.finished.order if proposal.finished else proposal.attempts[0]
     await run.on_prune("snapshots", release_snapshots, first.job.gate_site.keep)
-    done = order.finished or await _accepted(run, order, "task", order.attempts)
-    place = run.project, order.repository, order.base_branch, done
+    done = proposal.finished or await _accepted(run, proposal, "task", proposal.attempts)
+    place = run.project, proposal.repository, proposal.base_branch, done
     moved = await _ask(run, "base", "Fetch the base", revising.on_the_forges_base, *place)
     if moved:
-        done = await _accepted(run, order, "rebase", [moved])
+        done = await _accepted(run, proposal, "rebase", [moved])
     result = done.receipt.result
     if not (result.changes and result.branch and result.commit):
         raise AgentsamError("blocked", "The work changed no file, so there is nothing to propose.")
-    opening = run.project, order, done, result.branch, result.commit, run.id
+    opening = run.project, proposal, done, result.branch, result.commit, run.id
     pull = await _ask(run, "open", "Open the pull request", _open, *opening)
     salt = await run.step("salt", secrets.token_hex, label="Choose how to sign comments")
-    follower = _Follower(run, order, done, pull.number, result.branch, salt, {result.commit})
+    follower = _Follower(run, proposal, done, pull.number, result.branch, salt, {result.commit})
     return await follower.follow()
 
 
 @dataclass
 class _Follower:
     run: Run
-    order: PullRequestInput
+    proposal: PullRequestInput
     done: Finished
     """The task whose result was pushed last."""
     number: int
@@ -77,7 +77,7 @@ class _Follower:
 
     @property
     def allowed(self) -> int:
-        each = self.order.settings.max_revisions
+        each = self.proposal.settings.max_revisions
         return each + self.grants * max(each, 1)
 
     async def follow(self) -> PullRequest:
@@ -117,9 +117,9 @@ class _Follower:
         return Causes(checks, sight.requests, conflict)
 
     async def _sleep(self, sight: Sight, **more: Coroutine[Any, Any, Any]) -> tuple[str, Any]:
-        run, name, repository = self.run, f"sleep{self.looks}", self.order.repository
+        run, name, repository = self.run, f"sleep{self.looks}", self.proposal.repository
         check = watching.has_changed, repository, self.number, sight.fingerprint
-        polling = watching.poll(run, f"{name}/poll", self.order.settings.poll_interval, *check)
+        polling = watching.poll(run, f"{name}/poll", self.proposal.settings.poll_interval, *check)
         waits = watching.wakeups(run, name, repository, sight)
         return await run.first(name, poll=polling, **waits, **more)
 
@@ -150,7 +150,7 @@ class _Follower:
         run, name = self.run, f"revision{len(self.revisions) + 1}"
         what = self.branch, sight.pull.base_branch, self.done, causes, self.commits
         revision = await self._on_forge(f"{name}/prepare", "Fetch", revising.prepare, *what)
-        child = await _spawn(run, self.order, name, [revision.task])
+        child = await _spawn(run, self.proposal, name, [revision.task])
         outcome = await self._unless_it_ends(name, child)
         if outcome.error and outcome.error.code not in _VERDICTS:
             raise passed_on(outcome, f"{name}/join")
@@ -181,8 +181,8 @@ class _Follower:
 
     async def _unless_it_ends(self, name: str, child: str) -> Outcome:
         """A revision may wait for a person for days, and the pull request may end meanwhile."""
-        run, check = self.run, (watching.has_ended, self.order.repository, self.number)
-        ended = watching.poll(run, f"{name}/poll", self.order.settings.poll_interval, *check)
+        run, check = self.run, (watching.has_ended, self.proposal.repository, self.number)
+        ended = watching.poll(run, f"{name}/poll", self.proposal.settings.poll_interval, *check)
         joined = run.join_all(f"{name}/wait", [child])
         if await run.first(f"{name}/race", joined=joined, ended=ended) == ("ended", True):
             await run.cancel(child)
@@ -202,11 +202,11 @@ class _Follower:
 
     async def _on_forge(self, name: str, label: str, function: Callable[..., T], *more: Any) -> T:
         run = self.run
-        return await _ask(run, name, label, function, run.project, self.order.repository, *more)
+        return await _ask(run, name, label, function, run.project, self.proposal.repository, *more)
 
     async def _journal(self, sight: Sight) -> PullRequest:
         state = PullRequest(
-            repository=self.order.repository.name,
+            repository=self.proposal.repository.name,
             number=self.number,
             url=sight.pull.url,
             state=sight.pull.state,
@@ -229,19 +229,19 @@ async def _ask(run: Run, name: str, label: str, function: Callable[..., T], *arg
     return await run.step(name, function, *arguments, label=label, retry=_PATIENTLY)
 
 
-async def _spawn(run: Run, order: PullRequestInput, name: str, attempts: list[TaskInput]) -> str:
+async def _spawn(run: Run, proposal: PullRequestInput, name: str, attempts: list[TaskInput]) -> str:
     workflow, argument = (
         (ATTEMPTS, AttemptsInput(attempts=attempts)) if attempts[1:] else (TASK, attempts[0])
     )
     metadata = {"objective": attempts[0].job.task.objective[:500]}
-    budget = Budget(deadline=order.deadline)
+    budget = Budget(deadline=proposal.deadline)
     return await run.spawn(name, workflow.name, argument, budget=budget, metadata=metadata)
 
 
 async def _accepted(
-    run: Run, order: PullRequestInput, name: str, attempts: list[TaskInput]
+    run: Run, proposal: PullRequestInput, name: str, attempts: list[TaskInput]
 ) -> Finished:
-    child = await _spawn(run, order, name, attempts)
+    child = await _spawn(run, proposal, name, attempts)
     (outcome,) = await run.join_all(f"{name}/join", [child])
     if outcome.error:
         raise passed_on(outcome, f"{name}/join")
@@ -249,24 +249,29 @@ async def _accepted(
 
 
 def _open(
-    project: Project, order: PullRequestInput, done: Finished, branch: str, commit: str, run_id: str
+    project: Project,
+    proposal: PullRequestInput,
+    done: Finished,
+    branch: str,
+    commit: str,
+    run_id: str,
 ) -> Pull:
-    repository = order.repository
+    repository = proposal.repository
     there = branches.fetch(project, repository, branch)
     is_pushed = there and revising.is_ancestor(project, commit, there)
     if not is_pushed and not branches.push(project, repository, commit, branch):
         raise AgentsamError("conflict", f"The branch {branch} on the forge holds other work.")
     title, body = subject_of(done.order.job.task), wording.description(done, run_id)
     with connect(project, repository) as forge:
-        return forge.open_pull(branch, order.base_branch, title, body)
+        return forge.open_pull(branch, proposal.base_branch, title, body)
 
 
-def _say(project: Project, repository: Repository, number: int, *comment: Any) -> None:
+def _say(project: Project, repository: ForgeRepository, number: int, *comment: Any) -> None:
     with connect(project, repository) as forge:
         forge.say(number, *comment)
 
 
-def _end_if_closed(project: Project, repository: Repository, number: int) -> None:
+def _end_if_closed(project: Project, repository: ForgeRepository, number: int) -> None:
     """A step, so that a retry goes on if the pull request has been opened again."""
     with connect(project, repository) as forge:
         if (pull := forge.pull(number)).state == "closed":

@@ -12,7 +12,7 @@ from agentsam.contracts.documents import ContextRef
 from agentsam.contracts.errors import AgentsamError
 from agentsam.forges import branches
 from agentsam.forges.access import connect
-from agentsam.forges.records import Check, Comment, Repository
+from agentsam.forges.records import Comment, ForgeCheck, ForgeRepository
 from agentsam.system.git import git, try_git
 from agentsam.system.project import Project
 from agentsam.system.redaction import redact
@@ -26,7 +26,7 @@ _MAX_CHECKS = 10
 
 @dataclass(frozen=True)
 class Causes:
-    checks: list[Check] = field(default_factory=list)
+    checks: list[ForgeCheck] = field(default_factory=list)
     comments: list[Comment] = field(default_factory=list)
     conflict: str | None = None
     """The base branch, if the change conflicts with it."""
@@ -38,14 +38,14 @@ class Causes:
 
 
 @dataclass(frozen=True)
-class Revision:
+class PullRevision:
     task: TaskInput
     head_tree: str
     parents: list[str]
     """The branch's tip and, if it is merged in, the base's."""
 
 
-def fetched(project: Project, repository: Repository, branch: str) -> str:
+def fetched(project: Project, repository: ForgeRepository, branch: str) -> str:
     if commit := branches.fetch(project, repository, branch):
         return commit
     raise AgentsamError("blocked", f"{repository.name} has no branch {branch} any more.")
@@ -55,13 +55,13 @@ def is_ancestor(project: Project, older: str, newer: str) -> bool:
     return try_git("merge-base", "--is-ancestor", older, newer, cwd=project.root).returncode == 0
 
 
-def conflicts(project: Project, repository: Repository, branch: str, base_branch: str) -> bool:
+def conflicts(project: Project, repository: ForgeRepository, branch: str, base_branch: str) -> bool:
     tips = [fetched(project, repository, name) for name in (branch, base_branch)]
     return try_git("merge-tree", "--write-tree", *tips, cwd=project.root).returncode == 1
 
 
 def on_the_forges_base(
-    project: Project, repository: Repository, base_branch: str, done: Finished
+    project: Project, repository: ForgeRepository, base_branch: str, done: Finished
 ) -> TaskInput | None:
     """None if the run's branch may be pushed as it is. It may not where that would also publish
     the user's uncommitted files or unpushed commits."""
@@ -77,23 +77,23 @@ def on_the_forges_base(
 
 def prepare(
     project: Project,
-    repository: Repository,
+    repository: ForgeRepository,
     branch: str,
     base_branch: str,
     done: Finished,
     causes: Causes,
     ours: set[str],
-) -> Revision:
+) -> PullRevision:
     """`ours` are the commits that we pushed."""
     head, base = (fetched(project, repository, name) for name in (branch, base_branch))
     fork = git("merge-base", head, base, cwd=project.root).decode().strip()
-    order = done.order
-    footing = Footing(start_at(project, order, fork), start_at(project, order, head).tree)
+    task_input = done.order
+    footing = Footing(start_at(project, task_input, fork), start_at(project, task_input, head).tree)
     head_tree, parents = footing.tree, [head]
     # A forge's checks may have run on the merge with the base, and failed because of it.
     if fork != base and (causes.conflict or causes.checks):
-        start = start_at(project, order, base)
-        footing = merged_onto(project, order, start, footing.start.tree, head_tree)
+        start = start_at(project, task_input, base)
+        footing = merged_onto(project, task_input, start, footing.start.tree, head_tree)
         parents.append(base)
     instructions = [_instruction(comment) for comment in causes.comments]
     with connect(project, repository) as forge:
@@ -114,11 +114,11 @@ def prepare(
         )
     if (instructions or footing.conflicts) and _has_others_commits(project, head, base, ours):
         instructions.append("A person has committed to this branch. Do not undo what they did.")
-    return Revision(carried(done, footing, instructions, context), head_tree, parents)
+    return PullRevision(carried(done, footing, instructions, context), head_tree, parents)
 
 
 def push(
-    project: Project, repository: Repository, number: int, branch: str, tip: str
+    project: Project, repository: ForgeRepository, number: int, branch: str, tip: str
 ) -> Literal["pushed", "overtaken"]:
     """An earlier try may have pushed it, and a person may have built on that since."""
     head = branches.fetch(project, repository, branch)

@@ -12,7 +12,7 @@ from agentsam.engine.run import Run
 from agentsam.forges import branches
 from agentsam.forges.access import connect
 from agentsam.forges.forge import signature_of
-from agentsam.forges.records import Check, Comment, Pull, Repository
+from agentsam.forges.records import Comment, ForgeCheck, ForgeRepository, Pull
 from agentsam.forges.wakeups import wakeup_key
 from agentsam.system.project import Project
 
@@ -25,7 +25,7 @@ class Sight:
     pull: Pull
     head: str
     """As git has it. The forge's API may lag behind a push."""
-    checks: list[Check]
+    checks: list[ForgeCheck]
     requests: list[Comment]
     """New, and by people who may write to the repository."""
     ignored: list[Comment]
@@ -33,7 +33,7 @@ class Sight:
 
 
 def look(
-    project: Project, repository: Repository, number: int, branch: str, seen: set[str]
+    project: Project, repository: ForgeRepository, number: int, branch: str, seen: set[str]
 ) -> Sight:
     with connect(project, repository) as forge:
         pull = forge.pull(number)
@@ -47,14 +47,14 @@ def look(
     return Sight(pull, head, checks if head == pull.head else [], requests, ignored, fingerprint)
 
 
-def has_changed(root: Path, repository: Repository, number: int, fingerprint: str) -> bool:
+def has_changed(root: Path, repository: ForgeRepository, number: int, fingerprint: str) -> bool:
     """A poller's check. Runs store its name."""
     with connect(Project(root), repository) as forge:
         pull = forge.pull(number)
         return fingerprint != _fingerprint(pull, forge.checks(pull.head), forge.comments(number))
 
 
-def has_ended(root: Path, repository: Repository, number: int) -> bool:
+def has_ended(root: Path, repository: ForgeRepository, number: int) -> bool:
     """A poller's check. Runs store its name."""
     with connect(Project(root), repository) as forge:
         return forge.pull(number).state != "open"
@@ -83,7 +83,7 @@ async def poll(
 
 
 def wakeups(
-    run: Run, name: str, repository: Repository, sight: Sight
+    run: Run, name: str, repository: ForgeRepository, sight: Sight
 ) -> dict[str, Coroutine[Any, Any, Any]]:
     """A wait for each thing that a webhook may speak of."""
     subjects = {
@@ -99,7 +99,7 @@ def wakeups(
     }
 
 
-def _fingerprint(pull: Pull, checks: list[Check], comments: list[Comment]) -> str:
+def _fingerprint(pull: Pull, checks: list[ForgeCheck], comments: list[Comment]) -> str:
     """A base that moves is news only while it conflicts."""
     facts = [
         (pull.state, pull.head, pull.base_branch, pull.may_conflict and pull.base),

@@ -60,7 +60,7 @@ class TaskRun:
         """The task that the run is, or stands for."""
         run = queries.run_info(tx, run_id)
         if task := has_task(run) and _stands_for(tx, run):
-            return TaskRun(task, runs.get(tx, task.id).cargo, queries.arguments(tx, task.id)[0])
+            return TaskRun(task, runs.get(tx, task.id).replica, queries.arguments(tx, task.id)[0])
         return None
 
     @staticmethod

@@ -43,17 +43,17 @@ def verify(project: Project, database: Database, run_id: str, rerun: bool) -> di
         is_whole = database.read(History, run_id).digest() == receipt.journal
         said = "matches" if is_whole else "no longer matches"
         checks.append(("journal", is_whole, f"The journal {said} the receipt's hash."))
-        order = database.read(TaskRun.read, run_id).input
+        task_input = database.read(TaskRun.read, run_id).input
     except (ValueError, KeyError, TypeError, AgentsamError) as error:
         checks.append(("journal", False, f"The stored run is damaged: {error}"))
     else:
         branch, tree = receipt.result.branch, receipt.result.tree
         if branch and tree:
-            holds = branch_holds(project, branch, order.job.gate_site.start, tree)
+            holds = branch_holds(project, branch, task_input.job.gate_site.start, tree)
             said = "holds" if holds else "is gone or no longer holds"
             checks.append(("branch", holds, f"The branch {branch} {said} the accepted tree."))
         if rerun:
-            checks += _rerun(project, database, order, receipt)
+            checks += _rerun(project, database, task_input, receipt)
     return {
         "runId": run_id,
         "ok": all(ok for _, ok, _ in checks),
@@ -76,11 +76,11 @@ def _artifacts(tx: Tx, run_id: str) -> Check:
 
 
 def _rerun(
-    project: Project, database: Database, order: TaskInput, receipt: Receipt
+    project: Project, database: Database, task_input: TaskInput, receipt: Receipt
 ) -> Iterator[Check]:
-    job, tree = order.job, receipt.result.tree
-    judges = {("", c.id): c for c in order.root.criteria}
-    judges |= {(node.id, c.id): c for node in order.root.walk() for c in node.criteria}
+    job, tree = task_input.job, receipt.result.tree
+    judges = {("", c.id): c for c in task_input.root.criteria}
+    judges |= {(node.id, c.id): c for node in task_input.root.walk() for c in node.criteria}
     on_the_result = {item.id for item in receipt.evidence if item.tree == tree}
     witnesses = receipt.proof.witnesses if receipt.proof else []
     proving = {witness.criterion for witness in witnesses}

@@ -25,7 +25,7 @@ async def start_child(
     is_reviewed = any(each.reviews for each in inner)
     budget = node.execution.budget
     unbudgeted = node.execution.model_copy(update={"budget": None})
-    assignment = NodeInput(
+    node_input = NodeInput(
         job=_needed_by(node, inner, scope.job),
         node=node.model_copy(update={"execution": unbudgeted}),
         tree=tree,
@@ -40,7 +40,7 @@ async def start_child(
     return await scope.run.spawn(
         key,
         NODE.name,
-        assignment,
+        node_input,
         budget=budget.to_budget() if budget else None,
         lane=lane,
         metadata={"node": key, "objective": node.objective[:200]},

@@ -20,7 +20,7 @@ _ADDRESS = re.compile(r"\b\w{2,10}://[^\s)>\"]+|(?<=\]\()[^)\s]+|</?\w[^<>\n]*>"
 _VENDORED = re.compile(r"(^|/)(node_modules|_?vendor(ed)?|third[-_]party|site-packages)/")
 
 
-class Files:
+class CheckedFiles:
     def __init__(self, paths: Iterable[str], read: Callable[[list[str]], list[bytes]]) -> None:
         self.paths = sorted(paths)
         self._known = set(self.paths)
@@ -29,23 +29,23 @@ class Files:
         """Symbolic links, which are never read."""
 
     @staticmethod
-    def of_tree(project: Project, keep: str, tree: str) -> "Files":
+    def of_tree(project: Project, keep: str, tree: str) -> "CheckedFiles":
         objects = Objects(project, keep)
         entries = objects.entries(tree)
         blobs = {path: entry.id for path, entry in entries.items() if entry.mode != LINK}
-        files = Files(blobs, lambda paths: objects.contents(blobs[path] for path in paths))
+        files = CheckedFiles(blobs, lambda paths: objects.contents(blobs[path] for path in paths))
         files.links = entries.keys() - blobs.keys()
         return files
 
     @staticmethod
-    def on_disk(root: Path) -> "Files":
+    def on_disk(root: Path) -> "CheckedFiles":
         """Those that a snapshot would hold."""
         found = (p for p in survey(root, ()).files if not (root / p).is_symlink())
-        return Files(found, lambda paths: [(root / path).read_bytes() for path in paths])
+        return CheckedFiles(found, lambda paths: [(root / path).read_bytes() for path in paths])
 
     @staticmethod
-    def of(contents: Mapping[str, bytes]) -> "Files":
-        return Files(contents, lambda paths: [contents[path] for path in paths])
+    def of(contents: Mapping[str, bytes]) -> "CheckedFiles":
+        return CheckedFiles(contents, lambda paths: [contents[path] for path in paths])
 
     def __contains__(self, path: str) -> bool:
         return path in self._known

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from agentsam.catalog.checks.kit.files import Files
+from agentsam.catalog.checks.kit.files import CheckedFiles
 from agentsam.contracts.feedback import Evidence, Severity
 from agentsam.engine.run import Run
 from agentsam.engine.step_context import current_step
@@ -25,7 +25,7 @@ _ORDER = ("critical", "error", "warning", "info")
 
 
 @dataclass
-class Report:
+class CheckReport:
     strict: bool = False
     """Warnings count as errors."""
     findings: list[Wire] = field(default_factory=list)
@@ -75,7 +75,7 @@ class Report:
 
 
 @dataclass
-class Check:
+class CheckContext:
     """One run of a check on one tree."""
 
     project: Project
@@ -84,17 +84,17 @@ class Check:
 
     def __post_init__(self) -> None:
         self.inputs = self.call.inputs
-        self.report = Report(strict=bool(self.inputs.get("strict")))
+        self.report = CheckReport(strict=bool(self.inputs.get("strict")))
         self.snapshots = Snapshots(self.project, self.call.site.keep)
 
     @cached_property
-    def files(self) -> Files:
-        return Files.of_tree(self.project, self.call.site.keep, self.call.tree)
+    def files(self) -> CheckedFiles:
+        return CheckedFiles.of_tree(self.project, self.call.site.keep, self.call.tree)
 
     @cached_property
-    def starting_files(self) -> Files:
+    def starting_files(self) -> CheckedFiles:
         """Policies and baselines are read here, where the work cannot have changed them."""
-        return Files.of_tree(self.project, self.call.site.keep, self.call.site.start.tree)
+        return CheckedFiles.of_tree(self.project, self.call.site.keep, self.call.site.start.tree)
 
     def saw(
         self,
@@ -133,14 +133,14 @@ class Check:
         return value | {"evidence": evidence}
 
 
-def workflow(examine: Callable[[Check], Any]) -> Callable[[Run, NodeCall], Awaitable[Wire]]:
+def workflow(examine: Callable[[CheckContext], Any]) -> Callable[[Run, NodeCall], Awaitable[Wire]]:
     async def check(run: Run, call: NodeCall) -> Wire:
         def plain() -> Wire:
-            examine(state := Check(run.project, call))
+            examine(state := CheckContext(run.project, call))
             return state.finish()
 
         async def awaited() -> Wire:
-            await on_own_loop(examine(state := Check(run.project, call)))
+            await on_own_loop(examine(state := CheckContext(run.project, call)))
             return state.finish()
 
         body: Any = awaited if inspect.iscoroutinefunction(examine) else plain

@@ -1,13 +1,13 @@
 """Commands that checks run."""
 
-from agentsam.catalog.checks.kit.report import Check
+from agentsam.catalog.checks.kit.report import CheckContext
 from agentsam.contracts.acceptance import Command
 from agentsam.engine.step_context import current_step
 from agentsam.exam.gates import Gate, Observed, Trial, observe
 from agentsam.exam.parts import Rules
 
 
-async def run_gate(check: Check, name: str, command: str, tree: str) -> tuple[Observed, str]:
+async def run_gate(check: CheckContext, name: str, command: str, tree: str) -> tuple[Observed, str]:
     """As the harness runs any gate, with the identities of its tests. Also gives its output."""
     gate = Gate(Command(run=command), check.call.site, Rules([command], [], [], []))
     artifact = f"{check.call.node}/{name}"

@@ -11,8 +11,8 @@ from dataclasses import replace
 from email import message_from_string
 from typing import Any
 
-from agentsam.catalog.checks.kit.files import MAX_TEXT_BYTES, Files
-from agentsam.catalog.checks.kit.report import Check
+from agentsam.catalog.checks.kit.files import MAX_TEXT_BYTES, CheckedFiles
+from agentsam.catalog.checks.kit.report import CheckContext
 from agentsam.catalog.checks.packaging.declared import check_declared
 from agentsam.catalog.checks.packaging.imports import PYTHON, SCRIPTS, Import, imports_in
 from agentsam.catalog.checks.packaging.manifests import (
@@ -29,11 +29,13 @@ from agentsam.system.redaction import is_secret_file
 _UNUSED_BY_USERS = re.compile(r"^(examples?|docs?|bench\w*|scripts)/|(^|/)\.|\.config\.\w+$")
 
 
-class Artifact:
-    def __init__(self, check: Check, source: Manifest, content: bytes) -> None:
+class BuiltPackage:
+    def __init__(self, check: CheckContext, source: Manifest, content: bytes) -> None:
         self.check, self.report, self.source = check, check.report, source
         self.is_wheel = source.ecosystem == "python"
-        self.files = Files.of(dict(_unzipped(content) if self.is_wheel else _untarred(content)))
+        self.files = CheckedFiles.of(
+            dict(_unzipped(content) if self.is_wheel else _untarred(content))
+        )
         self.manifest = deepcopy(source)
         if self.is_wheel:
             self._read_metadata()

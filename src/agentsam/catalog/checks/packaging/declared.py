@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Collection, Mapping
 
 from agentsam.catalog.checks.kit.files import line_of
-from agentsam.catalog.checks.kit.report import Report
+from agentsam.catalog.checks.kit.report import CheckReport
 from agentsam.catalog.checks.packaging.imports import Import
 from agentsam.catalog.checks.packaging.manifests import Manifest, normal
 from agentsam.catalog.checks.packaging.providers import outside_name, providers
@@ -14,7 +14,7 @@ _SEVERITY: dict[str, Severity] = {"always": "error", "sometimes": "warning"}
 
 
 def check_declared(
-    report: Report,
+    report: CheckReport,
     aspect: str,
     manifest: Manifest,
     imports: list[Import],
@@ -46,7 +46,7 @@ def check_declared(
 
 
 def check_unused(
-    report: Report,
+    report: CheckReport,
     aspect: str,
     manifest: Manifest,
     manifest_text: str,

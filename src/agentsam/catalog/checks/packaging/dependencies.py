@@ -11,8 +11,8 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
-from agentsam.catalog.checks.kit.files import Files, folder_of, is_vendored, line_of
-from agentsam.catalog.checks.kit.report import Check, workflow
+from agentsam.catalog.checks.kit.files import CheckedFiles, folder_of, is_vendored, line_of
+from agentsam.catalog.checks.kit.report import CheckContext, workflow
 from agentsam.catalog.checks.packaging import installed, licences
 from agentsam.catalog.checks.packaging.declared import check_declared, check_unused
 from agentsam.catalog.checks.packaging.imports import PYTHON, SCRIPTS, Import, imports_in
@@ -39,7 +39,7 @@ _TOOLING = re.compile(
 _NAMES_TOOLS = re.compile(r"(^|/)(tox\.ini|[^/]*requirements[^/]*\.(txt|in)|requirements/[^/]+)$")
 
 
-def examine(check: Check) -> None:
+def examine(check: CheckContext) -> None:
     report, top = check.report, folder_of(check.inputs["package_path"])
     if top and not any(path.startswith(top) for path in check.files.paths):
         raise invalid(f"The repository has no folder {top}.")
@@ -72,7 +72,7 @@ def _rule(text: str) -> tuple[str, str]:
     return folder_of(source), target.strip("/")
 
 
-def _manifests(check: Check) -> Iterator[Manifest]:
+def _manifests(check: CheckContext) -> Iterator[Manifest]:
     top = folder_of(check.inputs["package_path"])
     folders = {
         path[: path.rfind("/") + 1]
@@ -105,7 +105,7 @@ def _holds(outer: Manifest, inner: Manifest) -> bool:
 class _Package:
     """A manifest, and the files to which it is the nearest."""
 
-    def __init__(self, check: Check, manifest: Manifest, every: list[Manifest]) -> None:
+    def __init__(self, check: CheckContext, manifest: Manifest, every: list[Manifest]) -> None:
         self.check, self.files, self.report = check, check.files, check.report
         self.manifest, self.folder = deepcopy(manifest), manifest.folder
         self.is_python = manifest.ecosystem == "python"
@@ -282,7 +282,7 @@ class _Package:
         return len(found) - len(unread), len(unread)
 
 
-def _from_its_root(files: Files, path: str) -> str:
+def _from_its_root(files: CheckedFiles, path: str) -> str:
     """A Python file's path from the first folder above it that is no package."""
     folder = posixpath.dirname(path)
     while folder and f"{folder}/__init__.py" in files:

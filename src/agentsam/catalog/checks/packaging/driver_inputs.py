@@ -3,7 +3,7 @@
 import configparser
 import re
 
-from agentsam.catalog.checks.kit.files import Files
+from agentsam.catalog.checks.kit.files import CheckedFiles
 from agentsam.catalog.checks.kit.report import Wire
 from agentsam.catalog.checks.packaging.manifests import Manifest
 
@@ -12,7 +12,7 @@ _EXAMPLE = re.compile(r"(?m)^[ \t]*(?:>>> )?(from [A-Za-z_][\w.]* import \w+(?:,
 _MAX_EXAMPLES = 30
 
 
-def python_order(manifest: Manifest, files: Files, readme: str, inputs: Wire) -> Wire:
+def python_order(manifest: Manifest, files: CheckedFiles, readme: str, inputs: Wire) -> Wire:
     extras, requires = _test_requirements(manifest, files)
     requires += inputs.get("test_requires", [])
     if "pytest" in inputs.get("test_command", "pytest"):
@@ -27,7 +27,7 @@ def python_order(manifest: Manifest, files: Files, readme: str, inputs: Wire) ->
     }
 
 
-def _test_requirements(manifest: Manifest, files: Files) -> tuple[list[str], list[str]]:
+def _test_requirements(manifest: Manifest, files: CheckedFiles) -> tuple[list[str], list[str]]:
     """The first that exists of: those named for tests, tox's, and those for development."""
     for word in _FOR_TESTS:
         extras = [name for name in manifest.extras if re.fullmatch(word, name)]
@@ -53,7 +53,7 @@ def _from_tox(text: str) -> list[str]:
     return [re.sub(r"^-r\s+", "-r", line) for line in plain if line]
 
 
-def npm_order(manifest: Manifest, files: Files, inputs: Wire) -> Wire:
+def npm_order(manifest: Manifest, files: CheckedFiles, inputs: Wire) -> Wire:
     data, folder = manifest.data, manifest.folder
     scripts, exports = data.get("scripts", {}), data.get("exports")
     has_tests = "no test specified" not in scripts.get("test", "no test specified")

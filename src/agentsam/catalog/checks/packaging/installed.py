@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from importlib.metadata import Distribution, distributions
 from pathlib import Path
 
-from agentsam.catalog.checks.kit.files import Files
+from agentsam.catalog.checks.kit.files import CheckedFiles
 from agentsam.catalog.checks.packaging import licences
 from agentsam.catalog.checks.packaging.manifests import Manifest, names_of, normal
 
@@ -53,7 +53,9 @@ def python_licences(
         seen |= needs
 
 
-def npm_licences(manifest: Manifest, files: Files, root: Path) -> Iterator[tuple[str, str | None]]:
+def npm_licences(
+    manifest: Manifest, files: CheckedFiles, root: Path
+) -> Iterator[tuple[str, str | None]]:
     try:
         locked = json.loads(files.text(f"{manifest.folder}package-lock.json"))["packages"]
     except (ValueError, KeyError, TypeError):

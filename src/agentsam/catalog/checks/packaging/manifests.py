@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from agentsam.catalog.checks.kit.files import Files
+from agentsam.catalog.checks.kit.files import CheckedFiles
 
 NAMES = ("pyproject.toml", "setup.py", "setup.cfg", "package.json")
 REQUIREMENTS = r"(requirements/[^/]+|[^/]*requirements[^/]*)\.(txt|in)"
@@ -62,14 +62,14 @@ def extras_of(requirements: Iterable[str]) -> set[str]:
     return names_of(name for found in lists if found for name in found[1].split(","))
 
 
-def is_package(files: Files) -> bool:
+def is_package(files: CheckedFiles) -> bool:
     try:
         return any(manifest.is_package for manifest in manifests_in(files, ""))
     except BrokenManifest:
         return True
 
 
-def manifests_in(files: Files, folder: str) -> list[Manifest]:
+def manifests_in(files: CheckedFiles, folder: str) -> list[Manifest]:
     found = []
     for read, name in ((_python, "pyproject.toml"), (_npm, "package.json")):
         try:
@@ -80,7 +80,7 @@ def manifests_in(files: Files, folder: str) -> list[Manifest]:
     return [manifest for manifest in found if manifest]
 
 
-def _npm(files: Files, folder: str) -> Manifest | None:
+def _npm(files: CheckedFiles, folder: str) -> Manifest | None:
     if (path := f"{folder}package.json") not in files:
         return None
     data = json.loads(files.text(path))
@@ -100,7 +100,7 @@ def _npm(files: Files, folder: str) -> Manifest | None:
     )
 
 
-def _python(files: Files, folder: str) -> Manifest | None:
+def _python(files: CheckedFiles, folder: str) -> Manifest | None:
     data = tomllib.loads(files.text(f"{folder}pyproject.toml"))
     project, tools = data.get("project", {}), data.get("tool", {})
     poetry, setup = tools.get("poetry", {}), _setup(files, folder)
@@ -163,7 +163,7 @@ def _groups(data: dict[str, Any]) -> Iterator[tuple[str, list[str]]]:
     yield from ((name, list(flat(name, ()))) for name in groups)
 
 
-def _setup(files: Files, folder: str) -> dict[str, Any] | None:
+def _setup(files: CheckedFiles, folder: str) -> dict[str, Any] | None:
     """setuptools' arguments. One that only running setup.py would give is None."""
     parser = configparser.ConfigParser(interpolation=None)
     parser.read_string(files.text(f"{folder}setup.cfg"))

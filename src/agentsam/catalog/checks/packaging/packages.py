@@ -9,9 +9,9 @@ from pathlib import Path
 
 from agentsam.catalog.checks.hygiene import README
 from agentsam.catalog.checks.kit.files import folder_of, line_at
-from agentsam.catalog.checks.kit.report import Check, Wire, workflow
+from agentsam.catalog.checks.kit.report import CheckContext, Wire, workflow
 from agentsam.catalog.checks.packaging import licences
-from agentsam.catalog.checks.packaging.artifacts import Artifact
+from agentsam.catalog.checks.packaging.artifacts import BuiltPackage
 from agentsam.catalog.checks.packaging.driver_inputs import npm_order, python_order
 from agentsam.catalog.checks.packaging.manifests import (
     BrokenManifest,
@@ -40,7 +40,7 @@ _PHASES = {
 }
 
 
-async def examine(check: Check) -> None:
+async def examine(check: CheckContext) -> None:
     report = check.report
     report.facts["package"] = None
     try:
@@ -60,7 +60,7 @@ async def examine(check: Check) -> None:
     await asyncio.to_thread(_weigh, check, manifest, readme, phases, ran)
 
 
-def _manifest(check: Check) -> Manifest:
+def _manifest(check: CheckContext) -> Manifest:
     folder, wanted = folder_of(check.inputs["package_path"]), check.inputs.get("ecosystem")
     found = [m for m in manifests_in(check.files, folder) if m.is_package]
     if wanted and wanted.lower() not in _DRIVERS:
@@ -75,7 +75,7 @@ def _manifest(check: Check) -> Manifest:
     return public[0]
 
 
-def _clean_site(check: Check) -> RuntimeSpec:
+def _clean_site(check: CheckContext) -> RuntimeSpec:
     """Without what git ignores, such as an environment. That one's Python is still used."""
     site, root = check.call.site, check.project.root
     settings = (root / path / "pyvenv.cfg" for path in site.start.ignored)
@@ -88,7 +88,7 @@ def _clean_site(check: Check) -> RuntimeSpec:
     return replace(site, start=start, path=path, virtual_env=None, setup=None, network=True)
 
 
-async def _drive(check: Check, manifest: Manifest, readme: str) -> Ran:
+async def _drive(check: CheckContext, manifest: Manifest, readme: str) -> Ran:
     program, name = _DRIVERS[manifest.ecosystem]
     if manifest.ecosystem == "python":
         order = python_order(manifest, check.files, readme, check.inputs)
@@ -106,7 +106,9 @@ async def _drive(check: Check, manifest: Manifest, readme: str) -> Ran:
         )
 
 
-def _weigh(check: Check, manifest: Manifest, readme: str, phases: list[Wire], ran: Ran) -> None:
+def _weigh(
+    check: CheckContext, manifest: Manifest, readme: str, phases: list[Wire], ran: Ran
+) -> None:
     report = check.report
     for number, phase in enumerate(phases, 1):
         phase["output"] = redact(phase["output"], check.call.site.secrets)
@@ -132,7 +134,7 @@ def _weigh(check: Check, manifest: Manifest, readme: str, phases: list[Wire], ra
     if manifest.ecosystem == "npm" and "tests" not in report.examined and ran.exit_code == 0:
         message = "package.json has no test script."
         report.add("tests", "error", "test.missing", message, manifest.path)
-    artifact = Artifact(check, manifest, ran.collected["artifact"])
+    artifact = BuiltPackage(check, manifest, ran.collected["artifact"])
     modules = json.loads(ran.collected.get("modules.json", b"{}"))
     artifact.check_imports({normal(name): tops for name, tops in modules.items()})
     artifact.check_contents()
@@ -142,7 +144,9 @@ def _weigh(check: Check, manifest: Manifest, readme: str, phases: list[Wire], ra
     report.facts["package"] |= {"ecosystem": built.ecosystem, "manifest": manifest.path}
 
 
-def _weigh_phase(check: Check, manifest: Manifest, number: int, phase: Wire, xml: bytes) -> None:
+def _weigh_phase(
+    check: CheckContext, manifest: Manifest, number: int, phase: Wire, xml: bytes
+) -> None:
     report, (aspect, category) = check.report, _PHASES[phase["phase"]]
     status, output, label = phase["exitCode"], phase["output"], phase["label"]
     summary, is_tests = f"{label}: exit status {status}", phase["phase"] == "tests"
@@ -200,7 +204,7 @@ def _reason(output: str) -> str:
     return " ".join((named or lines)[-3:])[-500:]
 
 
-def _check_documents(check: Check, manifest: Manifest) -> str:
+def _check_documents(check: CheckContext, manifest: Manifest) -> str:
     """Returns the README's path."""
     files, report, folder = check.files, check.report, manifest.folder
     readme = next(iter(files.named(folder, README)), "")

@@ -31,8 +31,16 @@ with tempfile.TemporaryDirectory(prefix="agentsam-program-") as folder:
 """
 # Nothing of this machine is forwarded, whatever the user's configuration says.
 _OPTIONS = (
-    *("-T", "-a", "-x", "-oClearAllForwardings=yes", "-oRemoteCommand=none", "-oBatchMode=yes"),
-    *("-oConnectTimeout=15", "-oServerAliveInterval=15", "-oControlPersist=no", "-oLogLevel=ERROR"),
+    "-T",
+    "-a",
+    "-x",
+    "-oClearAllForwardings=yes",
+    "-oRemoteCommand=none",
+    "-oBatchMode=yes",
+    "-oConnectTimeout=15",
+    "-oServerAliveInterval=15",
+    "-oControlPersist=no",
+    "-oLogLevel=ERROR",
 )
 _LONGEST_SOCKET_PATH = 85  # ssh adds a suffix, and macOS allows 104 bytes
 
