@@ -56,7 +56,8 @@ def start_task(app: App, task: Task | str, **flags: Any) -> str:
 
     `flags` are those of `agentsam run start`: gates, allow_edit, keep_green, known_failures,
     max_revisions, approve, inputs, model, base_url, agent, agent_command and runtime. There are
-    also run_id, and folder, which is where the gates run.
+    also issue, pr, base, from_run, attempts, attempt_agents and run_id, and folder, which is where
+    the gates run.
     """
     # Read again as a file would be, so that a misspelt field is refused and not kept.
     given = {"objective": task} if isinstance(task, str) else {"task": _as_written(task)}

@@ -52,6 +52,18 @@ def test_build_feature_verifies_the_package_again_after_its_one_revision(make_sa
     assert sample.control.verify(sample.id)["ok"]
 
 
+def test_a_cookbooks_result_is_rebased_under_the_same_checks(make_sample):
+    sample = make_sample()
+    sample.model.write(write("calc.py", FIXED), scope="implement/")
+    sample.model.write(review("pass", scores={"requirements": 1}), scope="/review/")
+    first = cook(sample, "build-feature", "Add", agent=True, gates=[IS_FIXED])
+    git(sample.root, "commit", "-q", "--allow-empty", "-m", "Meanwhile")
+    sample.id = sample.control.rebase(sample.id)
+    again = sample.work()
+    assert (again["stopReason"], criteria(again)) == ("accepted", criteria(first))
+    assert len(sample.prompts("implement/")) == 1
+
+
 def test_build_feature_is_refused_where_nothing_could_prove_it(make_sample):
     sample = make_sample()
     with pytest.raises(AgentsamError, match="give --gate"):

@@ -10,6 +10,7 @@ from agentsam.testing import ScriptedModel
 from agentsam.work.commit_message import task_message
 from agentsam.work.following.attempts import choose
 from tests.support import agentsam, agentsam_json, git, write_files
+from tests.support.postgres import shared_server
 from tests.support.tasks import BROKEN, FIXED, IS_FIXED, gate, shell, write
 
 NO_VETO = f"{IS_FIXED} && ! test -e veto"
@@ -228,6 +229,23 @@ def test_clean_removes_what_is_merged_or_abandoned_and_nothing_else(sample):
             use(failed["runId"])
     git(sample.root, "checkout", "-q", unmerged["result"]["branch"])
     assert sample.control.clean([unmerged["runId"]])[0]["branches"] == []
+
+
+@pytest.mark.slow
+def test_it_all_works_on_postgresql(make_sample, monkeypatch):
+    monkeypatch.setenv("AGENTSAM_DATABASE_URL", shared_server().new_database())
+    sample = make_sample()
+    sample.model.write(write("calc.py", BROKEN + "#\n"))
+    sample.model.write(write("calc.py", FIXED), when="Use a plus")
+    sample.run(gates=[IS_FIXED], attempts=2, max_revisions=0)
+    assert [run["id"] for run in sample.control.runs(needs_person=True)] == [sample.id]
+    then(sample, sample.control.retry("last", note="Use a plus"))
+    commit(sample, {"other": ""})
+    assert show(sample, then(sample, sample.control.rebase("last")), "other") == ""
+    commit(sample, {"another": ""})
+    assert sample.control.apply("last")["checked"]
+    commit(sample, {})
+    assert len(sample.control.clean(dry_run=False)) == 2
 
 
 def test_a_commit_message_reads_like_a_persons():

@@ -29,7 +29,8 @@ def get(run_id: RunId, url: Url = None, as_json: Json = False) -> None:
         return
     say(f"Run {run['id']}: {run['status'].replace('_', ' ')}\n{_title(run)}")
     state = control.state(run_id)
-    for line in (*(checklist(state).values() if state else ()), *hints(control, run)):
+    receipt = control.receipt(run_id) if "errorCode" in run else None
+    for line in (*(checklist(state).values() if state else ()), *hints(control, run, receipt)):
         say(line)
     if "errorMessage" in run:
         say(f"{run['errorCode']}: {run['errorMessage']}")

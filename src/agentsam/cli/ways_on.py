@@ -45,7 +45,9 @@ def after_the_end(name: str, run: Wire, receipt: Wire | None) -> Iterator[str]:
 
 def _was_revisable(work: Wire | None) -> bool:
     """Whether an agent had been at work. If not, what stopped it lies outside the task."""
-    return bool(work and work["agent"] and work["nodes"].get("work", {}).get("runId"))
+    if not work or work["stopReason"] != "blocked":
+        return False
+    return bool(work["agent"] and work["nodes"].get("work", {}).get("runId"))
 
 
 def life_sections(receipt: Wire) -> Iterator[tuple[str, list[str]]]:

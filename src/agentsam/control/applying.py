@@ -34,7 +34,6 @@ from agentsam.work.following.inputs import Finished
 from agentsam.work.inputs import TaskInput
 
 Wire = dict[str, Any]
-_MACHINES = ("command", "check")
 
 
 def start_to_apply(project: Project, task_input: TaskInput) -> Start:
@@ -164,7 +163,7 @@ def _gates_only(task_input: TaskInput, tree: str, paths: list[str], accepted: Re
     job = task_input.job
     known = [*job.task.acceptance.known_failures]
     known += accepted.proof.old_failures if accepted.proof else []
-    criteria = [c for c in task_input.root.criteria if c.required and c.evaluator.type in _MACHINES]
+    criteria = [c for c in task_input.root.criteria if c.required and c.evaluator.command_ref]
     acceptance = Acceptance(criteria=criteria, known_failures=known)
     feedback = job.task.feedback.model_copy(update={"reviewers": [], "max_revisions": 0})
     policy = {"acceptance": acceptance, "feedback": feedback}
@@ -178,14 +177,14 @@ def _gates_only(task_input: TaskInput, tree: str, paths: list[str], accepted: Re
             "unattended": True,
         }
     )
-    root = task_input.root.model_copy(update=policy)
+    root = task_input.root.model_copy(update=policy | {"nodes": []})
     return task_input.model_copy(
         update={"job": job, "root": root, "first_tree": tree, "trial": True}
     )
 
 
 def _problem(receipt: Receipt) -> str | None:
-    failed = next((c for c in receipt.criteria if c.type in _MACHINES and c.status != "pass"), None)
+    failed = next((c for c in receipt.criteria if c.type == "command" and c.status != "pass"), None)
     if failed is None:
         return None
     if failed.status == "unevaluated":

@@ -19,6 +19,7 @@ from agentsam.work.following.inputs import Finished
 from agentsam.work.inputs import TaskInput
 
 _NO_MARKERS = "no-conflict-markers"
+_UNCHECKED = "not-checked-again"
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,11 @@ def carried(
     order, job = earlier.order, earlier.order.job
     criteria, checks, lost = standing_criteria(earlier)
     commands, asked = dict(job.task.commands), list(instructions)
+    if lost:
+        told = f"Accept it although this cannot be checked again: {'; '.join(lost)}"
+        criteria.append(
+            Criterion(id=_UNCHECKED, description=told, evaluator=Evaluator(type="human"))
+        )
     if footing.conflicts:
         asked.append(
             "The work was merged with newer commits, and they conflict in"
@@ -108,7 +114,7 @@ def carried(
         uncommitted=bool(footing.start.dirty),
         follows=before.run_id,
     )
-    caveats = [*draft.caveats, *(f"Not checked again on this tree: {name}." for name in lost)]
+    caveats = list(draft.caveats)
     if footing.conflicts:
         caveats.append(f"The conflict in {', '.join(footing.conflicts)} was left to the agent.")
     known = {
@@ -138,7 +144,7 @@ class Standing(NamedTuple):
     checks: list[Node]
     """The nodes that the criteria name."""
     lost: list[str]
-    """Criteria that need the output of a node which does not run again."""
+    """Required criteria that need the output of a node which does not run again."""
 
 
 def standing_criteria(earlier: Finished) -> Standing:
@@ -153,24 +159,25 @@ def standing_criteria(earlier: Finished) -> Standing:
         for criterion in node.criteria
         if node.id == earlier.order.job.accepting or (node.id, criterion.id) in final
     ]
-    alone = {
-        node.id: node
-        for node in root.walk()
-        if node.strategy == "execute" and not node.writes and not used_outputs(node)
-    }
-    criteria: dict[str, Criterion] = {}
+    named_nodes = {criterion.evaluator.node_ref for _, criterion in judges}
     checks: dict[str, Node] = {}
+    for node in (node for node in root.walk() if node.id in named_nodes):
+        if (
+            node.strategy == "execute"
+            and not node.writes
+            and checks.keys() >= {*used_outputs(node)}
+        ):
+            deferred = node.execution.model_copy(update={"deferred": True})
+            checks[node.id] = node.model_copy(update={"execution": deferred})
+    criteria: dict[str, Criterion] = {}
     lost = []
     for node, criterion in judges:
         named = criterion.evaluator.node_ref
         if criterion.evaluator.type == "schema":  # it is about an answer, and not about files
             continue
-        if named and named not in alone:
-            lost.append(criterion.description or criterion.id)
+        if named and named not in checks:
+            lost += [criterion.description or criterion.id] if criterion.required else []
             continue
-        if named:
-            deferred = alone[named].execution.model_copy(update={"deferred": True})
-            checks[named] = alone[named].model_copy(update={"execution": deferred})
         name = f"{node.id}-{criterion.id}"[:64] if criterion.id in criteria else criterion.id
         criteria[name] = criterion.model_copy(update={"id": name})
     return Standing(list(criteria.values()), list(checks.values()), lost)
