@@ -264,3 +264,15 @@ def test_giteas_signed_webhook_wakes_the_run_with_no_poll(make_hosted, site, mon
         site.call("owner", "POST", "/hooks", hook | {"config": target | {"secret": "between-us"}})
         site.merge(pull["number"])
         eventually(lambda: hosted.work() and pull_of(hosted)["state"] == "merged")
+
+
+@only_github
+def test_a_failed_check_is_not_silenced_by_dropping_the_pull_requests_own_test(hosted, site):
+    new_test = "from calc import add\n\n\ndef test_big():\n    assert add(20, 30) == 50\n"
+    hosted.model.write([write("calc.py", FIXED), write("tests/test_big.py", new_test)])
+    hosted.run(gates=[IS_FIXED], pr=True, max_revisions=0)
+    hosted.model.write(shell("rm tests/test_big.py"), when="test_big fails here")
+    site.report(head := pull_of(hosted)["head"], "windows", False, "test_big fails here")
+    assert later(hosted)["head"] == head
+    (question,) = [wait for wait in hosted.waits() if wait["kind"] == "approval"]
+    assert "has been dropped" in question["request"]["summary"]

@@ -177,7 +177,7 @@ def _gates_only(task_input: TaskInput, tree: str, paths: list[str], accepted: Re
             "unattended": True,
         }
     )
-    root = task_input.root.model_copy(update=policy | {"nodes": []})
+    root = task_input.root.model_copy(update=policy | {"nodes": [], "metadata": {}})
     return task_input.model_copy(
         update={"job": job, "root": root, "first_tree": tree, "trial": True}
     )

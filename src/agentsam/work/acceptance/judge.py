@@ -16,6 +16,7 @@ from agentsam.work.acceptance.proving import Proving, ask_for_proof, divided, pr
 from agentsam.work.acceptance.reviews import check_review, review
 from agentsam.work.acceptance.state import (
     INTEGRITY,
+    KEEPS_TESTS_OF,
     NO_CHANGE,
     Judgement,
     place_of_concern,
@@ -54,7 +55,8 @@ async def judge(
     work.needs_proof = is_accepting and bool(audit.changes)
     if node.id == ROOT or is_accepting or by_type["command"] or by_type["check"]:
         work.results[INTEGRITY.id] = INTEGRITY
-        findings = [*audit.findings, *_dropped_tests(work, earlier, audit)]
+        added = await _tests_added_before(scope, work, earlier)
+        findings = [*audit.findings, *_dropped_tests(work, added, audit)]
         work.concerns = [f.model_copy(update={"criterion": INTEGRITY.id}) for f in findings]
     await check_contents(scope, work)
     is_idle = not (audit.changes or output.failure or by_type["schema"] or work.has_failed)
@@ -106,15 +108,25 @@ def _audit(scope: Scope, tree: str) -> Audit:
     return audit(divided(scope, tree), excused)
 
 
-def _dropped_tests(work: Judgement, earlier: Judgement | None, audit: Audit) -> list[Finding]:
+async def _tests_added_before(
+    scope: Scope, work: Judgement, earlier: Judgement | None
+) -> list[str]:
+    """By the attempt before, or by the work that this task goes on from. A person may free them."""
+    if earlier:
+        return [] if any(f.source == "human" for f in earlier.findings) else earlier.new_tests
+    if not (tree := work.node.metadata.get(KEEPS_TESTS_OF)):
+        return []
+    name, label = f"{work.name}/audit-before", "List the tests that were added"
+    return (await scope.run.step(name, _audit, scope, tree, label=label)).new_units
+
+
+def _dropped_tests(work: Judgement, added: list[str], audit: Audit) -> list[Finding]:
     """Deleting a test that fails is the easiest way to obey feedback. Replacing one is fine."""
     work.new_tests = audit.new_units
-    if not earlier or any(finding.source == "human" for finding in earlier.findings):
+    if len(audit.new_units) >= len(added):
         return []
-    if len(audit.new_units) >= len(earlier.new_tests):
-        return []
-    work.new_tests = earlier.new_tests
-    dropped = [test for test in earlier.new_tests if test not in audit.new_units]
+    work.new_tests = added
+    dropped = [test for test in added if test not in audit.new_units]
     message = "{} was added by an earlier attempt, and has been dropped."
     return [finding("integrity.test_dropped", message.format(test), test) for test in dropped[:5]]
 

@@ -17,6 +17,8 @@ INTEGRITY = CriterionResult(
     id="integrity", description="Tests and their set-up are intact", type="integrity", required=True
 )
 NO_CHANGE = "work.no_change"
+KEEPS_TESTS_OF = "keepsTestsOf"
+"""In a node's metadata: a tree of earlier work, whose added tests must stay."""
 _SEVERITIES = get_args(Severity)
 _MACHINES = ("command", "check")
 

@@ -13,6 +13,7 @@ from agentsam.contracts.graph import Node
 from agentsam.system.project import Project
 from agentsam.trees.objects import Objects
 from agentsam.trees.snapshots import Snapshots, Start
+from agentsam.work.acceptance.state import KEEPS_TESTS_OF
 from agentsam.work.compile.compiler import compile_task, gate_names, used_outputs
 from agentsam.work.compile.preparing import draft_receipt
 from agentsam.work.following.inputs import Finished
@@ -51,6 +52,8 @@ def carried(
     footing: Footing,
     instructions: Sequence[str] = (),
     context: Sequence[ContextRef] = (),
+    *,
+    is_asked_by_a_person: bool = False,
 ) -> TaskInput:
     """With nothing to ask of an agent, the files are judged first, and revised only if need be."""
     order, job = earlier.order, earlier.order.job
@@ -93,6 +96,7 @@ def carried(
     root = root.model_copy(
         update={
             "nodes": checks,
+            "metadata": {} if is_asked_by_a_person else {KEEPS_TESTS_OF: footing.tree},
             "strategy": "execute" if asked and job.agent else "review",
             "execution": root.execution.model_copy(
                 update={"instructions": asked, "tools": _tools(order.root)}

@@ -114,7 +114,8 @@ def prepare(
         )
     if (instructions or footing.conflicts) and _has_others_commits(project, head, base, ours):
         instructions.append("A person has committed to this branch. Do not undo what they did.")
-    return PullRevision(carried(done, footing, instructions, context), head_tree, parents)
+    task = carried(done, footing, instructions, context, is_asked_by_a_person=bool(causes.comments))
+    return PullRevision(task, head_tree, parents)
 
 
 def push(
