@@ -112,12 +112,16 @@ async def test_it_reads_all_but_secrets_and_writes_only_what_is_its_own(root, ru
     secrets = [".ssh/id_rsa", ".aws/credentials", ".config/gh/hosts.yml", "dotfiles/netrc"]
     others = ["notes/a", "out/a", ".agent/login", ".agent/settings.json", ".profile"]
     write_files(home, dict.fromkeys(secrets, "private\n") | dict.fromkeys(others, "old\n"))
+    write_files(
+        home, {".gitconfig": '[url "https://private@a.test/"]\n[http]\nextraHeader = private'}
+    )
     (home / ".netrc").symlink_to("dotfiles/netrc")
     write_files(root, {"agentsam.toml": '[runtimes]\nwritable = ["~/out"]\n', ".env": "private"})
     project, site = site_of(root, runtime, confinement=Confinement(["~/.agent", "$UNSET/x"]))
     async with Workspace(project, site) as workspace, workspace_on(root) as other:
         read = f"cd; cat {' '.join(secrets + others)} '{other.path}/a.txt' '{root}/.env'"
         assert await output_of(workspace, f"({read}) 2>/dev/null; :") == "\n".join(["old"] * 5)
+        assert "private" not in (await workspace.run("cat ~/.gitconfig")).output
         await output_of(workspace, 'echo kept >"$TMPDIR/a" && git log')
         await workspace.run(f"cd; echo new | tee {' '.join(others)} unasked")
     changed = [name for name in others if (home / name).read_text() == "new\n"]

@@ -73,7 +73,7 @@ async def test_only_what_the_machine_lacks_travels(box, tmp_path, monkeypatch):
     for content in ("1", "2"):
         write_files(root, {"small": content})
         async with workspace_on(root, "box") as workspace:
-            seen = await output_of(workspace, "git status -s; ls -A; cat small")
+            seen = await output_of(workspace, "git diff --quiet && ls -A; cat small")
             assert seen.split() == [".git", "big", "small", content]
             assert (await workspace.directory()).is_relative_to(box.temporary)
     assert [size > 1000 for size in sent] == [True, False]

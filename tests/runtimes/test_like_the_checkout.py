@@ -14,6 +14,9 @@ from tests.support import git, make_repository, write_files
 
 pytestmark = pytest.mark.anyio
 HERE = only("local", "sandbox", pytest.param("srt", marks=pytest.mark.slow))
+WITH_GIT = only(
+    "local", "sandbox", *(pytest.param(n, marks=pytest.mark.slow) for n in ("srt", "box"))
+)
 
 
 def edited(project, site, files):
@@ -37,7 +40,7 @@ async def test_git_sees_the_change_of_each_tree_that_is_restored(root, runtime):
         assert await output_of(workspace, ask) == "M\ta.txt\n1"
 
 
-@HERE
+@WITH_GIT
 async def test_history_and_tags_are_there_with_no_copy_and_no_credentials(root, runtime):
     git(root, "tag", "-a", "v1.0", "-m", "First")
     git(root, "commit", "--allow-empty", "-m", "Second")
@@ -105,7 +108,7 @@ async def test_settings_that_a_command_gives_git_never_run_outside(root, runtime
     assert not (tmp_path / "ran").exists()
 
 
-@HERE
+@WITH_GIT
 async def test_a_submodule_is_a_repository_at_its_commit(root, runtime, tmp_path):
     library = make_repository(tmp_path / "library", {"lib.txt": "shared\n"})
     git(library, "tag", "v2")
@@ -120,7 +123,6 @@ async def test_a_submodule_is_a_repository_at_its_commit(root, runtime, tmp_path
         assert await workspace.snapshot() == first
 
 
-@only("local", "sandbox", *(pytest.param(n, marks=pytest.mark.slow) for n in ("container", "srt")))
 async def test_a_dependency_beside_the_repository_is_there_and_safe(root, runtime, tmp_path):
     common = make_repository(tmp_path / "common", {"go.mod": "replace b => ../base\n", "f": "1\n"})
     write_files(tmp_path, {"base/go.mod": "", "base/f": "2\n", "common/.env": "private\n"})

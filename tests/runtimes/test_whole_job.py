@@ -54,6 +54,7 @@ def test_a_models_key_is_withheld_whatever_it_is_called(root, runtime, tmp_path,
     )
     write_files(root, {"agentsam.toml": f'[agent]\nmodel = "{name}"\napi_key_env = "MY_LLM"\n'})
     with contextlib.closing(open_app(project=root)) as app:
-        run_id = LocalControl(app).start(TaskRequest(objective="Write", runtime=runtime))
+        request = TaskRequest(objective="Write", gates=["grep green a.txt"], runtime=runtime)
+        run_id = LocalControl(app).start(request)
         app.work(until_idle=True)
     assert git(root, "show", f"agentsam/{run_id}:a.txt") == "green\n"

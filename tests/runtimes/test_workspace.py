@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from agentsam import AgentsamError
@@ -61,11 +63,13 @@ async def test_a_failed_setup_is_the_result_and_the_command_does_not_run(tmp_pat
 
 async def test_the_folder_of_a_killed_worker_is_swept_and_a_live_one_is_not(tmp_path, monkeypatch):
     root = make_repository(tmp_path / "repo", {"a": "1"})
-    write_files(tmp_path, {"agentsam-workspace-abandoned/checkout/a": ""})
+    parent = tmp_path / f"agentsam-workspaces-{os.getuid()}"
+    write_files(parent, {"abandoned/checkout/a": ""})
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     async with workspace_on(root) as first, workspace_on(root) as second:
         folders = {workspace.path.parents[1] for workspace in (first, second)}
-        assert set(tmp_path.glob("agentsam-workspace-*")) == folders
+        assert set(parent.iterdir()) == folders
+    assert not parent.exists()
 
 
 @pytest.mark.parametrize(

@@ -58,7 +58,7 @@ def start(
     ] = None,
     approve: Annotated[bool, typer.Option("--approve", help="Wait for a person's yes.")] = False,
     runtime: Annotated[
-        str | None, _option("--runtime", "NAME", "local, sandbox, container or a machine.")
+        str | None, _option("--runtime", "NAME", "local, sandbox, srt, container or a machine.")
     ] = None,
     repository: Annotated[
         str | None, _option("--repository", "URL[#BRANCH]", "Work on it, and push the result.")

@@ -25,7 +25,6 @@ import asyncio
 import contextlib
 import json
 import os
-import re
 import sys
 import time
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
@@ -36,6 +35,7 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from agentsam.contracts.errors import AgentsamError, invalid
+from agentsam.ecosystems.table import is_dependency_list
 from agentsam.runtimes.backends.backend import Call, Launch, Runtime
 from agentsam.runtimes.environments import neighbours, own_code
 from agentsam.runtimes.secrets import Redactor
@@ -52,11 +52,6 @@ from agentsam.trees.survey import is_dependencies
 T = TypeVar("T")
 SETUP_SECONDS = 1800
 _PARTING_SECONDS = 2
-_MANIFEST = re.compile(
-    r"(.*/)?(pyproject\.toml|setup\.(py|cfg)|(requirements|constraints).*\.(txt|in)|Pipfile"
-    r"|package(-lock)?\.json|pnpm-lock\.yaml|Cargo\.toml|go\.(mod|sum)|Gemfile|composer\.json"
-    r"|pom\.xml|build\.gradle(\.kts)?|environment\.ya?ml|[^/]+\.lockb?)"
-)
 # Bytecode is checked by size and whole seconds, so it can hide a quick edit.
 _ALWAYS = {"PYTHONDONTWRITEBYTECODE": "1"}
 
@@ -368,4 +363,4 @@ class Workspace:
 
     def _manifests(self, tree: str) -> dict[str, str]:
         entries = self._checkout.objects.entries(tree)
-        return {path: entry.id for path, entry in entries.items() if _MANIFEST.fullmatch(path)}
+        return {path: entry.id for path, entry in entries.items() if is_dependency_list(path)}

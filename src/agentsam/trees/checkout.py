@@ -1,11 +1,8 @@
 """A tree's files in a temporary folder. Its index is kept outside, where no command can edit it."""
 
-import contextlib
-import fcntl
 import os
 import re
-import tempfile
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -14,15 +11,15 @@ from typing import TypeVar
 from agentsam.contracts.errors import AgentsamError
 from agentsam.system.git import join_paths, split_paths
 from agentsam.system.project import Project
-from agentsam.trees.history import Repository
+from agentsam.trees.history import History
 from agentsam.trees.objects import EMPTY_TREE, FILE, LINK, Objects, write_blobs
-from agentsam.trees.paths import files_among, folders_of, is_direct, is_within, open_up, remove
+from agentsam.trees.paths import files_among, folders_of, is_within, open_up, remove
 from agentsam.trees.screening import Screen
 from agentsam.trees.snapshots import Start
 from agentsam.trees.survey import is_build_cache, is_cache, is_dependencies
+from agentsam.trees.temporary import claim_folder, release_folder
 
 T = TypeVar("T")
-_PREFIX = "agentsam-workspace-"
 _MOST_LEFT_BEHIND = 50
 
 
@@ -47,7 +44,7 @@ class Checkout:
         self.start_links = [path for path, entry in entries.items() if entry.mode == LINK]
         self._redirected: dict[str, Path] = {}
         # Outside the repository, because git, pytest and node all search parent folders.
-        self.folder, self._lock = _claim_folder()
+        self.folder, self._lock = claim_folder()
         # A plain name, because it is written into scripts whose first line cannot be quoted.
         name = re.sub(r"[^\w.@+-]", "_", project.root.name)
         self.path = self.folder.joinpath(*["checkout"] * depth, name)
@@ -147,57 +144,16 @@ class Checkout:
         found = (file for path in self._ignored() for file in created(path))
         return list(islice(found, _MOST_LEFT_BEHIND))
 
-    def make_repository(self, objects_at: Path | None = None) -> None:
-        """Commands that call git find the user's history, and the tree as a staged change.
+    @cached_property
+    def history(self) -> History:
+        return History(self.objects, self._start, self._root, self.folder, self.path)
 
-        `objects_at` is where a runtime shows them the user's objects; see `mounts`.
-        """
-        start, repositories = self._start, self._repositories
-        differing = self.objects.git("diff-tree", "-r", "-z", "--name-only", start.tree, self.tree)
-        changed = {*split_paths(differing), *(start.dirty if self.borrowed else ())}
-        submodules = start.submodules if self.borrowed else {}
-        # Rules that end in a slash miss a link which stands for the folder.
-        links = "".join(f"\n/{path}" for path in start.ignored if (self.path / path).is_symlink())
-        for path in submodules:
-            if is_direct(self.path, f"{path}/.git"):
-                (self.path / path).mkdir(parents=True, exist_ok=True)
-        for number, (top, repository) in enumerate(repositories.items()):
-            if not is_direct(self.path, f"{top}.git"):
-                continue
-            own = _owned_by(top, changed.difference(submodules), submodules)
-            inner = _owned_by(top, submodules, submodules)
-            repository.stage(own, {path: submodules[top + path] for path in inner})
-            repository.hand_over(start.excludes + links, objects_at and objects_at / str(number))
+    def make_repository(self, objects_at: Path | None = None) -> None:
+        self.history.show(self.tree, objects_at)
         self.committed = self.tree
 
-    @property
-    def borrowed(self) -> list[Path]:
-        """The user's object folders, which commands must be able to read."""
-        return [folder for own in self._repositories.values() for folder in own.borrowed]
-
-    def mounts(self, objects_at: Path) -> Iterator[tuple[Path, Path]]:
-        """Each of `borrowed`, and where to show it. The checkout may be covering its own place."""
-        for number, repository in enumerate(self._repositories.values()):
-            for order, folder in enumerate(repository.borrowed):
-                yield folder, folder if order else objects_at / str(number)
-
-    @cached_property
-    def _repositories(self) -> dict[str, Repository]:
-        """By their folders, which are empty for the top and else end with a slash."""
-        top = Repository(self.folder / "git-top", self.path)
-        if not top.borrow(self._root, self._start.head):
-            top.invent(self.objects, self._start.tree)
-            return {"": top}
-        found = {"": top}
-        for number, (path, commit) in enumerate(self._start.submodules.items()):
-            inner = Repository(self.folder / f"git-{number}", self.path / path)
-            if inner.borrow(self._root / path, commit):
-                found[f"{path}/"] = inner
-        return found
-
     def discard(self) -> None:
-        remove(self.folder)
-        os.close(self._lock)
+        release_folder(self.folder, self._lock)
 
     def _drop_maven_output(self, before: str) -> None:
         """Maven would go on using its copy of a resource that is no longer in the tree."""
@@ -239,39 +195,3 @@ class Checkout:
             lines = join_paths(f"{FILE} {blob}\t{marker}" for marker in markers)
             self._git("update-index", "-z", "--index-info", stdin=lines)
             indexed |= markers
-
-
-def _owned_by(top: str, paths: Iterable[str], submodules: Container[str]) -> list[str]:
-    """From `top`, the paths whose nearest repository is the one there."""
-
-    def owner(path: str) -> str:
-        return next((f"{folder}/" for folder in folders_of(path) if folder in submodules), "")
-
-    return [path.removeprefix(top) for path in paths if owner(path) == top]
-
-
-def _claim_folder() -> tuple[Path, int]:
-    """A new folder, locked for as long as we live. Unlocked ones are what killed workers left."""
-    for folder in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
-        with contextlib.suppress(OSError):
-            if folder.lstat().st_uid == os.getuid():
-                lock = _lock(folder)
-                remove(folder)
-                os.close(lock)
-    while True:
-        folder = Path(tempfile.mkdtemp(prefix=_PREFIX)).resolve()
-        with contextlib.suppress(BlockingIOError, FileNotFoundError):  # it was swept at once
-            lock = _lock(folder)
-            if folder.exists():
-                return folder, lock
-            os.close(lock)
-
-
-def _lock(folder: Path) -> int:
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except OSError:
-        os.close(descriptor)
-        raise
-    return descriptor

@@ -8,19 +8,78 @@ in a template outside the checkout, and give commands a copy of that.
 import os
 import re
 import shutil
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from agentsam.system.git import git, join_paths, split_paths, try_git
 from agentsam.trees.objects import NO_SETTINGS, OUR_IDENTITY, SUBMODULE, Objects, lay_out
-from agentsam.trees.paths import files_among, remove
+from agentsam.trees.paths import files_among, folders_of, is_direct, remove
+from agentsam.trees.snapshots import Start
 
-_OWN_CONFIG = "[user]\nname = agentsam\nemail = agentsam@localhost\n[gc]\nauto = 0\n"
+_OWN_CONFIG = """[user]
+name = agentsam
+email = agentsam@localhost
+[commit]
+gpgsign = false
+[gc]
+auto = 0
+"""
 _CARRIED = (
     r"^(core\.(autocrlf|eol|filemode|ignorecase|symlinks|abbrev)|remote\..*\.(url|fetch)"
     r"|branch\..*\.(remote|merge)|submodule\..*\.(url|active))$"
 )
 _LOGIN_IN_A_URL = re.compile(r"(?<=://)[^/]*@|\?.*")
+
+
+class History:
+    """The repositories of the checkout at `work`: the top one, and one for each submodule."""
+
+    def __init__(
+        self, objects: Objects, start: Start, root: Path, folder: Path, work: Path
+    ) -> None:
+        self._objects = objects
+        self._start = start
+        self._work = work
+        top = Repository(folder / "git-top", work)
+        self.repositories = {"": top}
+        """By their folders, which are empty for the top and else end with a slash."""
+        if not top.borrow(root, start.head):
+            top.invent(objects, start.tree)
+            return
+        for number, (path, commit) in enumerate(start.submodules.items()):
+            inner = Repository(folder / f"git-{number}", work / path)
+            if inner.borrow(root / path, commit):
+                self.repositories[f"{path}/"] = inner
+
+    def show(self, tree: str, objects_at: Path | None) -> None:
+        """Give them to the checkout, which holds `tree`. See `mounts` for `objects_at`."""
+        start, work = self._start, self._work
+        differing = self._objects.git("diff-tree", "-r", "-z", "--name-only", start.tree, tree)
+        changed = {*split_paths(differing), *(start.dirty if self.borrowed else ())}
+        submodules = start.submodules if self.borrowed else {}
+        # Rules that end in a slash miss a link which stands for the folder.
+        links = "".join(f"\n/{path}" for path in start.ignored if (work / path).is_symlink())
+        for path in submodules:
+            if is_direct(work, f"{path}/.git"):
+                (work / path).mkdir(parents=True, exist_ok=True)
+        for number, (top, repository) in enumerate(self.repositories.items()):
+            if not is_direct(work, f"{top}.git"):
+                continue
+            own = _owned_by(top, changed.difference(submodules), submodules)
+            inner = _owned_by(top, submodules, submodules)
+            repository.stage(own, {path: submodules[top + path] for path in inner})
+            repository.hand_over(start.excludes + links, objects_at and objects_at / str(number))
+
+    @property
+    def borrowed(self) -> list[Path]:
+        """The user's object folders, which commands must be able to read."""
+        return [folder for own in self.repositories.values() for folder in own.borrowed]
+
+    def mounts(self, objects_at: Path) -> Iterator[tuple[Path, Path]]:
+        """Each of `borrowed`, and where to show it. The checkout may be covering its own place."""
+        for number, repository in enumerate(self.repositories.values()):
+            for order, folder in enumerate(repository.borrowed):
+                yield folder, folder if order else objects_at / str(number)
 
 
 class Repository:
@@ -84,6 +143,21 @@ class Repository:
         if self.borrowed and objects_at:
             _point(own, objects_at)
 
+    def settings(self) -> dict[str, str]:
+        """The files that a copy on another machine needs, beside what `push` sends."""
+        return {
+            name: os.fsdecode((self._template / name).read_bytes()) for name in ("HEAD", "config")
+        }
+
+    def push(self, receiver: Sequence[str]) -> None:
+        """Send what is missing to the `git receive-pack` that these arguments start."""
+        words = (word.replace("%", "%%").replace(" ", "% ") for word in receiver)
+        refs = [f"+refs/{kind}/*:refs/{kind}/*" for kind in ("heads", "tags", "remotes")]
+        push = ("push", "-q", "--prune", f"ext::{' '.join(words)}", *refs, "+HEAD:refs/start/head")
+        allowed = {"GIT_DIR": str(self._template), "GIT_ALLOW_PROTOCOL": "ext"}
+        # A partial clone cannot send all, and then the other side does as if it had no history.
+        try_git(*push, cwd=self._template, env=NO_SETTINGS | allowed)
+
     def _copy_refs(self, source: Path, head: str) -> None:
         """Not the stash, nor the results of other runs."""
         shown = "--format=%(objectname) %(refname) %(symref) %(HEAD)"
@@ -110,6 +184,15 @@ class Repository:
     def _git(self, *arguments: str, stdin: bytes = b"") -> bytes:
         places = {"GIT_DIR": str(self._template), "GIT_WORK_TREE": str(self._work)}
         return git(*arguments, cwd=self._work, stdin=stdin, env=NO_SETTINGS | places)
+
+
+def _owned_by(top: str, paths: Iterable[str], submodules: Container[str]) -> list[str]:
+    """From `top`, the paths whose nearest repository is the one there."""
+
+    def owner(path: str) -> str:
+        return next((f"{folder}/" for folder in folders_of(path) if folder in submodules), "")
+
+    return [path.removeprefix(top) for path in paths if owner(path) == top]
 
 
 def _point(repository: Path, objects: Path) -> None:

@@ -9,10 +9,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from agentsam.runtimes.environments.neighbours import is_private
 from agentsam.runtimes.exchange import collect_files, put_files
 from agentsam.runtimes.settings import RuntimeSettings
 from agentsam.system.project import Project
 from agentsam.trees.checkout import Checkout
+from agentsam.trees.survey import is_build_cache
 
 if TYPE_CHECKING:
     from agentsam.runtimes.spec import RuntimeSpec
@@ -128,6 +130,16 @@ class Runtime(ABC):
 
     def neighbours(self) -> list[Path]:
         return self.places(self.spec.neighbours)
+
+    def parts_of_neighbours(self) -> dict[Path, Path]:
+        """What is worth copying of them, and where each part belongs beside the checkout."""
+        root, top = self.project.root, self.checkout.path
+        return {
+            part: Path(os.path.normpath(top / os.path.relpath(part, root)))
+            for neighbour in self.neighbours()
+            for part in neighbour.iterdir()
+            if part.exists() and not (is_private(part.name) or is_build_cache(part))
+        }
 
     def activated(self, variables: dict[str, str]) -> dict[str, str]:
         """With the virtual environment that `setup` made, if the run started with none."""

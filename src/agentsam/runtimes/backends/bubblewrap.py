@@ -49,6 +49,7 @@ class Sandbox(Mounted):
         "capabilities": {"isolation": True, "git": True},
     }
 
+    _cargo_outputs: dict[Path, Path] | None = None
     _has_finders: frozenset[Path] = frozenset()
 
     @classmethod
@@ -71,7 +72,8 @@ class Sandbox(Mounted):
 
     def furnish(self, *, private: bool) -> None:
         super().furnish(private=private)
-        self._cargo_outputs  # noqa: B018
+        if self._cargo_outputs is None:
+            self._cargo_outputs = self._link_cargo_outputs()
 
     def launch(self, call: Call) -> Launch:
         mounts = [*self._mounts(call)]
@@ -103,7 +105,9 @@ class Sandbox(Mounted):
             if not place.is_relative_to(self.top):
                 around.append((*options, place))
         around.append(("--bind", self.scratch_folder, self.scratch_folder))
-        around += [("--ro-bind-try", *pair) for pair in self.checkout.mounts(self.objects_at)]
+        around += [
+            ("--ro-bind-try", *pair) for pair in self.checkout.history.mounts(self.objects_at)
+        ]
         # So the rule for the deepest path holds, and among equals the last.
         yield from sorted(around, key=lambda mount: len(Path(mount[-1]).parts))
         yield "--bind", self.checkout.path, self.top
@@ -120,7 +124,7 @@ class Sandbox(Mounted):
             if inner.is_dir() and not inner.is_symlink():
                 yield "--tmpfs", inner
         yield from self._finders(call, shared)
-        for target, place in self._cargo_outputs.items():
+        for target, place in (self._cargo_outputs or {}).items():
             if target.is_dir():
                 yield self._layers.mount(target, place, call)
 
@@ -214,6 +218,7 @@ class Sandbox(Mounted):
     def _secrets(self) -> Iterator[Path]:
         """What the machine's mounts may show, and should not: ~/.cargo holds a token, for one."""
         yield from out_of_sight(self.project, self.spec.hidden)
+        yield self.checkout.folder.parent
         for folder in (*self._tools, *self.neighbours()):
             with contextlib.suppress(OSError):
                 yield from [path for path in folder.iterdir() if is_private(path.name)]
@@ -244,8 +249,7 @@ class Sandbox(Mounted):
         modules = caches.gradle_home() / "caches/modules-2"
         return modules if os.path.isdir(modules) else None
 
-    @cached_property
-    def _cargo_outputs(self) -> dict[Path, Path]:
+    def _link_cargo_outputs(self) -> dict[Path, Path]:
         """The user's `target` folders. Each is behind a link, which `cargo clean` can remove."""
         places = {}
         for number, path in enumerate(self.spec.start.ignored):

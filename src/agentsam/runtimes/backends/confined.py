@@ -19,10 +19,12 @@ from agentsam.runtimes.backends.bubblewrap import Sandbox
 from agentsam.runtimes.backends.layers import Mount
 from agentsam.runtimes.environments import caches
 from agentsam.runtimes.environments.caches import Cache
+from agentsam.runtimes.environments.tool_settings import cleaned_for_agents
+from agentsam.trees.temporary import PARENT_PREFIX
 
-# Other workspaces, and what holds the sockets or the notes of the user's other sessions.
+# Our own temporary folders, and those with the sockets or notes of the user's other sessions.
 _OTHER_SESSIONS = re.compile(
-    r"agentsam-(workspace-.*|\w{8})|(ssh|tmux|claude|codex|gemini|dbus|vscode)-.*|\..*-unix|krb5cc.*"
+    r"agentsam-\w{8}|(ssh|tmux|claude|codex|gemini|dbus|vscode)-.*|\..*-unix|krb5cc.*"
 )
 _MOST_TEMPORARY_ENTRIES = 100  # each mount makes the next one slower
 _NAMES_COMMANDS = (".claude.json",)
@@ -32,7 +34,7 @@ class Confined(Sandbox):
     def _machine(self, call: Call) -> Iterator[Mount]:
         yield from [("--ro-bind", "/", "/"), ("--proc", "/proc"), ("--dev", "/dev")]
         named = " ".join([*call.argv, *call.env.values(), *self.spec.host_variables().values()])
-        for folder in {Path("/tmp"), Path("/var/tmp"), self.checkout.folder.parent}:
+        for folder in {Path("/tmp"), Path("/var/tmp"), self.checkout.folder.parents[1]}:
             if folder.is_dir():
                 yield "--tmpfs", folder
                 yield from map(_shown, _temporary_entries(folder.resolve(), named))
@@ -42,7 +44,7 @@ class Confined(Sandbox):
                 if entry.name in _NAMES_COMMANDS and entry in self._state:
                     if not os.path.lexists(private / entry.name):
                         shutil.copy(entry, private)
-                elif not entry.name.startswith("agentsam-workspace-"):
+                elif not entry.name.startswith(PARENT_PREFIX):
                     yield _shown(entry)
 
     def _is_shown(self, place: Path) -> bool:
@@ -61,6 +63,7 @@ class Confined(Sandbox):
         return confinement.own_state(self.spec.confinement)
 
     def _granted(self) -> Iterator[Mount]:
+        yield from [("--ro-bind", self._file(text), path) for path, text in cleaned_for_agents()]
         yield from super()._granted()
         for path in (*self._state, *self.places(self.spec.settings.writable)):
             if path.name not in _NAMES_COMMANDS:
@@ -89,7 +92,7 @@ def _temporary_entries(folder: Path, named: str) -> list[Path]:
             status = entry.lstat()
             is_named = bool(re.search(rf"{re.escape(str(entry))}(?![\w.-])", named))
             is_own = status.st_uid == os.getuid() and not _OTHER_SESSIONS.fullmatch(entry.name)
-            if is_own or (is_named and not entry.name.startswith("agentsam-workspace-")):
+            if (is_own or is_named) and not entry.name.startswith(PARENT_PREFIX):
                 ranked.append((is_named, status.st_mtime, entry))
     return [entry for *_, entry in sorted(ranked, reverse=True)[:_MOST_TEMPORARY_ENTRIES]]
 

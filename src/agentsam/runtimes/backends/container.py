@@ -154,7 +154,7 @@ class Container(Mounted):
             options.append(_mount("bind", f"source={path}", f"target={path}", "readonly"))
         parts = [p for top in self.neighbours() for p in top.iterdir() if not is_private(p.name)]
         shown = [(part, part) for part in parts if not part.is_symlink()]
-        for source, target in (*shown, *self.checkout.mounts(self.objects_at)):
+        for source, target in (*shown, *self.checkout.history.mounts(self.objects_at)):
             options.append(_mount("bind", f"source={source}", f"target={target}", "readonly"))
         options += [_mount("tmpfs", f"target={path}") for path in self.scratch(shared)]
         return [*options, *settings.run_arguments]

@@ -20,7 +20,7 @@ class Layers:
 
     def can_cover(self, source: Path) -> bool:
         """That needs bubblewrap 0.11, Linux 5.11 and file systems that can be overlaid."""
-        return source.is_dir() and _can_cover(source, self._folder.parent)
+        return source.is_dir() and _can_cover(source, self._folder.parents[1])
 
     def writes(self, source: Path) -> Path:
         name = hashlib.sha256(os.fsencode(source)).hexdigest()[:16]

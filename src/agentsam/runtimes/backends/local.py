@@ -11,10 +11,9 @@ from agentsam.runtimes.backends.backend import Call, Launch, Runtime
 from agentsam.runtimes.environments import caches, copying, own_code
 from agentsam.runtimes.environments.copying import Moves
 from agentsam.runtimes.environments.interpreters import Interpreters
-from agentsam.runtimes.environments.neighbours import is_private
 from agentsam.runtimes.environments.toolchains import SYSTEM
 from agentsam.trees.paths import is_direct
-from agentsam.trees.survey import is_build_cache, is_dependencies
+from agentsam.trees.survey import is_dependencies
 
 
 class Local(Runtime):
@@ -42,12 +41,9 @@ class Local(Runtime):
                 copying.link(copies[source], top / path)
             elif is_dependencies(root / path) or self._has_room_for(source, top / path):
                 copies[source] = top / path
-        for neighbour in self.neighbours():
-            place = Path(os.path.normpath(top / os.path.relpath(neighbour, root)))
-            for part in neighbour.iterdir():
-                is_wanted = part.exists() and not (is_private(part.name) or is_build_cache(part))
-                if is_wanted and self._has_room_for(part, place / part.name):
-                    copies[part] = place / part.name
+        for part, place in self.parts_of_neighbours().items():
+            if self._has_room_for(part, place):
+                copies[part] = place
         interpreters = Interpreters(root, self.spec)
         outside = interpreters.outside()
         virtual = [prefix for prefix in outside if os.path.exists(prefix / "pyvenv.cfg")]

@@ -19,7 +19,7 @@ from agentsam.runtimes.backends.backend import Call, Launch
 from agentsam.runtimes.backends.bubblewrap import Sandbox
 from agentsam.runtimes.backends.local import Local
 from agentsam.runtimes.environments import caches, copying
-from agentsam.runtimes.environments.tool_settings import cleaned_settings
+from agentsam.runtimes.environments.tool_settings import cleaned_for_agents, cleaned_settings
 from agentsam.runtimes.settings import RuntimeSettings
 
 if TYPE_CHECKING:
@@ -61,14 +61,15 @@ class Srt(Local):
             copying.copy(wrapper, copy, copying.Moves({}))
         (temporary := self.scratch_folder / "tmp").mkdir(exist_ok=True)
         # The workspace ends it with a signal, so what it leaves must go with the workspace.
-        own["TMPDIR"] = str(self.checkout.folder)
+        (outside := self.checkout.folder / "srt").mkdir(exist_ok=True)
+        own["TMPDIR"] = str(outside)
         inner = ["env", f"TMPDIR={temporary}", f"CLAUDE_CODE_TMPDIR={temporary}", *argv]
         if any(host.startswith(("localhost", "127.")) for host in self._hosts):
             # On Linux its loopback is its own, and only the proxy leads to the machine's.
             inner[1:1] = ["NO_PROXY=", "no_proxy="]
         order = {
             "library": str(_library()),
-            "outside": str(self.checkout.folder),
+            "outside": str(outside),
             "config": {"network": self._network(call), "filesystem": self._filesystem(call)},
             "command": f"cd {shlex.quote(str(self.top))} && exec {shlex.join(inner)}",
         }
@@ -92,16 +93,17 @@ class Srt(Local):
         state = confinement.own_state(own) if own else []
         writable = [self.top, self.scratch_folder, call.exchange]
         writable += [*state, *self.places(settings.writable)] if own else []
-        hidden = [self.project.root, *self.checkout.folder.parent.glob("agentsam-workspace-*")]
+        hidden = [self.project.root, self.checkout.folder.parent]
         hidden += confinement.out_of_sight(self.project, self.spec.hidden)
         hidden += [file for file, text in cleaned_settings() if text != file.read_bytes()]
-        hidden.remove(self.checkout.folder)
-        if sys.platform == "darwin":  # there a pattern also covers what is made later
-            hidden.append(self.checkout.folder.parent / "agentsam-workspace-*")
-        readable = [self.checkout.folder, *writable, *self.readable()]
+        hidden += [file for file, _ in cleaned_for_agents()]
+        # Part by part: on Linux, a readable folder would cover the writable ones in it.
+        parts = [*self.checkout.folder.iterdir(), *self.parts_of_neighbours().values()]
+        readable = [part for part in parts if part.exists() and not self.top.is_relative_to(part)]
+        readable += [*writable, *self.readable()]
         rules = {
-            "denyRead": [path for path in hidden if "*" in path.name or os.path.exists(path)],
-            "allowRead": [*readable, *self.checkout.borrowed],
+            "denyRead": [path for path in hidden if os.path.exists(path)],
+            "allowRead": [*readable, *self.checkout.history.borrowed],
             "allowWrite": writable,
             "denyWrite": confinement.run_later(state),
         }

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import hashlib
 import io
 import os
@@ -18,6 +17,7 @@ from agentsam.runtimes.backends.backend import Call, Launch, Runtime
 from agentsam.runtimes.backends.ssh.connection import Connection
 from agentsam.runtimes.environments import copying
 from agentsam.runtimes.environments.copying import Moves
+from agentsam.runtimes.environments.neighbours import depth
 from agentsam.system.project import Project
 from agentsam.trees.checkout import Checkout
 from agentsam.trees.paths import checked, files_among, is_direct
@@ -53,11 +53,13 @@ class Ssh(Runtime):
         offered = self._connection.ask("open", key=key, name=root.name)
         self._there = set(self.checkout.objects.present(offered))
         self._send(start.tree)
+        self._send_history()
         self._place = self._connection.ask(
             "furnish",
             start=asdict(start),
             secrets=self.spec.named_secrets(),
-            archive=_text(self._generated_files()),
+            archive=_text(self._surroundings()),
+            depth=depth(self.spec.neighbours),
         )
 
     def begin(self, call: Call) -> Launch:
@@ -130,18 +132,31 @@ class Ssh(Runtime):
             self._connection.ask("store", pack=_text(pack), trees=missing)
             self._there.update(missing)
 
-    def _generated_files(self) -> bytes:
-        """What was ignored at the start and can be of use on another machine, as a tar archive."""
+    def _send_history(self) -> None:
+        repositories = self.checkout.history.repositories
+        settings = {folder: own.settings() for folder, own in repositories.items() if own.borrowed}
+        receivers = self._connection.ask("expect_history", repositories=settings)
+        for folder, receiver in receivers.items():
+            repositories[folder].push(self._connection.argv(receiver))
+
+    def _surroundings(self) -> bytes:
+        """The ignored files and neighbours that can be of use on another machine, as a tar."""
         root, top, packed = self.project.root, self.checkout.path, io.BytesIO()
+        places = []
+        for path in self.spec.start.ignored:
+            source = root / path
+            if source.is_symlink() or is_dependencies(source) or not is_direct(top, path):
+                continue
+            if any(copying.wanted(root, top, [path])) and not copying.is_large(source):
+                copying.copy(source, top / path, Moves({}))
+            places.append(top / path)
+        for source, place in self.parts_of_neighbours().items():
+            if not (is_dependencies(source) or copying.is_large(source) or place.exists()):
+                copying.copy(source, place, Moves({}))
+            places.append(place)
         with tarfile.open(fileobj=packed, mode="w") as archive:
-            for path in self.spec.start.ignored:
-                source = root / path
-                if source.is_symlink() or is_dependencies(source) or not is_direct(top, path):
-                    continue
-                if any(copying.wanted(root, top, [path])) and not copying.is_large(source):
-                    copying.copy(source, top / path, Moves({}))
-                with contextlib.suppress(FileNotFoundError):
-                    archive.add(top / path, path)
+            for place in filter(os.path.lexists, places):
+                archive.add(place, place.relative_to(self.checkout.folder))
         return packed.getvalue()
 
 

@@ -5,6 +5,7 @@ library. It answers one JSON line with another, and cleans up when its input clo
 """
 
 import contextlib
+import fcntl
 import json
 import os
 import platform
@@ -30,6 +31,14 @@ from agentsam.trees.snapshots import Start, prune_snapshots
 
 READY = b"agentsam-is-ready"
 _DYING_SECONDS = 10
+_RECEIVING = """[receive]
+denyCurrentBranch = ignore
+denyDeleteCurrent = ignore
+shallowUpdate = true
+autogc = false
+[core]
+hooksPath = /dev/null
+"""
 # Each command has an ssh session of its own. It learns what to run from a socket, so that secrets
 # are in no argument or file, and that socket is then its supervisor's lifeline.
 _STARTER = """\
@@ -93,6 +102,7 @@ class Helper:
 
     def __init__(self) -> None:
         self._cleanup = contextlib.ExitStack()
+        self._history_lock = self._cleanup.enter_context(contextlib.ExitStack())
         self._keep = uuid.uuid4().hex
         self._commands: dict[str, _Command] = {}
         self._stamps: dict[str, int | None] = {}
@@ -105,7 +115,7 @@ class Helper:
         """Returns the trees that an earlier workspace left, which need not be sent again."""
         cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
         self._project = Project(cache / "agentsam/remote" / key / name)
-        self._project.root.mkdir(parents=True, exist_ok=True)
+        _init(self._project.root)
         self._objects = Objects(self._project, self._keep)
         self._cleanup.callback(prune_snapshots, self._project)
         self._cleanup.callback(self._objects.release)
@@ -114,20 +124,37 @@ class Helper:
     def store(self, pack: str, trees: list[str]) -> None:
         self._objects.unpack(b64decode(pack), trees)
 
+    def expect_history(self, repositories: dict[str, dict[str, str]]) -> dict[str, list[str]]:
+        """Returns the command that receives each. Other workspaces wait until `furnish` is over."""
+        lock = self._history_lock.enter_context((self._project.root / ".git/pushing").open("w"))
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        receivers = {}
+        for folder, files in repositories.items():
+            own = _init(self._project.root / folder)
+            for name, text in files.items():
+                more = _RECEIVING if name == "config" else ""
+                (own / name).write_bytes(os.fsencode(text + more))
+            receivers[folder] = [shutil.which("git") or "git", "receive-pack", str(own)]
+        return receivers
+
     def furnish(
-        self, start: dict[str, Any], secrets: dict[str, str], archive: str
+        self, start: dict[str, Any], secrets: dict[str, str], archive: str, depth: int
     ) -> dict[str, Any]:
         latest = Objects(self._project, "latest")
         if latest.kept() != [start["tree"]]:
             with contextlib.suppress(OSError):  # another workspace is doing the same
                 latest.release()
                 latest.keep(start["tree"])
-        self._checkout = checkout = Checkout(self._project, self._keep, Start(**start), secrets)
+        self._checkout = checkout = Checkout(
+            self._project, self._keep, Start(**start), secrets, depth
+        )
         self._cleanup.callback(checkout.discard)
         self._cleanup.callback(self._end_commands)
+        with self._history_lock:
+            _ = checkout.history  # it copies the refs while they are still ours
         checkout.restore(start["tree"])
         subprocess.run(
-            ["tar", "-xof", "-"], input=b64decode(archive), cwd=checkout.path, check=True
+            ["tar", "-xof", "-"], input=b64decode(archive), cwd=checkout.folder, check=True
         )
         checkout.adopt_untracked()
         os.chdir(checkout.folder)
@@ -203,6 +230,15 @@ class Helper:
             return os.lstat(self._checkout.path / path).st_ctime_ns
         except OSError:
             return None
+
+
+def _init(top: Path) -> Path:
+    """An empty repository there, unless it has one."""
+    for name in ("objects", "refs"):
+        (top / ".git" / name).mkdir(parents=True, exist_ok=True)
+    if not (head := top / ".git/HEAD").exists():
+        head.write_text("ref: refs/heads/main\n")
+    return top / ".git"
 
 
 def _say(line: bytes) -> None:
