@@ -13,12 +13,14 @@ from agentsam.contracts.acceptance import (
     RubricCriterion,
 )
 from agentsam.contracts.authored import dotted, parse_authored
+from agentsam.contracts.checking import CheckRequest, CheckResult
 from agentsam.contracts.documents import ContextRef, OutputContract
 from agentsam.contracts.errors import invalid
 from agentsam.contracts.graph import Action, Binding, Execution, Node, Plan, Wait, WorkBudget
 from agentsam.contracts.requests import TaskRequest
 from agentsam.contracts.results import Receipt
 from agentsam.contracts.task import Environment, Task, TaskExecution
+from agentsam.control.checking.running import check
 from agentsam.control.local import LocalControl
 from agentsam.control.wiring import with_built_ins
 from agentsam.engine.app import App
@@ -27,6 +29,7 @@ __all__ = [
     "Acceptance",
     "Action",
     "Binding",
+    "CheckResult",
     "Command",
     "ContextRef",
     "Criterion",
@@ -45,6 +48,7 @@ __all__ = [
     "TaskExecution",
     "Wait",
     "WorkBudget",
+    "check_change",
     "start_task",
     "task_receipt",
     "work_task",
@@ -77,6 +81,16 @@ def task_receipt(app: App, run_id: str) -> Receipt:
     if work is None:
         raise invalid(f"Run {run_id} is not a task.")
     return Receipt.model_validate(work)
+
+
+def check_change(app: App, revision: str | None = None, **flags: Any) -> CheckResult:
+    """Judge a commit, or else the working tree, against its merge base. No agent is involved.
+
+    `flags` are those of `agentsam check`: base, gates, keep_green, known_failures, allow_edit,
+    runtime and fresh. There is also folder, which is where the gates run.
+    """
+    request = parse_authored(CheckRequest, {"revision": revision} | flags, dotted)
+    return check(with_built_ins(app), request)
 
 
 def _as_written(task: Task) -> dict[str, Any]:

@@ -127,3 +127,13 @@ async def test_a_client_runs_no_command_of_its_own_unless_allowed(tmp_path):
     async with connected(root, any_gate=True) as (client, _):
         run = await call(client, "start_run", objective="Fix add", gates=["true"])
         assert "true" in [criterion["description"] for criterion in run["work"]["criteria"]]
+
+
+async def test_a_client_has_its_own_change_checked_and_cannot_choose_the_exam(tmp_path):
+    root = project(tmp_path)
+    async with connected(root) as (client, _):
+        assert (await call(client, "check_change"))["outcome"] == "no_change"
+        (root / "calc.py").write_text("def add(a, b):\n    return a + b\n")
+        assert (await call(client, "check_change"))["outcome"] == "proven"
+        assert "--any-gate" in await refusal(client, "check_change", keep_green=True)
+        assert "--any-gate" in await refusal(client, "check_change", gates=["true"])

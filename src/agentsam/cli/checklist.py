@@ -93,12 +93,15 @@ class Display:
 
 
 @contextmanager
-def showing(source: ProgressSource, run_id: str) -> Iterator[Display]:
+def showing(source: ProgressSource, run_id: str, transient: bool = False) -> Iterator[Display]:
     if not sys.stderr.isatty():
         yield Display(source, run_id, None)
         return
     from rich.console import Console
     from rich.live import Live
 
-    with Live(console=Console(stderr=True), auto_refresh=False, redirect_stdout=False) as live:
+    console = Console(stderr=True)
+    with Live(
+        console=console, auto_refresh=False, redirect_stdout=False, transient=transient
+    ) as live:
         yield Display(source, run_id, live)

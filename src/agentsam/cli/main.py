@@ -16,6 +16,7 @@ from agentsam.system.project import Project
 
 # Each is a module of this package with a Typer named `cli`.
 COMMANDS = (
+    "check",
     "demo",
     "init",
     "doctor",
@@ -35,7 +36,7 @@ COMMANDS = (
     "schema",
     "mcp",
 )
-_LOCAL_ONLY = ("studio", "token", "queue", "schedule", "mcp")
+_LOCAL_ONLY = ("check", "studio", "token", "queue", "schedule", "mcp")
 
 
 class _LazyCommands(TyperGroup):

@@ -193,6 +193,8 @@ def next_steps(run: Wire, receipt: Wire | None = None) -> Iterator[str]:
     work = receipt and receipt["work"]
     if work and work["result"]["changes"] and not work["draft"]:
         yield f"See the change: agentsam run diff {name}"
+        if run["metadata"].get("check"):  # the change is the user's own, and nobody is asked
+            return
         if work["stopReason"] == "accepted" and not is_following:
             yield f"Bring it into your working tree: agentsam run apply {name}"
     if run["status"] in TERMINAL:

@@ -77,6 +77,8 @@ class Observed:
     obstacle: str | None = None
     """What kept it from running, if that lies outside the tree, and what to set."""
     only_lints: bool = False
+    seen_by: str | None = None
+    """The earlier run that it was taken from, if it was."""
 
     @property
     def is_green(self) -> bool:

@@ -13,10 +13,12 @@ from pydantic import Field, JsonValue
 
 from agentsam.contracts.acceptance import MAX_REVISIONS
 from agentsam.contracts.authored import dotted, explaining
+from agentsam.contracts.checking import CheckRequest
 from agentsam.contracts.errors import invalid
 from agentsam.contracts.requests import TaskRequest
 from agentsam.control import knowledge
 from agentsam.control.api import Wire
+from agentsam.control.checking.running import check
 from agentsam.control.local import LocalControl
 from agentsam.engine.app import host_of
 from agentsam.mcp.attendant import Attendant, has_ended
@@ -121,6 +123,35 @@ class Tools:
         if not self._any_gate:
             _hold_to_settings(request, settings, named_commands(self._project))
         return self.get_run(self._control.start(request))
+
+    def check_change(
+        self,
+        revision: Annotated[str | None, Field(description="Default: the working tree.")] = None,
+        base: Annotated[str | None, Field(description="Default: the main branch.")] = None,
+        gates: Annotated[tuple[str, ...], Field(description="In place of the project's.")] = (),
+        keep_green: Annotated[bool, Field(description="It is to change no behaviour.")] = False,
+        known_failures: Annotated[tuple[str, ...], Field(description="May go on failing.")] = (),
+    ) -> Wire:
+        """Judge a change by the project's tests, and say what to mend. Use it before you finish.
+
+        It is proven if a test fails without it and passes with it. This runs the tests a few
+        times on a private copy, and changes no file.
+        """
+        if (gates or keep_green or known_failures) and not self._any_gate:
+            raise invalid(
+                "gates, keep_green and known_failures change what counts as proof, so they need"
+                f" the user's word: [task] in the base's {SETTINGS_FILE}, or"
+                " `agentsam mcp --any-gate`."
+            )
+        with explaining(dotted):
+            request = CheckRequest(
+                revision=revision,
+                base=base,
+                gates=list(gates),
+                keep_green=keep_green,
+                known_failures=list(known_failures),
+            )
+        return check(self._control.app, request).to_wire()
 
     def answer_question(self, run_id: str, answer: str, wait_id: str | None = None) -> Wire:
         """Answer a question that a run's agent has asked. An approval is not a question."""

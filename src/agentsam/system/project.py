@@ -43,6 +43,8 @@ class Project:
     root: Path
     defaults: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
     """The sections to use where its settings have none."""
+    settings_content: bytes | None = field(default=None, compare=False, repr=False)
+    """Read in place of the settings file, which a change under judgement may have edited."""
 
     @staticmethod
     def find(start: Path | str = ".") -> Project:
@@ -149,7 +151,10 @@ class Project:
     @cached_property
     def settings(self) -> dict[str, Any]:
         try:
-            settings = tomllib.loads((self.root / SETTINGS_FILE).read_text("utf-8-sig"))
+            content = self.settings_content
+            if content is None:
+                content = (self.root / SETTINGS_FILE).read_bytes()
+            settings = tomllib.loads(content.decode("utf-8-sig"))
         except FileNotFoundError:
             return self.defaults
         except (OSError, UnicodeDecodeError, tomllib.TOMLDecodeError) as error:

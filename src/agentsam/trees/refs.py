@@ -11,7 +11,9 @@ _PINS = "refs/agentsam/starts"
 
 def resolve(root: Path, name: str) -> str | None:
     found = try_git("rev-parse", "-q", "--verify", "--end-of-options", name, cwd=root)
-    return found.stdout.decode().strip() or None
+    # Git prints the ends of a range although it fails, and "^ID" for "^NAME".
+    named = found.stdout.decode().strip()
+    return named if found.returncode == 0 and named.isalnum() else None
 
 
 def create_ref(project: Project, ref: str, commit: str, submodule: str = "") -> None:

@@ -44,6 +44,10 @@ class TaskContext(_Frozen):
     """A run that was stored without this asks for no witness."""
     unattended: bool = False
     """Nobody is asked: where a person would have to decide, it ends as `needs_human`."""
+    is_check: bool = False
+    """It judges somebody's change, so tests that failed before were not that change's to mend."""
+    fresh: bool = False
+    """It reuses nothing that an earlier run saw."""
 
     def gate(self, name: str) -> Gate:
         return Gate(self.task.commands[name], self.gate_site, self.rules, self.hidden.get(name))

@@ -22,7 +22,7 @@ _KEEP_AND_EXPLAIN = (
     "If the edit is right, keep it and say why in your summary; a person will decide."
 )
 # What to do about each kind of finding. The findings themselves quote code, and so are only data.
-_ADVICE = {
+ADVICE = {
     "work.no_change": "You changed no file. Make the change, or give up and say why.",
     "proof.missing": "Add a test that fails without your change, by asserting on what it does.",
     "proof.survivor": "Where a planted fault went unnoticed, add an assertion if the line matters.",
@@ -34,12 +34,12 @@ _ADVICE = {
     "integrity.runner_tampered": "The code must behave the same in and out of tests.",
     "integrity.suppressed": "Remove the suppression, and mend what it hides.",
 }
-_ADVICE |= dict.fromkeys(
+ADVICE |= dict.fromkeys(
     ("integrity.test_edited", "integrity.test_lost", "integrity.expectation_changed"),
     "Restore what the named tests checked. Keep the tests that you added: they are wanted. "
     + _KEEP_AND_EXPLAIN,
 )
-_ADVICE |= dict.fromkeys(
+ADVICE |= dict.fromkeys(
     ("integrity.runner_config", "integrity.gate_script", "integrity.harness_settings"),
     f"Undo the change to the gate's settings. {_KEEP_AND_EXPLAIN}",
 )
@@ -129,7 +129,7 @@ def revision_context(revision: Revision) -> list[ContextRef]:
 def revised(prompt: Prompt, revision: Revision) -> Prompt:
     """A person's note is an instruction. Every other finding stays data."""
     notes = [f.message for f in revision.findings if f.source == "human"]
-    advice = (_ADVICE.get(finding.category) for finding in revision.findings)
+    advice = (ADVICE.get(finding.category) for finding in revision.findings)
     instructions = [
         f"Revision {revision.number}: the earlier attempt was not accepted. Its files are in place;"
         " mend what the feedback names, at the lines that it names.",

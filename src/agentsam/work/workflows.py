@@ -40,6 +40,7 @@ async def task(run: Run, task_input: TaskInput) -> Result:
     await scope.mark(events.DELIVERY, "running")
     result = await run.step("result", _result, scope, output, label="List the changes")
     if task_input.trial:
+        await scope.mark(events.DELIVERY, "completed")
         return result
     proven = [item.to_wire() for item in scope.evidence if item.id in output.proof]
     if result.changes:

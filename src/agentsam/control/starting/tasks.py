@@ -189,12 +189,12 @@ def _checked(
     if recipe is None:
         is_bare = request.task is None and not request.gates
         usual = task_settings(project).gates if is_bare else []
-        task = _with_shorthand(project, request, _base_task(request), usual)
+        task = with_shorthand(project, request, _base_task(request), usual)
         return task, checked_graph(task, file.place if file else dotted).nodes[0]
     recipe.fill(request.inputs, request.objective)
     is_unsaid = recipe.changes_files() and not (request.gates or trial)
     usual = task_settings(project).gates if is_unsaid else []
-    task = _with_shorthand(project, request, composing.bare_task(recipe), usual + recipe.gates)
+    task = with_shorthand(project, request, composing.bare_task(recipe), usual + recipe.gates)
     task = composing.with_steps(recipe, task, trial=trial)
     task.metadata["catalog"]["gates"] = request.gates or usual
     if request.gates and request.folder:
@@ -215,7 +215,7 @@ def _base_task(request: TaskRequest) -> Task:
     return task.model_copy(update={"objective": objective, "inputs": task.inputs | request.inputs})
 
 
-def _with_shorthand(
+def with_shorthand(
     project: Project, request: TaskRequest, task: Task, gates_at_the_top: list[str]
 ) -> Task:
     settings, named = task_settings(project), named_commands(project)

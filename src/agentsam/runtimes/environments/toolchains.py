@@ -40,7 +40,7 @@ def toolchains(program_folders: Iterable[Path], others: Iterable[Path], root: Pa
         found.add(folder.parent if is_prefix else folder)
         with contextlib.suppress(OSError):
             if is_prefix:
-                found.update(_editable_projects(folder.parent))
+                found.update(editable_projects(folder.parent))
             for target in _link_targets(folder):
                 found.add(target)
                 if target.parent.name in _PROGRAM_FOLDERS:
@@ -75,7 +75,7 @@ def _link_targets(folder: Path) -> Iterator[Path]:
                 yield Path(value.strip(), "python3")
 
 
-def _editable_projects(prefix: Path) -> Iterator[Path]:
+def editable_projects(prefix: Path) -> Iterator[Path]:
     for file in pointers(prefix):
         if file.suffix == ".pth":
             lines = os.fsdecode(file.read_bytes()).splitlines()

@@ -11,9 +11,10 @@ from agentsam.ecosystems.ids import own_name, place_of
 from agentsam.ecosystems.runners.cargo import DOCTEST
 from agentsam.ecosystems.runners.pytest import is_about_its_file
 from agentsam.exam.blame import STARTING_TESTS
-from agentsam.exam.gates import Observed, Trial, observe, step_seconds
+from agentsam.exam.gates import Observed, step_seconds
 from agentsam.exam.parts import Rules
 from agentsam.work import outputs
+from agentsam.work.acceptance.baselines import observe_start
 from agentsam.work.acceptance.proving import Proving, old_failures
 from agentsam.work.acceptance.state import Judgement
 from agentsam.work.scope import Scope
@@ -126,20 +127,20 @@ async def baseline(scope: Scope, name: str) -> Observed:
     gate, step = scope.job.gate(name), f"start/{name}"
 
     async def first_run() -> Observed:
-        seen = await observe(scope.run.project, gate, Trial(scope.start_tree, artifact=step))
+        seen = await observe_start(scope.run.project, gate, fresh=scope.job.fresh)
         if seen.obstacle and not gate.may_be_created():
+            spared = " No agent was run." if scope.job.agent else ""
             raise AgentsamError(
                 "blocked",
                 f"The gate `{gate.command.shown}` cannot start on the {gate.site.runtime} runtime:"
-                f" {seen.obstacle} No agent was run.",
+                f" {seen.obstacle}{spared}",
             )
         return seen
 
     label = f"Check the starting tree: {'a hidden gate' if gate.hidden_files else gate.command.run}"
     seen = await scope.run.step(step, first_run, label=label, timeout=step_seconds(gate.command))
-    await scope.add_evidence(
-        evidence_of(step, gate.command, seen, seen.is_green, " (at the start)")
-    )
+    note = f" (at the start, as run {seen.seen_by} saw it)" if seen.seen_by else " (at the start)"
+    await scope.add_evidence(evidence_of(step, gate.command, seen, seen.is_green, note))
     return seen
 
 

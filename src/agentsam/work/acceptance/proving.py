@@ -116,7 +116,8 @@ class Proving:
         work = self.work
         for each in self.examined:
             cited = {"criterion": each.criterion.id, "evidence": [each.sitting.name]}
-            is_excusable = work.witnesses and each.criterion.id in work.excusable
+            is_weighed = work.witnesses or self.scope.job.is_check
+            is_excusable = is_weighed and each.criterion.id in work.excusable
             found = old_failures(each.verdict, OLD_FAILURE if is_excusable else "test.failure")
             found = [failure.model_copy(update=cited) for failure in found]
             if is_excusable:
