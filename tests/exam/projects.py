@@ -256,6 +256,8 @@ def open_project(make_sample, monkeypatch, name, files):
         require_program(program)
     if name in ("maven", "gradle") and not (DEBIAN_MAVEN / "junit").exists():
         lack("Debian's junit4 and libsurefire-java")
+    # Each JVM lives for seconds, so its optimising compiler would only cost time.
+    monkeypatch.setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xshare:auto")
     sample = make_sample({".gitignore": "node_modules\n__pycache__/\n"} | project.files | files)
     if name in ("jest", "vitest", "mocha"):
         if not (NODE_MODULES / name).exists():

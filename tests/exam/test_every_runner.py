@@ -7,7 +7,7 @@ import pytest
 from tests.exam.projects import EVERY_RUNNER, PROJECTS, open_project
 from tests.support.tasks import categories
 
-pytestmark = pytest.mark.parametrize("name", EVERY_RUNNER)
+pytestmark = [pytest.mark.parametrize("name", EVERY_RUNNER), pytest.mark.timeout(900)]
 
 
 class Calculator:

@@ -239,7 +239,8 @@ class _Outline:
         name, value = _assigned(node)
         if self._language.name == "python" and re.search(r"(^|\.)test", name):
             self._forget(f"{place.key}::{name.replace('.', '::')}")
-        if value and not any(calls_in(value)) and any(map(is_literal, words := tokens(value))):
+        words = tokens(value) if value and not any(calls_in(value)) else ()
+        if any(map(is_literal, words)) and "new" not in words:
             place.constants[name] = words
         else:
             place.constants.pop(name, None)
