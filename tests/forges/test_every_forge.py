@@ -86,6 +86,15 @@ def test_checks_are_the_latest_of_each_name(site, forge, pull):
         assert details.endswith("calc.py:2: Here\nSet up\nThe log's last words\n")
 
 
+@only_github
+def test_a_fine_grained_token_sees_the_jobs_of_actions(site, forge, pull):
+    site.is_fine_grained = True
+    site.report(pull.head, "unit", False)
+    (check,) = forge.checks(pull.head)
+    assert (check.name, check.status) == ("unit", "fail")
+    assert "The log's last words" in forge.details(check)
+
+
 def test_reviews_are_read_and_answered_once_on_their_line(site, forge, pull):
     site.review("reviewer", pull.number, "REQUEST_CHANGES", "Not yet", [("calc.py", 2, "Why?")])
     site.review("owner", pull.number, "APPROVE", "Fine by me")

@@ -61,6 +61,7 @@ def shaped(name, given):
 class GitHubRepository:
     kind = "github"
     name = "owner/project"
+    is_fine_grained = False
     token = "ghp_" + "t0ken" * 8
 
     def __init__(self, folder):
@@ -174,6 +175,13 @@ class GitHubRepository:
             return "ReposOwnerRepoCommitsRefCheckRunsGetResponse200", {"check_runs": runs}
         if at("GET", r"/check-runs/\d+/annotations"):
             return "CheckAnnotation", [{"path": "calc.py", "start_line": 2, "message": "Here"}]
+        if at("GET", "/actions/runs"):
+            runs = [{"id": c["id"]} for c in self._checks if c["head_sha"] == query["head_sha"]]
+            return "ReposOwnerRepoActionsRunsGetResponse200", {"workflow_runs": runs}
+        if found := at("GET", r"/actions/runs/(\d+)/jobs"):
+            (run,) = (run for run in self._checks if run["id"] == int(found[1]))
+            job = {key: run[key] for key in ("id", "name", "status", "conclusion")}
+            return "ReposOwnerRepoActionsRunsRunIdJobsGetResponse200", {"jobs": [job]}
         if at("GET", r"/actions/jobs/\d+/logs"):
             return None, "Set up\nThe log's last words\n##[error]Exit code 1\nClean up\n"
         if found := at("GET", r"/collaborators/(.+)/permission"):
@@ -224,6 +232,8 @@ class _Handler(BaseHTTPRequestHandler):
             return *repository.refusals.pop(0), '{"message": "Not now"}'
         if self.headers.get("authorization") != f"Bearer {repository.token}":
             return 401 if "/api/v3/" in url.path else 404, {}, '{"message": "Bad credentials"}'
+        if repository.is_fine_grained and "/check-runs" in url.path:
+            return 403, {}, '{"message": "Resource not accessible by personal access token"}'
         query = dict(parse_qsl(url.query))
         try:
             name, value = repository.answer(self.command, url.path, query, body)

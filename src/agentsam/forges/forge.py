@@ -129,3 +129,11 @@ class Forge(ABC):
             base=found["base"]["sha"],
             may_conflict=found.get("mergeable") is False,
         )
+
+    def _unless_refused(self, path: str, *statuses: int) -> Any:
+        try:
+            return self._api.get(path)
+        except AgentsamError as error:
+            if status_of(error) in statuses:
+                return None
+            raise

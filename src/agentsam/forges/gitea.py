@@ -1,10 +1,7 @@
 """Gitea, and Forgejo, which has the same API."""
 
-from typing import Any
 from urllib.parse import quote
 
-from agentsam.contracts.errors import AgentsamError
-from agentsam.forges.api import status_of
 from agentsam.forges.forge import Forge, Wire, login
 from agentsam.forges.records import Comment, ForgeCheck
 
@@ -53,14 +50,6 @@ class Gitea(Forge):
         comment = {"path": to.path, side: to.line, "body": body}
         review = {"event": "COMMENT", "commit_id": commit, "comments": [comment]}
         self._api.post(f"{self._path}/pulls/{number}/reviews", review)
-
-    def _unless_refused(self, path: str, *statuses: int) -> Any:
-        try:
-            return self._api.get(path)
-        except AgentsamError as error:
-            if status_of(error) in statuses:
-                return None
-            raise
 
 
 def _on_line(item: Wire, review: Wire) -> Comment:

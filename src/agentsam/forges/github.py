@@ -13,30 +13,38 @@ _LOG_CHARACTERS = 6000
 
 class GitHub(Forge):
     def checks(self, commit: str) -> list[ForgeCheck]:
-        runs = self._api.all(f"{self._path}/commits/{commit}/check-runs", "check_runs")
-        return self._statuses(commit, "state") + [_as_check(run) for run in runs]
+        statuses = self._statuses(commit, "state")
+        try:
+            runs = self._api.all(f"{self._path}/commits/{commit}/check-runs", "check_runs")
+        except AgentsamError as error:
+            if status_of(error) != 403:
+                raise
+            return statuses + self._jobs(commit)
+        return statuses + [_as_check(run) for run in runs]
 
     def details(self, check: ForgeCheck) -> str:
         sort, _, number = check.id.partition("-")
         if sort == "status":
             return check.summary
-        notes = [
-            f"{note['path']}:{note['start_line']}: {note['message']}"
-            for note in self._api.all(f"{self._path}/check-runs/{number}/annotations")
-        ]
+        annotations = self._unless_refused(f"{self._path}/check-runs/{number}/annotations", 403)
+        notes = [f"{n['path']}:{n['start_line']}: {n['message']}" for n in annotations or ()]
         log = self._log(number) if sort == "job" else ""
         return "\n".join(filter(None, [check.summary, *notes, log]))
 
     def may_write(self, user: str) -> bool:
         if not user or user.endswith("[bot]"):
             return False
-        try:
-            found = self._api.get(f"{self._path}/collaborators/{quote(user, safe='')}/permission")
-        except AgentsamError as error:
-            if status_of(error) == 404:
-                return False
-            raise
-        return found["permission"] in ("admin", "write")
+        path = f"{self._path}/collaborators/{quote(user, safe='')}/permission"
+        return (self._unless_refused(path, 404) or {}).get("permission") in ("admin", "write")
+
+    def _jobs(self, commit: str) -> list[ForgeCheck]:
+        """A fine-grained token cannot be given check runs, but it can be given those of Actions."""
+        runs = self._api.all(f"{self._path}/actions/runs", "workflow_runs", head_sha=commit)
+        return [
+            ForgeCheck(f"job-{job['id']}", job["name"], _status(job), url=job["html_url"] or "")
+            for run in runs
+            for job in self._api.all(f"{self._path}/actions/runs/{run['id']}/jobs", "jobs")
+        ]
 
     def _log(self, job: str) -> str:
         """Up to the last error, since a job's log ends with its clean-up."""
@@ -79,12 +87,16 @@ class GitHub(Forge):
         self._api.post(f"{self._path}/pulls/{number}/comments/{to.thread}/replies", {"body": body})
 
 
-def _as_check(run: Wire) -> ForgeCheck:
-    status: CheckStatus = "pending"  # also one that was cancelled: no change to the code mends it
+def _status(run: Wire) -> CheckStatus:
+    """One that was cancelled counts as pending, since no change to the code would mend it."""
     if run["conclusion"] in ("failure", "timed_out"):
-        status = "fail"
-    elif run["conclusion"] in ("success", "neutral", "skipped"):
-        status = "pass"
+        return "fail"
+    return "pass" if run["conclusion"] in ("success", "neutral", "skipped") else "pending"
+
+
+def _as_check(run: Wire) -> ForgeCheck:
     sort = "job" if (run["app"] or {}).get("slug") == "github-actions" else "run"
     summary = "\n".join(filter(None, (run["output"][key] for key in ("title", "summary", "text"))))
-    return ForgeCheck(f"{sort}-{run['id']}", run["name"], status, summary, run["html_url"] or "")
+    return ForgeCheck(
+        f"{sort}-{run['id']}", run["name"], _status(run), summary, run["html_url"] or ""
+    )

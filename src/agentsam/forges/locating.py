@@ -69,7 +69,9 @@ def _kind_of(site: str) -> Kind:
         return "github"
     try:
         gitea = httpx.get(f"{site}/api/v1/version", timeout=30)
-        if gitea.status_code in (200, 401, 403) and "json" in gitea.headers.get("content-type", ""):
+        is_json = "json" in gitea.headers.get("content-type", "")
+        is_github = "x-github-request-id" in gitea.headers
+        if gitea.status_code in (200, 401, 403) and is_json and not is_github:
             return "gitea"
         if "x-github-request-id" in httpx.get(f"{site}/api/v3/meta", timeout=30).headers:
             return "github"
