@@ -91,7 +91,7 @@ def judge(app, root, gate, parent, files):
     gated = [e.created_at for e in events if e.type == "verification.completed"]
     searched = [e.created_at for e in events if e.label.startswith("Fails without the change")]
     return {
-        "outcome": receipt.stop_reason or "person",
+        "outcome": receipt.stop_reason or ("person" if app.get(run_id).waits else "unfinished"),
         "level": receipt.proof and receipt.proof.level,
         "sentence": receipt.proof.sentence if receipt.proof else receipt.stop_message,
         "findings": [

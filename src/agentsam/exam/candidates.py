@@ -65,6 +65,8 @@ class Reader:
             for test in passing
             if before.result_of(test) == "failed" or place_of(test) in before.report.uncollected
         ]
+        if before.report.tests is None and not before.is_green:  # it may not have compiled
+            mended = passing
         is_compared = before.report.tests is not None or not before.is_green
         written = [test for test in passing if is_compared and self._is_written(test, before)]
         return CandidateSurvey(

@@ -108,7 +108,8 @@ class _File:
             if "".join(code[line - 1] for line in hunk.new).split()
             != "".join(old_code[line - 1] for line in hunk.old).split()
         ]
-        changed = {line for hunk in hunks for line in hunk.new if code[line - 1].strip()}
+        # A diff often hands the closing bracket of the function above to the one that was added.
+        changed = {n for hunk in hunks for n in hunk.new if code[n - 1].strip(" \t\r(){}[];,")}
         touched = changed | {hunk.new.start - 1 for hunk in hunks if not hunk.new}
         pending = [(root, "")]
         starts: set[int] = set()

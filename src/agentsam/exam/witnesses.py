@@ -142,7 +142,7 @@ class _Seeker:
             if not _fails(candidate, first):
                 if candidate.is_new:
                     self._refuse(candidate, "passes without the change too")
-                elif not survey.has_new_tests and first.result_of(candidate.test) == "passed":
+                elif not survey.has_new_tests and self._has_turned(candidate.test, first):
                     self.found.flaky.append(candidate.test)
             elif candidate.reads_source:
                 self._refuse(candidate, "reads the source as text, and does not run it")
@@ -161,6 +161,9 @@ class _Seeker:
             second = await self._sitting.only("/start-twice", "and again", tree, tests)
             self.found.flaky += [c.test for c in unsure if not _fails(c, second)]
         return [candidate for candidate in failing if candidate.test not in self.found.flaky]
+
+    def _has_turned(self, test: str, again: Observed) -> bool:
+        return (self._before.result_of(test), again.result_of(test)) == ("failed", "passed")
 
     async def _failing_elsewhere(
         self, survey: CandidateSurvey, tried: list[Candidate]
@@ -229,8 +232,11 @@ class _Seeker:
         return catchers
 
     def _bites(self, candidate: Candidate, catchers: set[str], survey: CandidateSurvey) -> bool:
-        if candidate.test in catchers or not candidate.is_new:
+        if candidate.test in catchers:
             return True
+        if not candidate.is_new:  # one that could not even be built has shown less
+            has_failed = self._before.result_of(candidate.test) == "failed"
+            return has_failed or (not catchers and self._before.report.tests is not None)
         # With no new name to miss, it was the old behaviour that made it fail.
         if not catchers and not (self.found.survivors and survey.defines_new_names):
             return True
