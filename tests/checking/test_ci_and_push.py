@@ -62,7 +62,7 @@ def test_the_source_is_a_url_with_no_password(repository, source):
 def test_the_workflows_steps_judge_a_clone_made_as_the_runner_makes_it(repository, ours, tmp_path):
     repository.git("rm", "-q", "agentsam.toml")
     repository.write({"pyproject.toml": PYPROJECT})
-    source = f"git+{ours.as_uri()}"
+    source = f"git+{ours.as_uri()}".replace("///", "//localhost/")
     agentsam("init", "--ci", "github", "--source", source, cwd=repository.root)
     repository.commit_to_base({})
     repository.commit({"calc.py": DOUBLE})

@@ -73,9 +73,13 @@ def result_of(snapshots: Snapshots, receipt: Receipt, compared: str) -> CheckRes
     changed = [change.path for change in receipt.result.changes]
     files = TreeFiles(snapshots, receipt.result.tree or "")
     found = sorted(receipt.open_findings, key=lambda each: _SEVERITIES.index(each.severity))
+    sentence = proof.sentence
+    lacks_only_proof = [f.category for f in found if f.severity == "error"] == [UNPROVEN]
+    if lacks_only_proof and (kind := _what_else_changed(changed)):
+        sentence = f"Unproven: the gates still pass, and the change touches only {kind}."
     return CheckResult(
         outcome=outcome,
-        sentence=proof.sentence,
+        sentence=sentence,
         compared=compared,
         findings=[_advised(finding, receipt, files, changed) for finding in found],
         gates=[c.summary for c in receipt.criteria if c.type == "command" and c.summary],
@@ -103,8 +107,8 @@ def _advised(
     message, advice = finding.message, _ADVICE.get(finding.category)
     if finding.category == NO_GATE:
         message = "No test command was found, so nothing shows that the change works."
-    elif finding.category == UNPROVEN and (kind := _what_else_changed(changed)):
-        advice = f"It changes only {kind}, so there may be nothing to prove. {_KEEP_GREEN}"
+    elif finding.category == UNPROVEN and _what_else_changed(changed):
+        advice = f"There may be nothing for a test to prove. {_KEEP_GREEN}"
     elif finding.category == "command.failed" and _failed_on_base(receipt, finding):
         message += " It fails on the base too."
         advice = "Mend the gate or install what it lacks, or name another with --gate."
@@ -124,7 +128,8 @@ def _what_else_changed(changed: list[str]) -> str | None:
             kinds.add("project settings")
         else:
             return None
-    return " and ".join(sorted(kinds))
+    *others, last = sorted(kinds)
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def _failed_on_base(receipt: Receipt, finding: Finding) -> bool:
