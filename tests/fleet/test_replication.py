@@ -122,12 +122,12 @@ def test_a_parent_that_stays_on_its_worker_merges_what_children_made_on_another(
         "execution": {"strategy": "map_reduce", "nodes": nodes},
         "commands": {name: f"echo {name} > {name}.txt" for name in "ab"},
     }
-    run_id = start(parent, repository=str(remote), task=task)
+    run_id = start(parent, repository=str(remote), task=task, gates=["cat a.txt b.txt"])
     known = host_of(parent.app).registry.names()
     host_of(parent.app).registry.names = lambda: tuple(set(known) - {"agentsam.node"})
     host_of(other.app).registry.names = lambda: ("agentsam.node",)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("agentsam.engine.execution.Execution._on_still", lambda _: None)
+        patch.setattr("agentsam.engine.execution.RunExecution._on_still", lambda _: None)
         with working(parent.app), working(other.app):
             parent.app.result(run_id, timeout=120)
     assert [event["eventType"] for event in parent.events(run_id)].count("run.started") == 1
