@@ -40,14 +40,14 @@ class History:
         self._objects = objects
         self._start = start
         self._work = work
-        top = Repository(folder / "git-top", work)
+        top = UserRepository(folder / "git-top", work)
         self.repositories = {"": top}
         """By their folders, which are empty for the top and else end with a slash."""
         if not top.borrow(root, start.head):
             top.invent(objects, start.tree)
             return
         for number, (path, commit) in enumerate(start.submodules.items()):
-            inner = Repository(folder / f"git-{number}", work / path)
+            inner = UserRepository(folder / f"git-{number}", work / path)
             if inner.borrow(root / path, commit):
                 self.repositories[f"{path}/"] = inner
 
@@ -82,7 +82,7 @@ class History:
                 yield folder, folder if order else objects_at / str(number)
 
 
-class Repository:
+class UserRepository:
     def __init__(self, template: Path, work: Path) -> None:
         self._template = template
         self._work = work

@@ -38,7 +38,7 @@ class Causes:
 
 
 @dataclass(frozen=True)
-class PullRevision:
+class PlannedRevision:
     task: TaskInput
     head_tree: str
     parents: list[str]
@@ -83,7 +83,7 @@ def prepare(
     done: Finished,
     causes: Causes,
     ours: set[str],
-) -> PullRevision:
+) -> PlannedRevision:
     """`ours` are the commits that we pushed."""
     head, base = (fetched(project, repository, name) for name in (branch, base_branch))
     fork = git("merge-base", head, base, cwd=project.root).decode().strip()
@@ -115,7 +115,7 @@ def prepare(
     if (instructions or footing.conflicts) and _has_others_commits(project, head, base, ours):
         instructions.append("A person has committed to this branch. Do not undo what they did.")
     task = carried(done, footing, instructions, context, is_asked_by_a_person=bool(causes.comments))
-    return PullRevision(task, head_tree, parents)
+    return PlannedRevision(task, head_tree, parents)
 
 
 def push(
