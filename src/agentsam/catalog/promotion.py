@@ -21,7 +21,7 @@ from agentsam.store.database import Database
 from agentsam.system.project import Project
 from agentsam.work.built_in import TASK
 from agentsam.work.inputs import TaskInput
-from agentsam.work.record.history import History
+from agentsam.work.record.history import TaskHistory
 from agentsam.work.workflows import release_snapshots
 
 Wire = dict[str, Any]
@@ -132,7 +132,7 @@ async def _evaluate(run: Run, cases: list[PromotionCase]) -> list[Wire]:
 
 def _judge(expect: Expectation, outcome: Outcome) -> Wire:
     """A run that broke has not refused anything."""
-    receipt = current_host().database.read(History, outcome.run_id).receipt()
+    receipt = current_host().database.read(TaskHistory, outcome.run_id).receipt()
     found = {finding.category for feedback in receipt.feedback for finding in feedback.findings}
     was_refused = receipt.stop_reason in _JUDGED and receipt.gates == "fail"
     problems = [f"{name} was not reported" for name in expect.findings if name not in found]

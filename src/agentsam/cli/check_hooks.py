@@ -32,7 +32,7 @@ def answer_agent(name: str, request: CheckRequest) -> None:
 
 
 def _answer(agent: HookedAgent, event: dict[str, str], request: CheckRequest) -> dict[str, str]:
-    from agentsam.control.checking.conversations import Conversation
+    from agentsam.control.checking.conversations import HookConversation
 
     # The agent may have gone into a submodule, or out of the repository.
     home = os.environ.get(agent.project_variable or "")
@@ -40,7 +40,7 @@ def _answer(agent: HookedAgent, event: dict[str, str], request: CheckRequest) ->
     is_in_a_task = "AGENTSAM_BLOCKED_FILE" in os.environ  # which has a judge of its own
     if is_in_a_task or project.git_folder is None:
         return {}
-    conversation = Conversation(project, event["session_id"])
+    conversation = HookConversation(project, event["session_id"])
     if event.get("hook_event_name") == agent.prompt_event:
         conversation.begin_turn()
         return {}

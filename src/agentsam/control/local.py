@@ -139,9 +139,9 @@ class LocalControl:
         """`agentsam.run-state.v1`, or None for a run that is not a task."""
         if not (task := self._host.database.read(TaskRun.find, self.resolve(run_id))):
             return None
-        from agentsam.work.record.history import History
+        from agentsam.work.record.history import TaskHistory
 
-        return self._host.database.read(History, task.run.id).state().to_wire()
+        return self._host.database.read(TaskHistory, task.run.id).state().to_wire()
 
     def receipt(self, run_id: str) -> Wire:
         run, *_ = members = self.app.tree(self.resolve(run_id))

@@ -17,7 +17,7 @@ from agentsam.work.compile.compiler import all_nodes, gate_names
 from agentsam.work.inputs import NodeInput, NodeResult, Output, TaskInput
 from agentsam.work.interpreter import perform
 from agentsam.work.record import events
-from agentsam.work.record.history import History
+from agentsam.work.record.history import TaskHistory
 from agentsam.work.record.sealing import seal
 from agentsam.work.scope import Scope
 
@@ -90,7 +90,7 @@ def _result(scope: Scope, output: Output) -> Result:
 
 
 def _message(task_input: TaskInput, run_id: str) -> str:
-    receipt = current_host().database.read(History, run_id).receipt()
+    receipt = current_host().database.read(TaskHistory, run_id).receipt()
     return task_message(task_input.job.task, receipt.summary, receipt.proof, run_id)
 
 

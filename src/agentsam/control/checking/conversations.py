@@ -36,7 +36,7 @@ class Ruling:
     is_veto: bool
 
 
-class Conversation:
+class HookConversation:
     def __init__(self, project: Project, session_id: str) -> None:
         digest = sha256(f"{project.url} {session_id}".encode(errors="replace")).hexdigest()
         self._project = project

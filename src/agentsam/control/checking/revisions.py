@@ -12,7 +12,7 @@ _DEEPEN = "Run `git fetch --unshallow`; in GitHub Actions, give the checkout `fe
 
 
 @dataclass(frozen=True)
-class Comparison:
+class RevisionRange:
     base: str | None
     """The merge base. None for a first commit, which is judged against nothing."""
     commit: str | None
@@ -22,17 +22,17 @@ class Comparison:
     """What to say if the two turn out to be the same."""
 
 
-def compare(root: Path, revision: str | None, base: str | None) -> Comparison:
+def compare(root: Path, revision: str | None, base: str | None) -> RevisionRange:
     if not (root / ".git").exists():
         raise invalid(f"{root} is not in a git repository; run `git init` there first.")
     name = revision or "the working tree"
     commit = _commit(root, revision) if revision else None
     tips = [commit] if commit else _tips_of_working_tree(root)
     if not tips:
-        return Comparison(None, None, f"{name}, as a first commit", "there are no files yet.")
+        return RevisionRange(None, None, f"{name}, as a first commit", "there are no files yet.")
     is_first = commit is not None and not resolve(root, f"{commit}~1") and not _boundary(root)
     if is_first and base is None:
-        return Comparison(None, commit, f"{name}, a first commit", "it holds no files.")
+        return RevisionRange(None, commit, f"{name}, a first commit", "it holds no files.")
     base = base or _default_base(root)
     shared = _merge_base(root, base, tips)
     if_same = f"{name} has nothing that {base} lacks."
@@ -41,7 +41,7 @@ def compare(root: Path, revision: str | None, base: str | None) -> Comparison:
         if_same += f" To judge its last commit: agentsam check {last} --base {last}~1"
     elif shared == tips[0] and not _boundary(root):
         if_same += f" To judge the first commit: agentsam check {last}"
-    return Comparison(shared, commit, f"{name} against {base} ({shared[:8]})", if_same)
+    return RevisionRange(shared, commit, f"{name} against {base} ({shared[:8]})", if_same)
 
 
 def _commit(root: Path, revision: str) -> str:

@@ -11,7 +11,7 @@ from pathlib import Path
 from agentsam.contracts.checking import CheckRequest, CheckResult
 from agentsam.contracts.results import Receipt
 from agentsam.control.checking.ordering import make_order, with_settings
-from agentsam.control.checking.revisions import Comparison, compare
+from agentsam.control.checking.revisions import RevisionRange, compare
 from agentsam.control.checking.verdict import is_repeatable, result_of
 from agentsam.control.starting.results import pinned
 from agentsam.control.wiring import open_app
@@ -59,7 +59,7 @@ def check(app: App, request: CheckRequest, watcher: Watcher = _unwatched) -> Che
 
 def check_since(app: App, request: CheckRequest, start: Start, description: str) -> CheckResult:
     """The working tree against a snapshot, which the caller keeps."""
-    comparison = Comparison(start.head, None, description, "nothing is different.")
+    comparison = RevisionRange(start.head, None, description, "nothing is different.")
     return _Check(app, request, comparison, start).run(_unwatched)
 
 
@@ -67,7 +67,7 @@ def check_since(app: App, request: CheckRequest, start: Start, description: str)
 class _Check:
     app: App
     request: CheckRequest
-    comparison: Comparison
+    comparison: RevisionRange
     since: Start | None = None
 
     def __post_init__(self) -> None:

@@ -39,7 +39,7 @@ def stop_reason(run: RunInfo) -> StopReason | None:
     return "accepted" if run.terminal else None
 
 
-class History:
+class TaskHistory:
     def __init__(self, tx: Tx, run_id: str) -> None:
         self._now = tx.now
         self._members = [run for run in queries.own_tree(tx, run_id) if run.kind == "run"]

@@ -5,7 +5,7 @@ from typing import Any
 
 from agentsam.store import journal
 from agentsam.store.database import Database, Tx
-from agentsam.work.record.history import History
+from agentsam.work.record.history import TaskHistory
 from agentsam.work.record.ledger import enter_ending
 
 RECEIPT = "receipt.json"
@@ -15,7 +15,7 @@ def seal(database: Database, run_id: str) -> dict[str, Any]:
     """The stored receipt, or the draft of a run that has not ended."""
     stored = database.read(journal.artifact_content, run_id, RECEIPT)
     if stored is None:
-        receipt = database.read(History, run_id).receipt().to_wire()
+        receipt = database.read(TaskHistory, run_id).receipt().to_wire()
         if receipt["draft"]:
             return receipt
         stored = database.write(_store_once, run_id, json.dumps(receipt, indent=1).encode())

@@ -26,7 +26,7 @@ from agentsam.work.acceptance.commands import with_reported_files
 from agentsam.work.acceptance.proving import old_failures
 from agentsam.work.inputs import TaskContext, TaskInput
 from agentsam.work.outputs import as_text
-from agentsam.work.record.history import History
+from agentsam.work.record.history import TaskHistory
 from agentsam.work.record.sealing import seal
 from agentsam.work.record.task_run import TaskRun
 
@@ -40,7 +40,7 @@ def verify(project: Project, database: Database, run_id: str, rerun: bool) -> di
     try:
         checks.append(database.read(_artifacts, run_id))
         receipt = Receipt.model_validate(seal(database, run_id))
-        is_whole = database.read(History, run_id).digest() == receipt.journal
+        is_whole = database.read(TaskHistory, run_id).digest() == receipt.journal
         said = "matches" if is_whole else "no longer matches"
         checks.append(("journal", is_whole, f"The journal {said} the receipt's hash."))
         task_input = database.read(TaskRun.read, run_id).input
