@@ -19,7 +19,7 @@ from agentsam.runtimes.environments.toolchains import editable_projects, toolcha
 from agentsam.runtimes.spec import RuntimeSpec
 from agentsam.trees.survey import is_build_cache, is_cache, is_dependencies
 
-_MOST_FILES = 500_000
+_MOST_FILES = 300_000
 _WHOLE = 100
 _OF_THE_SHELL = ("_", "SHLVL")
 _SEARCH_PATHS = ("PYTHONPATH", "NODE_PATH", "CLASSPATH", "LD_LIBRARY_PATH")
