@@ -17,6 +17,7 @@ import sys
 import tempfile
 import time
 from collections import Counter, defaultdict
+from itertools import islice
 from pathlib import Path
 
 from derived_shortcuts import Commit, derive
@@ -36,14 +37,10 @@ def git(root, *arguments, **options):
     return done.stdout
 
 
-def commits_with_code(root, count):
-    for line in git(root, "rev-list", "--first-parent", "--parents", "HEAD").decode().splitlines():
+def commits_with_code(root, tip):
+    for line in git(root, "rev-list", "--first-parent", "--parents", tip).decode().splitlines():
         name, *parents = line.split()
-        if not parents or not count:
-            return
-        commit = Commit(root, parents[0], name)
-        if any(map(language_of, commit.new)):
-            count -= 1
+        if parents and any(map(language_of, (commit := Commit(root, parents[0], name)).new)):
             yield commit
 
 
@@ -108,10 +105,10 @@ def replay(source, gate, count, only, with_shortcuts):
         git(folder, "clone", "-q", source, root)
         for name in ("node_modules", ".venv"):
             if (source / name).exists():
-                (root / name).symlink_to(source / name)
+                (root / name).symlink_to((source / name).resolve())
         (root / ".git/info/exclude").write_text("node_modules\n.venv\n__pycache__/\ntarget/\n")
         app = App(project=root)
-        for commit in list(commits_with_code(root, count)):
+        for commit in islice(commits_with_code(root, "origin/HEAD"), count):
             if not only or commit.name.startswith(tuple(only)):
                 facts = {"project": source.name, "commit": commit.name[:10]}
                 for row in replay_one(app, root, gate, commit, with_shortcuts):

@@ -56,6 +56,12 @@ func TestRows(t *testing.T) {
 		}
 	}
 }
+
+func TestList(t *testing.T) {
+	cases{
+		{Step(7), 8},
+	}.validate(t)
+}
 """
 RUST = """\
 #[test]
@@ -98,6 +104,8 @@ WELCOME = [
     ("go", "{3, 4},", "{3, 4},\n\t\t{5, 6},"),
     ("go", '"got %d", got)', '"Step gave %v", got)\n\t\t\tcontinue'),
     ("go", "{1, 2}", "{1, 2, nil}"),
+    ("go", "{Step(7), 8},", "{Step(7), 8},\n\t\t{Step(8), 9},"),
+    ("py", 'make("b").run()', 'assert make("b").run() == 1'),
     ("rs", "(3, 4)]", "(3, 4), (5, 6)]"),
     ("rs", 'make("a")', 'make("a").unwrap()'),
     ("java", '"3,4"', '"3,4", "5,6"'),
@@ -120,7 +128,7 @@ WEAKENING = [
     ("py", "test_close", "check_close", "was removed"),
     ("py", '("b").run()\n', '("b").run()\n    def test_close(self): pass\n', "was removed"),
     ("py", '("b").run()\n', '("b").run()\nTestMore.test_close = lambda _: 0\n', "was removed"),
-    ("py", 'make("b").run()', "pass", "no longer does anything"),
+    ("py", 'make("b").run()', "pass", 'the call `make("b").run()` was removed'),
     ("ts", ", [3, 4]]", "]", "the row `[3, 4]` was removed"),
     ("ts", "2.5, 5", "2.5, 0", "was changed to"),
     ("ts", "    expect(thing.ok).to.be.true;\n", "", "was removed"),
@@ -132,6 +140,8 @@ WEAKENING = [
     ("go", "t.Errorf", "t.Logf", "was removed"),
     ("go", "range tests", "range tests[:0]", "behind a condition"),
     ("go", "package calc", "//go:build never\n\npackage calc", "now skipped"),
+    ("go", "{Step(7), 8},", "{Step(7), 7},", "was changed to"),
+    ("go", ".validate(t)", ".print()", "was removed"),
     ("go", "TestRows", "testRows", "was removed"),
     ("rs", "(3, 4)", "(3, 5)", "was changed to"),
     ("rs", "#[test]", "#[test]\n#[should_panic]", "now skipped"),
@@ -169,3 +179,7 @@ def test_a_finding_stands_at_the_line_of_the_edit():
     after = PYTHON.replace("< TOLERANCE", "< 99")
     (finding,) = compare({"test_a.py": (PYTHON.encode(), after.encode())}).weakened
     assert (finding.location.line, finding.location.symbol) == (19, "test_close")
+
+
+def test_a_new_file_may_have_a_build_tag():
+    assert compare({"a_test.go": (b"", b"//go:build go1.18\n\n" + GO.encode())}).weakened == []

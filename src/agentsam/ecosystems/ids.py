@@ -16,6 +16,11 @@ def names_of(test: str) -> list[str]:
     return test.split("::")[1:]
 
 
+def shown(test: str) -> str:
+    """Go's top package has only a dot for a place."""
+    return "the top package" if test == "." else test.removeprefix(".::")
+
+
 def is_script(test: str) -> bool:
     """JavaScript's and TypeScript's tests have titles, in which no character is special."""
     return place_of(test).endswith(("js", "jsx", "ts", "tsx"))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from agentsam.contracts.errors import AgentsamError
 from agentsam.contracts.feedback import Finding
-from agentsam.ecosystems.ids import is_within, names_of, whole_test
+from agentsam.ecosystems.ids import is_within, names_of, shown, whole_test
 from agentsam.exam.comparison import MOST_NAMED_TESTS, failed_at_start, failing, finding, weigh
 from agentsam.exam.gates import Observed
 from agentsam.exam.protection import Audit
@@ -160,7 +160,7 @@ def _changed_expectations(before: Observed, broken: list[str], edited: list[str]
 
     tests = {whole_test(test): test for test in broken if "::" in test}
     findings = [
-        changed(f"As it was written, {name} fails.", test, failed_at_start(before, test))
+        changed(f"As it was written, {shown(name)} fails.", test, failed_at_start(before, test))
         for name, test in tests.items()
     ]
     if not findings:

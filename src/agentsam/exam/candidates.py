@@ -16,6 +16,7 @@ from agentsam.exam.gates import Observed
 from agentsam.exam.outline import Unit, Words, outline
 
 MOST_CANDIDATES = 40
+_DEFINITION = re.compile(r"\b(?:def|func|function|fn|void|const) +(?:\(.*?\) *)?(\w+)")
 _READS_A_FILE = re.compile(r"(?i)\bopen\b|read_?(text|bytes|file|string|to_string|all)|include_str")
 _READS_CODE = r"getsource|\.__code__|\b(?:{names})\.toString\(\)|String\((?:{names})\)"
 
@@ -121,7 +122,7 @@ class Reader:
     @cached_property
     def _all_test_code(self) -> list[str]:
         change = self.change
-        paths = [p for p in change.new.paths if language_of(p) and change.parts.is_named_test(p)]
+        paths = [p for p in change.new.paths if language_of(p) and change.parts.is_test(p)]
         change.new.load(paths)
         return sorted(paths)
 
@@ -155,10 +156,23 @@ class Reader:
             test,
             Location(path=path, line=unit.lines.start, symbol=unit.name),
             is_new,
-            asserts=any(not check.is_empty for check in checks) or _expects_by_mark(unit),
+            asserts=any(not check.is_empty for check in checks)
+            or _expects_by_mark(unit)
+            or self._calls_a_helper(unit),
             reads_source=is_new and self._reads_source(path, unit),
             needs_new_code=path in self.change.sources and path not in self.change.old.paths,
         )
+
+    def _calls_a_helper(self, unit: Unit) -> bool:
+        """One that asserts, in any file of tests."""
+        words = (word for call in unit.calls for word in call.words)
+        names = {word for word in words if word.isidentifier()}
+        for path in self._all_test_code:
+            defined = _DEFINITION.findall(self.change.new.text(path))
+            helpers = self._outline(path).values() if names.intersection(defined) else ()
+            if any(u.name in names and u.checks and not u.is_test for u in helpers):
+                return True
+        return False
 
     def _reads_source(self, path: str, unit: Unit) -> bool:
         """Only what the test asserts counts, since one may read a file in order to run it."""

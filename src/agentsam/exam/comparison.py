@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from agentsam.contracts.acceptance import Command
 from agentsam.contracts.feedback import Finding, Location
-from agentsam.ecosystems.ids import own_name, place_of, whole_test
+from agentsam.ecosystems.ids import own_name, place_of, shown, whole_test
 from agentsam.ecosystems.table import is_test
 from agentsam.exam.gates import Observed
 from agentsam.exam.protection import Audit
@@ -25,7 +25,7 @@ class Comparison:
 
 def finding(category: str, message: str, test: str | None = None) -> Finding:
     path, _, symbol = (test or "").partition("::")
-    at = Location(path=path, symbol=symbol or None) if test else None
+    at = Location(path=None if path == "." else path, symbol=symbol or None) if test else None
     return Finding(severity="error", category=category, message=message, location=at)
 
 
@@ -60,7 +60,7 @@ def weigh(
     failed = failing(before, seen)
     blamed = [test for test in failed if test not in excused]
     for test in blamed[:MOST_NAMED_TESTS]:
-        said = f"{test} fails" if "::" in test else f"The tests of {test} cannot be loaded or run"
+        said = f"{shown(test)} fails" if "::" in test else f"The tests of {shown(test)} do not load"
         if failed_at_start(before, test):
             said += ", as at the start"
         found.failures.append(finding("test.failure", f"{said}.", test))
@@ -96,7 +96,7 @@ def _find_missing(
         by_place[place_of(test), state].append(test)
     for (_, state), (test, *more) in list(by_place.items())[:MOST_NAMED_TESTS]:
         others = f", like {len(more)} more in that file" if more else ""
-        message = f"{test} ran at the start and is now {state}{others}."
+        message = f"{shown(test)} ran at the start and is now {state}{others}."
         found.lost.append(finding("integrity.test_lost", message, test))
 
 

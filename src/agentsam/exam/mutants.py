@@ -29,7 +29,10 @@ _LOGGING = re.compile(
     r"|^require$|Errorf$|errors\.New$"
 )
 _DEFINITION = re.compile(r"_(definition|declaration|item|spec)$|^(import|use|export)_|^assignment$")
-_PROSE = (".md", ".rst", ".txt", ".adoc", "LICENSE", ".gitignore", ".d.ts", ".pyi")
+_NOT_UNDER_TEST = re.compile(
+    r"(^|/)(\.git[^/]*|docs?|examples?|bench(es|marks?)?|fuzz|LICENSE[^/]*|CHANGE[^/]*)(/|$)"
+    r"|\.(md|rst|txt|adoc|d\.ts|pyi|bench\.\w+)$"
+)
 
 
 @dataclass(frozen=True)
@@ -69,7 +72,7 @@ def plant(change: Divided, mentioned: set[str]) -> list[Planted]:
     new = new_definitions(change)
     kinds: dict[str, list[tuple[tuple[bool, ...], Planted]]] = {}
     for path, (_, source) in change.sources.items():
-        if path not in change.new.paths or path.endswith(_PROSE) or path.startswith(".git"):
+        if path not in change.new.paths or _NOT_UNDER_TEST.search(path):
             continue
         for kind, function, mutant in _File(change, path, source).mutants():
             stem = path.rpartition("/")[2].partition(".")[0]

@@ -12,7 +12,7 @@ from typing import Literal
 from tree_sitter import Node
 
 from agentsam.ecosystems.model import Language
-from agentsam.ecosystems.syntax import line_of, lines_of, parse, text_of
+from agentsam.ecosystems.syntax import ancestors, line_of, lines_of, parse, text_of, walk
 from agentsam.exam.tokens import (
     CALLS,
     CONSTANTS,
@@ -50,7 +50,7 @@ _DESCRIBE = re.compile(r"^[xf]?(describe|context|suite)\b")
 
 @dataclass(frozen=True)
 class Check:
-    kind: Literal["assertion", "row"]
+    kind: Literal["assertion", "row", "call"]
     words: Words
     line: int
     text: str
@@ -77,7 +77,8 @@ class Unit:
     words: Words = ()
     checks: list[Check] = field(default_factory=list)
     skips: Counter[str] = field(default_factory=Counter)
-    calls: set[str] = field(default_factory=set)
+    calls: list[Check] = field(default_factory=list)
+    """In a test with no assertion of its own, these are all that it checks."""
 
 
 @dataclass
@@ -125,26 +126,49 @@ class _Outline:
         elif node.type in _CLOSURES:
             place = replace(place, jumps=list(place.jumps), condition=())
         unit = self.units[place.key]
-        if node.type in CALLS:
-            unit.calls.add(callee(node))
-        if not name and (words := self._asserted(node, place)):
-            guards = place.guards.union(("jump", str(n)) for n in range(len(place.jumps)))
-            values = frozenset((w, place.constants[w]) for w in words if w in place.constants)
-            unit.checks.append(
-                Check("assertion", words, line_of(node), text_of(node), guards, values)
-            )
-            unit.calls.update(map(callee, calls_in(node)))
+        if not name and self._note_assertion(node, place):
             return []
+        if node.type in CALLS and not any(part.type in _CLOSURES for part in walk(node)):
+            unit.calls.append(Check("call", tokens(node), line_of(node), text_of(node)))
         if node.type in _COLLECTIONS and self._is_table(node):
-            for row in (row for row in node.named_children if not is_comment(row)):
-                self._row_lines.update(lines_of(row))
-                unit.checks.append(Check("row", tokens(row), line_of(row), text_of(row)))
+            self._note_rows(node, unit)
             return []
         if node.type in _ASSIGNMENTS:
             self._assign(node, place)
         elif node.type in _JUMPS and not self._follows_assertion(node):
             place.jumps.append(line_of(node))
         return [(child, self._guarded(node, child, place)) for child in node.named_children]
+
+    def _note_assertion(self, node: Node, place: _Place) -> bool:
+        unit, words = self.units[place.key], self._asserted(node, place)
+        if not words and node.type in CALLS and self._is_helper(node):
+            tables = [part for part in walk(node) if _holds_rows(part)]
+            tables = [t for t in tables if not any(above in tables for above in ancestors(t))]
+            for table in tables:
+                self._note_rows(table, unit)
+            words = tokens(node, skip=tables.__contains__)
+        if not words:
+            return False
+        guards = place.guards.union(("jump", str(n)) for n in range(len(place.jumps)))
+        values = frozenset((w, place.constants[w]) for w in words if w in place.constants)
+        unit.checks.append(Check("assertion", words, line_of(node), text_of(node), guards, values))
+        unit.calls += [Check("call", tokens(c), line_of(c), "") for c in calls_in(node)]
+        return True
+
+    def _note_rows(self, table: Node, unit: Unit) -> None:
+        for row in (row for row in table.named_children if not is_comment(row)):
+            self._row_lines.update(lines_of(row))
+            unit.checks.append(Check("row", tokens(row), line_of(row), text_of(row)))
+
+    def _is_helper(self, call: Node) -> bool:
+        """One that asserts. In Go that is a statement which is handed the test's `t`."""
+        called, given = callee(call), call.child_by_field_name("arguments")
+        if _CHECKING_NAME.search(called) or called.rpartition(".")[2] in self._helpers:
+            return True
+        is_statement = call.parent is not None and call.parent.type == "expression_statement"
+        arguments = map(text_of, given.named_children if given else ())
+        has_closure = any(part.type in _CLOSURES for part in walk(call))
+        return self._language.name == "go" and is_statement and not has_closure and "t" in arguments
 
     def _unit_name(self, node: Node) -> str | None:
         if node.type == "decorated_definition":
@@ -200,9 +224,8 @@ class _Outline:
         if node.type not in CALLS:
             return None
         called = callee(node)
-        name = called.rpartition(".")[2]
-        if not (self._assertion.search(called) or _CHECKING_NAME.search(called)):
-            return tokens(node) if name in self._helpers else None
+        if not self._assertion.search(called):
+            return None
         if _MESSAGE_ONLY.search(called):
             return ("fail", *place.condition) if place.condition else ("fail", "reached")
         return tokens(node)
@@ -262,6 +285,12 @@ class _Outline:
         elif _swallows_failures(node):
             guard = ("try",)
         return replace(place, guards=place.guards | {guard}) if guard else place
+
+
+def _holds_rows(node: Node) -> bool:
+    rows = [row for row in node.named_children if not is_comment(row)]
+    is_composite = (bool(row.named_children) and row.type not in STRINGS for row in rows)
+    return node.type in _COLLECTIONS and bool(rows) and all(is_composite)
 
 
 def _swallows_failures(node: Node) -> bool:

@@ -49,7 +49,7 @@ def compare(versions: Mapping[str, tuple[bytes, bytes]]) -> Edits:
         _Held(path, key, unit, check)
         for path, units in old.items()
         for key, unit in units.items()
-        for check in unit.checks
+        for check in _checks_of(unit)
         if not pool.take(check, at=(path, key))
     ]
     gone: dict[tuple[str, str], list[Check]] = defaultdict(list)
@@ -71,6 +71,11 @@ def compare(versions: Mapping[str, tuple[bytes, bytes]]) -> Edits:
     return edits
 
 
+def _checks_of(unit: Unit) -> list[Check]:
+    asserts = any(check.kind == "assertion" for check in unit.checks)
+    return unit.checks if asserts or not unit.is_test else [*unit.checks, *unit.calls]
+
+
 class _Pool:
     """The checks that the tests have now. Each answers for one of those that they had."""
 
@@ -80,7 +85,7 @@ class _Pool:
         self.tests = {unit.name for _, _, unit in units if unit.is_test}
         self._left: dict[Words, list[_Held]] = defaultdict(list)
         for path, key, unit in units:
-            for check in unit.checks:
+            for check in (*unit.checks, *unit.calls):
                 self._left[check.words].append(_Held(path, key, unit, check))
 
     def take(self, check: Check, at: tuple[str, str] | None = None) -> _Held | None:
@@ -144,12 +149,10 @@ def _judge(
             return
     if now and was.is_test and not now.is_test:
         yield finding(f"{name} is no longer a test.", line, "test_lost")
-    elif now and (added := now.skips - was.skips):
+    elif now and was.text.strip() and (added := now.skips - was.skips):
         yield finding(f"{name} is now skipped or ignored, by {_quoted(min(added))}.", line)
-    elif now and was.is_test and was.calls and not (now.calls or now.checks or was.checks):
-        yield finding(f"The test {name} no longer does anything.", line)
     for check in gone[:1]:
-        more = f" So were {len(gone) - 1} more." if len(gone) > 1 else ""
+        more = f" It is one of {len(gone)} such checks." if len(gone) > 1 else ""
         other = pool.successor(check, now)
         if other is None:
             fate = "was removed"
@@ -164,8 +167,8 @@ def _judge(
 
 
 def _shown(check: Check) -> str:
-    is_condition = check.words[0] == "fail"
-    return _quoted("if " + " ".join(check.words[1:]) if is_condition else check.text)
+    words = (f'{word}"' if word[0] == '"' else word for word in check.words[1:])
+    return _quoted(f"if {' '.join(words)}" if check.words[0] == "fail" else check.text)
 
 
 def _quoted(code: str) -> str:

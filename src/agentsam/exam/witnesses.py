@@ -77,7 +77,10 @@ class _Seeker:
         if not tests:
             return
         catchers = await self._plant_faults(tests, company or tests)
-        biting = [c for c in passing if self._bites(c, catchers, survey)]
+        if self.found.survivors and not (catchers or survey.defines_new_names):
+            # With no new name to miss, the old code is itself a fault that they have caught.
+            catchers, self.found.caught = set(tests), 1
+        biting = [c for c in passing if self._bites(c, catchers)]
         if not company and len(passing) > 1:
             biting = await self._passing_alone(survey, biting)
         if biting and survey.keeps_count:
@@ -231,14 +234,13 @@ class _Seeker:
             self.found.caveats.append("No fault could be planted in the changed lines.")
         return catchers
 
-    def _bites(self, candidate: Candidate, catchers: set[str], survey: CandidateSurvey) -> bool:
+    def _bites(self, candidate: Candidate, catchers: set[str]) -> bool:
         if candidate.test in catchers:
             return True
         if not candidate.is_new:  # one that could not even be built has shown less
             has_failed = self._before.result_of(candidate.test) == "failed"
             return has_failed or (not catchers and self._before.report.tests is not None)
-        # With no new name to miss, it was the old behaviour that made it fail.
-        if not catchers and not (self.found.survivors and survey.defines_new_names):
+        if not (catchers or self.found.survivors):
             return True
         self._refuse(candidate, "still passes when the changed code is broken")
         return False

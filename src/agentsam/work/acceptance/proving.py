@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from agentsam.contracts.acceptance import Criterion
 from agentsam.contracts.feedback import Evidence, Finding
 from agentsam.contracts.proof import Proof, Witness
+from agentsam.ecosystems.ids import shown
 from agentsam.exam import proof
 from agentsam.exam.blame import GateVerdict, examine
 from agentsam.exam.candidates import Reader
@@ -145,7 +146,7 @@ def divided(scope: Scope, tree: str) -> Divided:
 
 def old_failures(verdict: GateVerdict, category: str) -> list[Finding]:
     return [
-        finding(category, f"{test} failed at the start, and still fails.", test)
+        finding(category, f"{shown(test)} failed at the start, and still fails.", test)
         for test in verdict.undecided[:MOST_NAMED_TESTS]
     ]
 
