@@ -30,6 +30,7 @@ module.exports = (context) => {
   };
   listen(context, Runner);
   if (context.chosen && !context.has("-g", "--grep", "-f", "--fgrep")) {
-    context.addArguments("--grep", context.chosen.pattern);
+    // One word: a project's settings may take any word without a dash for a test file.
+    context.addArguments(`--grep=${context.chosen.pattern}`);
   }
 };
