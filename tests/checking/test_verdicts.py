@@ -10,7 +10,7 @@ import pytest
 from agentsam import AgentsamError
 from tests.checking.sample import DOUBLE, HAS_DOUBLE, PROVEN, TEST_DOUBLE, settings
 from tests.support import AGENTSAM, agentsam, agentsam_json
-from tests.support.tasks import BROKEN, PYTEST, TESTS
+from tests.support.tasks import BROKEN, FIXED, PYTEST, TESTS
 
 
 def test_a_proven_working_tree_leaves_a_receipt_and_changes_nothing(repository):
@@ -137,3 +137,12 @@ def test_a_terminal_sees_progress(repository):
 def test_a_first_commit_is_judged_against_nothing(repository):
     result = repository.check("HEAD", gates=[PYTEST], allow_edit=["agentsam.toml"])
     assert (result.outcome, result.compared) == ("proven", "HEAD, a first commit")
+
+
+def test_a_change_that_leaves_the_code_alone_is_not_asked_for_a_test(repository):
+    repository.write({"calc.py": f"# Sums.\n{FIXED}", "README.md": "Words.", ".github/ci.yml": ""})
+    result = repository.check(gates=["true"])
+    assert result.outcome == "needs_person" and "Add a test" not in result.findings[0].advice
+    assert result.sentence.endswith("touches only comments, documentation and project settings.")
+    repository.write({"calc.py": f"# Sums.\n{BROKEN}"})
+    assert repository.check(gates=["true"]).touches_only == []

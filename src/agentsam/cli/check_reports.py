@@ -75,11 +75,13 @@ def _item(line: str) -> str:
 
 
 def _file_and_line(result: CheckResult, finding: AdvisedFinding) -> tuple[str, int]:
-    """A forge shows a finding only in a file, so one about the whole change gets the first."""
+    """A forge shows a finding only in a file, so one about all of the change goes to its code."""
+    from agentsam.ecosystems.table import is_test, language_of
+
     at = finding.location
     if at and at.path and (at.line or at.path in result.changed):
         return at.path, at.line or 1
-    return result.changed[0], 1
+    return min(result.changed, key=lambda path: is_test(path) or not language_of(path)), 1
 
 
 def _explained(finding: AdvisedFinding) -> str:

@@ -44,6 +44,8 @@ class CheckResult(Document):
     output: str = ""
     """The end of what the first failing gate printed."""
     changed: list[str] = []
+    touches_only: list[str] = []
+    """Of an unproven change that alters no code of the product: tests, comments and so on."""
     proof: Proof | None = None
     caveats: list[str] = []
     run_id: str | None = None

@@ -6,18 +6,14 @@ from agentsam.contracts.checking import AdvisedFinding, CheckResult, Outcome
 from agentsam.contracts.errors import AgentsamError, invalid
 from agentsam.contracts.feedback import Finding, Location
 from agentsam.contracts.results import Receipt
+from agentsam.control.checking.kinds import kinds_other_than_code
 from agentsam.ecosystems.ids import homes_of, own_name
-from agentsam.ecosystems.table import is_dependency_list, is_test, language_of
 from agentsam.exam.files import TreeFiles
 from agentsam.exam.proof import NO_GATE, UNPROVEN
 from agentsam.trees.snapshots import Snapshots
 from agentsam.work.acceptance.proving import OLD_FAILURE
 from agentsam.work.prompts import ADVICE
 
-_PROSE = re.compile(
-    r"(?i)\.(md|mdx|rst|adoc|png|jpe?g|gif|svg)$|^docs?/.*\.txt$"
-    r"|(^|/)(readme|changes|changelog|history|licen[cs]e|notice|authors|codeowners)(\.txt)?$"
-)
 _IF_MEANT = "If it is meant, a reviewer should see it; --allow-edit PATH then lets it stand."
 _KEEP_GREEN = "If it is meant to alter no behaviour, give --keep-green."
 # A task's advice is for an agent that was given the work. Here the reader is its author.
@@ -40,16 +36,12 @@ _SEVERITIES = ("critical", "error", "warning", "info")
 _OUTPUT_LINES = 25
 
 
-def _is_prose(path: str) -> bool:
-    return bool(_PROSE.search(path)) and not is_test(path)
-
-
 def can_be_mended(result: CheckResult) -> bool:
-    """Whether there is something for the change's author to do. No test can prove prose."""
+    """Whether there is something for the change's author to do."""
     if result.outcome != "needs_person":
         return result.outcome == "failed"
     excused = {NO_GATE, OLD_FAILURE}
-    if all(map(_is_prose, result.changed)):
+    if result.touches_only:
         excused.add(UNPROVEN)
     return any(f.severity == "error" and f.category not in excused for f in result.findings)
 
@@ -70,21 +62,25 @@ def result_of(snapshots: Snapshots, receipt: Receipt, compared: str) -> CheckRes
             if receipt.stop_reason == "blocked"
             else AgentsamError("blocked", reason)
         )
-    changed = [change.path for change in receipt.result.changes]
+    before = TreeFiles(snapshots, receipt.result.start_tree or "")
     files = TreeFiles(snapshots, receipt.result.tree or "")
+    changed = [change.path for change in snapshots.changes(before.tree, files.tree)]
     found = sorted(receipt.open_findings, key=lambda each: _SEVERITIES.index(each.severity))
+    errors = [finding.category for finding in found if finding.severity == "error"]
+    kinds = kinds_other_than_code(before, files, changed) if UNPROVEN in errors else []
     sentence = proof.sentence
-    lacks_only_proof = [f.category for f in found if f.severity == "error"] == [UNPROVEN]
-    if lacks_only_proof and (kind := _what_else_changed(changed)):
-        sentence = f"Unproven: the gates still pass, and the change touches only {kind}."
+    if kinds and errors == [UNPROVEN]:
+        listed = " and ".join(filter(None, [", ".join(kinds[:-1]), kinds[-1]]))
+        sentence = f"Unproven: the gates still pass, and the change touches only {listed}."
     return CheckResult(
         outcome=outcome,
         sentence=sentence,
         compared=compared,
-        findings=[_advised(finding, receipt, files, changed) for finding in found],
+        findings=[_advised(finding, receipt, files, kinds) for finding in found],
         gates=[c.summary for c in receipt.criteria if c.type == "command" and c.summary],
         output=_output(receipt) if outcome == "failed" else "",
         changed=changed,
+        touches_only=kinds,
         proof=proof,
         caveats=[*(f"{test} is flaky." for test in proof.flaky), *receipt.caveats],
         run_id=receipt.run_id,
@@ -102,34 +98,18 @@ def _outcome(receipt: Receipt) -> Outcome | None:
 
 
 def _advised(
-    finding: Finding, receipt: Receipt, files: TreeFiles, changed: list[str]
+    finding: Finding, receipt: Receipt, files: TreeFiles, kinds: list[str]
 ) -> AdvisedFinding:
     message, advice = finding.message, _ADVICE.get(finding.category)
     if finding.category == NO_GATE:
         message = "No test command was found, so nothing shows that the change works."
-    elif finding.category == UNPROVEN and _what_else_changed(changed):
+    elif finding.category == UNPROVEN and kinds:
         advice = f"There may be nothing for a test to prove. {_KEEP_GREEN}"
     elif finding.category == "command.failed" and _failed_on_base(receipt, finding):
         message += " It fails on the base too."
         advice = "Mend the gate or install what it lacks, or name another with --gate."
     said = finding.model_dump(by_alias=False) | {"message": message, "advice": advice}
     return AdvisedFinding.model_validate(said | {"location": _at_its_line(finding, files)})
-
-
-def _what_else_changed(changed: list[str]) -> str | None:
-    """None if any code of the product has changed."""
-    kinds = set()
-    for path in changed:
-        if is_test(path):
-            kinds.add("tests")
-        elif _is_prose(path):
-            kinds.add("documentation")
-        elif is_dependency_list(path) or (path.startswith(".") and not language_of(path)):
-            kinds.add("project settings")
-        else:
-            return None
-    *others, last = sorted(kinds)
-    return f"{', '.join(others)} and {last}" if others else last
 
 
 def _failed_on_base(receipt: Receipt, finding: Finding) -> bool:
