@@ -173,3 +173,14 @@ async def test_nor_does_a_copy_that_setup_installed_from_an_earlier_tree(tmp_pat
         assert await output_of(workspace, "python -m shop") == "1"
         await workspace.restore(edited(project, site, {"src/shop.py": b"print(2)"}))
         assert await output_of(workspace, "python -m shop") == "2"
+
+
+@only("local", "sandbox")
+async def test_an_ignored_link_may_lead_through_another(root, runtime, tmp_path):
+    write_files(tmp_path, {"store/table": "rows\n"})
+    (tmp_path / "current").symlink_to("store")
+    (root / ".git/info/exclude").write_text("data\nalias\n")
+    (root / "data").symlink_to(tmp_path / "current")
+    (root / "alias").symlink_to("sub")
+    async with workspace_on(root, runtime) as workspace:
+        assert await output_of(workspace, "cat data/table alias/b.txt") == "rows\ntwo"

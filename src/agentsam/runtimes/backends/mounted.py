@@ -1,6 +1,7 @@
 """Runtimes that show the checkout at the repository's own path, so that no path needs changing."""
 
 import contextlib
+import os
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -34,7 +35,10 @@ class Mounted(Runtime):
         for path in copying.wanted(root, top, self.spec.start.ignored):
             source = root / path
             if source.is_symlink():
-                copying.link(source.readlink(), top / path)
+                # Straight to the end of a chain of links, since only that is mounted.
+                end = source.resolve()
+                inside = Path(os.path.relpath(end, source.parent))
+                copying.link(inside if end.is_relative_to(root) else end, top / path)
             elif path in self.spec.start.submodules:
                 copying.copy(source, top / path, Moves({}))
             elif is_dependencies(source) or copying.is_large(source):
