@@ -117,10 +117,11 @@ def _judge(request: CheckRequest) -> CheckResult:
     from agentsam.contracts.checking import CheckRequest
     from agentsam.control.checking.running import check, open_for_checks
     from agentsam.control.local import LocalControl
-    from agentsam.control.runtimes import lack_of_sandbox
 
     @contextlib.contextmanager
     def watcher(run_id: str) -> Iterator[Callable[[], None]]:
+        from agentsam.control.runtimes import lack_of_sandbox  # slow to load
+
         if lack := lack_of_sandbox(control.project, request.runtime):
             warn(lack)
         if not sys.stderr.isatty():

@@ -1,6 +1,6 @@
 """The task that a check runs. Its gates and settings come from the base, never from the change."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from agentsam.contracts.acceptance import FeedbackPolicy
@@ -61,10 +61,6 @@ def make_order(
             "trial": True,
         }
     )
-
-
-def with_settings(project: Project, content: bytes | None) -> Project:
-    return replace(project, settings_content=content or b"")
 
 
 @dataclass

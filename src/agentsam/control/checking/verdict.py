@@ -46,12 +46,6 @@ def can_be_mended(result: CheckResult) -> bool:
     return any(f.severity == "error" and f.category not in excused for f in result.findings)
 
 
-def is_repeatable(receipt: Receipt) -> bool:
-    """Whether it is a verdict on the change, and not on how busy the machine was."""
-    has_timed_out = any(f.category == "command.timeout" for f in receipt.open_findings)
-    return _outcome(receipt) is not None and not has_timed_out
-
-
 def result_of(snapshots: Snapshots, receipt: Receipt, compared: str) -> CheckResult:
     """Raises where the run ended with no verdict."""
     outcome, proof = _outcome(receipt), receipt.proof

@@ -1,0 +1,73 @@
+"""Working a check's run in this process, from its order to its answer."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+
+from agentsam.contracts.checking import CheckResult
+from agentsam.contracts.results import Receipt
+from agentsam.control.checking.answers import keep_answer
+from agentsam.control.checking.verdict import result_of
+from agentsam.control.starting.results import pinned
+from agentsam.ecosystems.table import is_dependency_list
+from agentsam.engine.app import App, host_of
+from agentsam.engine.foreground import Foreground
+from agentsam.exam.gates import site_for
+from agentsam.runtimes.environments.fingerprint import fingerprint
+from agentsam.runtimes.spec import RuntimeSpec
+from agentsam.store import children, journal, runs
+from agentsam.store.database import Tx
+from agentsam.store.reading import known
+from agentsam.trees.snapshots import Snapshots
+from agentsam.work.built_in import TASK
+from agentsam.work.inputs import TaskInput
+from agentsam.work.record.sealing import seal
+
+
+def judge(
+    app: App,
+    order: TaskInput,
+    key: str,
+    compared: str,
+    watching: AbstractContextManager[Callable[[], None]],
+) -> CheckResult:
+    """The run's id is the name under which the order's trees are kept."""
+    host, run_id = host_of(app), order.job.gate_site.keep
+    snapshots = Snapshots(host.project, run_id)
+    site = _site_of_all_gates(order, snapshots)
+    environment = fingerprint(host.project.root, site) if site else None
+    new = runs.NewRun(
+        run_id,
+        TASK.name,
+        TASK.encode_arguments([order]),
+        str(TASK.queue),
+        name="check",  # which keeps it out of the ledger, and off the list of waiting work
+        metadata={"objective": order.job.task.objective[:500], "check": True},
+    )
+
+    def launch(tx: Tx) -> None:
+        pinned(host, children.start)(tx, new)
+        journal.append(tx, run_id, known.MARK, key)
+
+    host.database.write(launch)
+    try:
+        with watching as on_change:
+            Foreground(app, run_id).work(None, on_change)
+    finally:
+        app.cancel(run_id)  # if the user has interrupted it
+    result = result_of(snapshots, Receipt.model_validate(seal(host.database, run_id)), compared)
+    # A timeout may say more about how busy the machine was than about the change.
+    has_timed_out = any(finding.category == "command.timeout" for finding in result.findings)
+    if site and environment and not has_timed_out:
+        host.database.write(keep_answer, result, site, environment)
+    return result
+
+
+def _site_of_all_gates(order: TaskInput, snapshots: Snapshots) -> RuntimeSpec | None:
+    """None where the answer also rests on hidden files, or on what `setup` fetches."""
+    job, site = order.job, order.job.gate_site
+    changes = snapshots.changes(site.start.tree, order.first_tree or site.start.tree)
+    if job.hidden or (site.setup and any(is_dependency_list(each.path) for each in changes)):
+        return None
+    for criterion in job.task.acceptance.criteria:
+        site = site_for(job.task.commands[criterion.evaluator.reference], site)
+    return site
