@@ -10,6 +10,7 @@ from agentsam.exam.proof import NO_GATE
 from agentsam.exam.protection import Audit, audit
 from agentsam.work.acceptance.commands import check_command, check_schema
 from agentsam.work.acceptance.contents import check_contents
+from agentsam.work.acceptance.earlier_work import earlier_work
 from agentsam.work.acceptance.node_checks import check_verdicts
 from agentsam.work.acceptance.people import ask_person
 from agentsam.work.acceptance.proving import Proving, ask_for_proof, divided, proof_of
@@ -53,10 +54,11 @@ async def judge(
     )
     is_accepting = node.id == scope.job.accepting
     work.needs_proof = is_accepting and bool(audit.changes)
+    inherited = await earlier_work(scope, work)
     if node.id == ROOT or is_accepting or by_type["command"] or by_type["check"]:
         work.results[INTEGRITY.id] = INTEGRITY
         added = await _tests_added_before(scope, work, earlier)
-        findings = [*audit.findings, *_dropped_tests(work, added, audit)]
+        findings = [*audit.findings, *_dropped_tests(work, added, audit), *inherited.concerns()]
         work.concerns = [f.model_copy(update={"criterion": INTEGRITY.id}) for f in findings]
     await check_contents(scope, work)
     is_idle = not (audit.changes or output.failure or by_type["schema"] or work.has_failed)
@@ -79,7 +81,9 @@ async def judge(
     # A concern goes back to the agent once before a person is troubled with it. One that a person
     # let stand on an earlier tree is not the agent's to undo, and it cannot give the task a gate.
     known = work.told.union(*(item.data["protected"] for item in scope.dispensations))
-    fresh = [f for f in work.concerns if place_of_concern(f) not in known]
+    fresh = [
+        f for f in work.concerns if place_of_concern(f) not in known and not inherited.holds(f)
+    ]
     may_stand = is_last or all(f.category == NO_GATE for f in fresh)
     if work.passes("command", "schema", "check") and may_stand:
         await check_verdicts(scope, work, [c for c in by_type["review"] if c.evaluator.node_ref])

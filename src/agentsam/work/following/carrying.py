@@ -13,6 +13,7 @@ from agentsam.contracts.graph import Node
 from agentsam.system.project import Project
 from agentsam.trees.objects import Objects
 from agentsam.trees.snapshots import Snapshots, Start
+from agentsam.work.acceptance.earlier_work import GOES_ON_FROM
 from agentsam.work.acceptance.state import KEEPS_TESTS_OF
 from agentsam.work.compile.compiler import compile_task, gate_names, used_outputs
 from agentsam.work.compile.preparing import draft_receipt
@@ -54,6 +55,7 @@ def carried(
     context: Sequence[ContextRef] = (),
     *,
     is_asked_by_a_person: bool = False,
+    pushes: Sequence[list[str]] = (),
 ) -> TaskInput:
     """With nothing to ask of an agent, the files are judged first, and revised only if need be."""
     order, job = earlier.order, earlier.order.job
@@ -93,10 +95,13 @@ def carried(
     root = compile_task(task).nodes[0]
     if asked:
         asked.insert(0, "The files hold earlier work on this task. Keep it, and change only this:")
+    metadata: dict[str, object] = {GOES_ON_FROM: {"tree": footing.tree, "pushes": list(pushes)}}
+    if not is_asked_by_a_person:
+        metadata[KEEPS_TESTS_OF] = footing.tree
     root = root.model_copy(
         update={
             "nodes": checks,
-            "metadata": {} if is_asked_by_a_person else {KEEPS_TESTS_OF: footing.tree},
+            "metadata": metadata,
             "strategy": "execute" if asked and job.agent else "review",
             "execution": root.execution.model_copy(
                 update={"instructions": asked, "tools": _tools(order.root)}

@@ -20,7 +20,6 @@ from agentsam.forges import branches
 from agentsam.forges.access import connect
 from agentsam.forges.records import Comment, ForgeRepository, Pull
 from agentsam.system.project import Project
-from agentsam.trees.delivery import recommit
 from agentsam.work.built_in import ATTEMPTS, TASK
 from agentsam.work.commit_message import subject_of
 from agentsam.work.following import revising, watching, wording
@@ -161,7 +160,7 @@ class _Follower:
             how = "not_accepted"
         elif made.tree != revision.head_tree or len(revision.parents) > 1:
             message = wording.revision_message(causes, made)
-            making = recommit, run.project, receipt.result.commit, revision.parents, message
+            making = revising.commit, run.project, revision, made, message
             commit = await run.step(f"{name}/commit", *making, label="Commit")
             pushing = revising.push, self.number, self.branch, commit
             how = await self._on_forge(f"{name}/push", "Push", *pushing)

@@ -16,8 +16,11 @@ from agentsam.forges.records import Comment, ForgeCheck, ForgeRepository
 from agentsam.system.git import git, try_git
 from agentsam.system.project import Project
 from agentsam.system.redaction import redact
+from agentsam.trees.delivery import recommit
+from agentsam.trees.snapshots import Snapshots
 from agentsam.work.following.carrying import Footing, carried, merged_onto, start_at
 from agentsam.work.following.inputs import Finished
+from agentsam.work.following.pushed import pushes_by_people, with_submodules_of
 from agentsam.work.inputs import TaskInput
 
 _MAX_TEXT_CHARACTERS = 8000
@@ -46,8 +49,8 @@ class PlannedRevision:
 
 
 def fetched(project: Project, repository: ForgeRepository, branch: str) -> str:
-    if commit := branches.fetch(project, repository, branch):
-        return commit
+    if tip := branches.fetch(project, repository, branch):
+        return tip
     raise AgentsamError("blocked", f"{repository.name} has no branch {branch} any more.")
 
 
@@ -112,10 +115,31 @@ def prepare(
             "A check of the pull request failed; its report is in the context. Mend the cause. If"
             " that is not in this change, change nothing and say so."
         )
-    if (instructions or footing.conflicts) and _has_others_commits(project, head, base, ours):
+    snapshots = Snapshots(project, task_input.job.gate_site.keep)
+    pushes = [
+        [snapshots.tree_of(commit) for commit in ends]
+        for ends in pushes_by_people(project, head, base, ours)
+    ]
+    if pushes and (instructions or footing.conflicts):
         instructions.append("A person has committed to this branch. Do not undo what they did.")
-    task = carried(done, footing, instructions, context, is_asked_by_a_person=bool(causes.comments))
+    task = carried(
+        done,
+        footing,
+        instructions,
+        context,
+        is_asked_by_a_person=bool(causes.comments),
+        pushes=pushes,
+    )
     return PlannedRevision(task, head_tree, parents)
+
+
+def commit(project: Project, revision: PlannedRevision, made: Finished, message: str) -> str:
+    """The accepted result, on top of the branch."""
+    site, result = made.order.job.gate_site, made.receipt.result.commit
+    edits = Snapshots(project, site.keep).changes(revision.task.first_tree or made.tree, made.tree)
+    paths = [edit.path for edit in edits]
+    tree = with_submodules_of(project, result or str(site.start.head), revision.parents[0], paths)
+    return recommit(project, tree, revision.parents, message)
 
 
 def push(
@@ -138,8 +162,3 @@ def _instruction(comment: Comment) -> str:
         f"The reviewer {comment.author} writes{place}: {comment.body[:_MAX_TEXT_CHARACTERS]}\n"
         "(If that asks for no change, change nothing. Your final message is sent as the answer.)"
     )
-
-
-def _has_others_commits(project: Project, head: str, base: str, ours: set[str]) -> bool:
-    commits = git("rev-list", head, f"^{base}", cwd=project.root).decode().split()
-    return bool(set(commits) - ours)
