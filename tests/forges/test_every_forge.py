@@ -209,3 +209,38 @@ def test_a_token_goes_only_to_its_own_server_and_gh_is_asked(tmp_path, monkeypat
     (tmp_path / "gh").write_text('#!/bin/sh\necho "for-$4"\n')
     (tmp_path / "gh").chmod(0o755)
     assert require_token(other) == "for-code.invalid"
+
+
+@only_github
+def test_another_branchs_pull_request_is_not_taken_for_ours(hosted, site, forge, pull):
+    site.drops_filters = True
+    assert branches.push(Project(hosted.root), forge.repository, pull.head, "agentsam/other")
+    assert forge.open_pull("agentsam/other", "main", "Other", "").number != pull.number
+
+
+def test_the_settings_of_a_repository_that_was_only_named_do_not_move_its_forge(tmp_path):
+    settings = '[forge]\nkind = "gitea"\nurl = "https://elsewhere.invalid"\n'
+    project = Project(make_repository(tmp_path, {"agentsam.toml": settings}))
+    assert locate(project, "https://code.invalid/Ada/calc.git").site == "https://code.invalid"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("site", ["gitea"], indirect=True)
+def test_who_may_write_in_an_organisation(site, tmp_path):
+    call, name = site.server.call, site.name.replace("/", "-")
+
+    def add_team(access, *members):
+        units = dict.fromkeys(("repo.code", "repo.issues", "repo.pulls"), access)
+        team = {"name": access, "includes_all_repositories": True, "units_map": units}
+        number = call("admin", "POST", f"/orgs/{name}/teams", team)["id"]
+        for member in members:
+            call("admin", "PUT", f"/teams/{number}/members/{member}")
+
+    call("admin", "POST", "/orgs", {"username": name})
+    call("admin", "POST", f"/orgs/{name}/repos", {"name": "project"})
+    add_team("write", "bot", "reviewer")
+    repository = ForgeRepository("gitea", site.url, f"{name}/project", "origin")
+    with connect(Project(make_repository(tmp_path, {"README": ""})), repository) as forge:
+        assert (forge.may_write("reviewer"), forge.may_write("stranger")) == (True, False)
+        add_team("read", "stranger")
+        assert not forge.may_write("stranger")

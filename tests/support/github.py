@@ -62,6 +62,7 @@ class GitHubRepository:
     kind = "github"
     name = "owner/project"
     is_fine_grained = False
+    drops_filters = False
     token = "ghp_" + "t0ken" * 8
 
     def __init__(self, folder):
@@ -138,7 +139,7 @@ class GitHubRepository:
             number = int(found[1])
             item = self._items[number - 1]
         if at("GET", ""):
-            return "FullRepository", {"default_branch": "main"}
+            return "FullRepository", {"default_branch": "main", "full_name": "owner/project"}
         if at("GET", r"/issues/\d+"):
             said = {key: item["facts"][key] for key in ("title", "body", "user", "html_url")}
             return "Issue", said | ({"pull_request": {}} if "head" in item else {})
@@ -148,7 +149,8 @@ class GitHubRepository:
             shaped("ReposOwnerRepoIssuesIssueNumberCommentsPostBody", body)
             return "IssueComment", self.comment("bot", number, body["body"])
         if at("GET", "/pulls"):
-            own = [p for p in self.pulls() if f"owner:{p['head']['ref']}" == query["head"]]
+            head = None if self.drops_filters else query["head"]
+            own = [p for p in self.pulls() if head in (None, f"owner:{p['head']['ref']}")]
             own = [p for p in own if query.get("state", "open") in ("all", p["state"])]
             return "PullRequestSimple", [_without(p, "mergeable") for p in own]
         if at("POST", "/pulls"):

@@ -43,8 +43,8 @@ def clean(host: Host, run_ids: Sequence[str], older_than: Duration, dry_run: boo
             merged.add(str(root.metadata.get("follows")))
         branches = list(_own_branches(project, receipts))
         why = "merged" if is_merged else _abandonment(root, bool(branches), stale)
-        if (pull := database.read(reading.pull_request, root.id)) and pull["state"] == "closed":
-            why = "closed"
+        if (pull := database.read(reading.pull_request, root.id)) and not is_merged:
+            why = "closed" if pull["state"] == "closed" else None  # an open one may be retried
         keeps = {database.read(TaskRun.read, run.id).keep for run in members}
         keeps = {keep for keep in {*keeps, root.origin_id} if Objects(project, keep).kept()}
         if not (why or run_ids) or not (branches or keeps):

@@ -5,6 +5,8 @@ from urllib.parse import quote
 from agentsam.forges.forge import Forge, Wire, login
 from agentsam.forges.records import Comment, ForgeCheck
 
+_WRITERS = ("owner", "admin", "write")
+
 
 class Gitea(Forge):
     def checks(self, commit: str) -> list[ForgeCheck]:
@@ -15,10 +17,11 @@ class Gitea(Forge):
             return False
         path = f"{self._path}/collaborators/{quote(user, safe='')}/permission"
         if found := self._unless_refused(path, 403, 404):
-            return found["permission"] in ("owner", "admin", "write")
+            return found["permission"] in _WRITERS
         # Only an administrator may ask that. Those who can be assigned are the writers, except
-        # in an organisation, where members who only read can be assigned too.
-        if self._unless_refused(f"{self._path}/teams", 405) is not None:
+        # that the members of a team which only reads can be assigned too.
+        teams = self._unless_refused(f"{self._path}/teams", 405) or ()
+        if not all(map(_may_push, teams)):
             return False
         return any(item["login"] == user for item in self._api.get(f"{self._path}/assignees"))
 
@@ -50,6 +53,11 @@ class Gitea(Forge):
         comment = {"path": to.path, side: to.line, "body": body}
         review = {"event": "COMMENT", "commit_id": commit, "comments": [comment]}
         self._api.post(f"{self._path}/pulls/{number}/reviews", review)
+
+
+def _may_push(team: Wire) -> bool:
+    is_in_charge = team["permission"] in ("owner", "admin")
+    return is_in_charge or (team.get("units_map") or {}).get("repo.code") in _WRITERS
 
 
 def _on_line(item: Wire, review: Wire) -> Comment:

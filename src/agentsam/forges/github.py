@@ -57,8 +57,10 @@ class GitHub(Forge):
         return (log.rpartition("##[error]")[0] or log)[-_LOG_CHARACTERS:]
 
     def _pull_of(self, branch: str, base: str) -> Wire | None:
-        head = f"{self.repository.name.partition('/')[0]}:{branch}"
-        return next(iter(self._api.get(f"{self._path}/pulls", head=head, state="all")), None)
+        """GitHub drops a filter that it cannot read, and a remote may name a former owner."""
+        owner = self._api.get(self._path)["full_name"].partition("/")[0]
+        listed = self._api.get(f"{self._path}/pulls", head=f"{owner}:{branch}", state="all")
+        return next((pull for pull in listed if pull["head"]["ref"] == branch), None)
 
     def _reviews(self, number: int) -> list[Comment]:
         path = f"{self._path}/pulls/{number}"

@@ -22,7 +22,8 @@ def locate(project: Project, url: str | None = None) -> ForgeRepository:
     settings = forge_settings(project)
     remote = url or settings.remote
     site, name = _split(url or _url_of(project, remote))
-    site = (settings.url or site).rstrip("/")
+    if not url:  # the settings of a repository that was only named must not redirect the token
+        site = (settings.url or site).rstrip("/")
     if not site or not _NAME.fullmatch(name):
         raise invalid(f"The remote {remote} is not on a forge: its URL names no HOST/OWNER/NAME.")
     return ForgeRepository(settings.kind or _kind_of(site), site, name, remote)

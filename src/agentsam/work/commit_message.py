@@ -23,6 +23,18 @@ def subject_of(task: Task) -> str:
     return _split(_purpose(task))[0]
 
 
+def listed_as(task: Task) -> str:
+    """For people who look for a run. No agent is given it, since it may hold an issue's title."""
+    title = issue_title(task)
+    return (f"{task.objective} ({title})" if title else task.objective)[:500]
+
+
+def issue_title(task: Task) -> str:
+    issue = task.metadata.get(ISSUE)
+    title = issue.get("title") if isinstance(issue, dict) else None
+    return title.strip() if isinstance(title, str) else ""
+
+
 def closing_line(task: Task) -> str | None:
     issue = task.metadata.get(ISSUE)
     return f"Closes #{issue['number']}." if isinstance(issue, dict) and "number" in issue else None
@@ -46,9 +58,7 @@ def commit_message(
 
 
 def _purpose(task: Task) -> str:
-    issue = task.metadata.get(ISSUE)
-    title = issue.get("title") if isinstance(issue, dict) else None
-    return _defused(title) if isinstance(title, str) and title.strip() else task.objective
+    return _defused(issue_title(task)) or task.objective
 
 
 def _split(text: str) -> tuple[str, str]:

@@ -6,14 +6,19 @@ from dataclasses import replace
 
 from agentsam.contracts.errors import AgentsamError, invalid
 from agentsam.contracts.policies import Budget
+from agentsam.contracts.records import RunInfo
 from agentsam.control.starting import replication
 from agentsam.engine.host import Host
 from agentsam.engine.registry import Workflow
 from agentsam.store import budgets, children, runs
+from agentsam.store.database import Tx
+from agentsam.store.reading import queries
 from agentsam.system.git import try_git
 from agentsam.system.project import Project
 from agentsam.trees.snapshots import Snapshots
-from agentsam.work.built_in import PULL_REQUEST, TASK
+from agentsam.work.built_in import ATTEMPTS, PULL_REQUEST, TASK
+from agentsam.work.commit_message import listed_as
+from agentsam.work.following import reading
 from agentsam.work.following.carrying import carried, merged_onto, start_at, under_keep
 from agentsam.work.following.children import finished
 from agentsam.work.following.inputs import Finished, PullRequestInput
@@ -64,21 +69,49 @@ def _rebased(project: Project, done: Finished, onto: str | None) -> TaskInput:
 
 def pull_request(host: Host, run_id: str, base: str | None = None) -> str:
     """Asking again while the pull request is followed returns the run that follows it."""
-    run = host.database.read(runs.get, run_id)
-    root = host.database.read(runs.get, run.root_id)
-    if root.workflow == PULL_REQUEST.name and not root.terminal:
-        return root.id
+    if follower := host.database.read(_follower_of, run_id):
+        return follower
     with _new_id(host.project) as new_id:
         done = accepted(host, run_id, new_id)
         task_input = proposal(host.project, base or done.base_branch)
         new = _new_run(
             host, new_id, PULL_REQUEST, task_input.model_copy(update={"finished": done}), done
         )
-        new = replace(new, dedupe_key=f"pull request of {done.receipt.run_id}")
+        new = replace(new, dedupe_key=_key(done.receipt.run_id))
         started = host.database.write(pinned(host, children.start), new)
     if started != new_id:
         Snapshots(host.project, new_id).release()
     return started
+
+
+def _follower_of(tx: Tx, run_id: str) -> str | None:
+    """One that has stopped is to be retried: a new one would answer every comment again, and
+    would propose a revised result in a second pull request."""
+    run = queries.run_info(tx, run_id)
+    root = queries.run_info(tx, run.root_id)
+    if root.workflow != PULL_REQUEST.name or _is_runner_up(tx, run):
+        task_id = TaskRun.read(tx, run_id).run.id
+        if not (latest := queries.latest_with_key(tx, _key(task_id))):
+            return None
+        root = queries.run_info(tx, latest)
+    while root.retried_as:
+        root = queries.run_info(tx, root.retried_as)
+    if not root.terminal:
+        return root.id
+    if not (pull := reading.pull_request(tx, root.id)):
+        return None
+    way_on = f" Follow it again with `agentsam run retry {root.id}`." if root.error else ""
+    raise AgentsamError("conflict", f"This change has been proposed in {pull['url']}.{way_on}")
+
+
+def _is_runner_up(tx: Tx, run: RunInfo) -> bool:
+    parent = queries.run_info(tx, run.parent_id or run.id)
+    is_attempt = parent.id != run.id and parent.workflow == ATTEMPTS.name
+    return is_attempt and TaskRun.read(tx, parent.id).run.id != run.id
+
+
+def _key(task_id: str) -> str:
+    return f"pull request of {task_id}"
 
 
 @contextmanager
@@ -139,5 +172,5 @@ def _new_run(
         workflow.encode_arguments([argument]),
         str(workflow.queue),
         budget=Budget(**limits),  # type: ignore[arg-type]
-        metadata={"objective": done.receipt.objective[:500], "follows": earlier.id},
+        metadata={"objective": listed_as(done.order.job.task), "follows": earlier.id},
     )

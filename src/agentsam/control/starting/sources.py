@@ -1,7 +1,5 @@
 """Where a task's words come from, besides its request: an issue, or an earlier run."""
 
-import json
-
 from agentsam.contracts.documents import ContextRef
 from agentsam.contracts.errors import invalid
 from agentsam.contracts.requests import TaskRequest
@@ -19,7 +17,7 @@ _MAX_TITLE_CHARACTERS = 200
 
 
 def with_issue(project: Project, url: str | None, request: TaskRequest) -> TaskRequest:
-    """Anyone may have written an issue, so its text is context and never an instruction."""
+    """Anyone may have written an issue, so even its title is context and never an instruction."""
     if request.issue is None:
         return request
     from agentsam.forges.access import connect
@@ -39,8 +37,7 @@ def with_issue(project: Project, url: str | None, request: TaskRequest) -> TaskR
         id="issue", kind="web", trust="untrusted", content_ref=issue.url, content=redact(text)
     )
     title = redact(" ".join(issue.title.split()))[:_MAX_TITLE_CHARACTERS]
-    usual = f"Resolve issue #{issue.number}, titled {json.dumps(title, ensure_ascii=False)}"
-    task = task or Task(objective=request.objective or usual)
+    task = task or Task(objective=request.objective or f"Resolve issue #{issue.number}")
     facts = {"number": issue.number, "title": title, "url": issue.url}
     update = {"context": [*task.context, ref], "metadata": task.metadata | {ISSUE: facts}}
     changes: dict[str, object] = {"task": task.model_copy(update=update)}
@@ -65,7 +62,7 @@ def with_history(request: TaskRequest, earlier: Finished) -> TaskRequest:
                 "acceptance": {"criteria": gates, "known_failures": known},
                 "constraints": before.constraints,
                 "environment": before.environment,
-                "metadata": {key: before.metadata[key] for key in before.metadata.keys() & {ISSUE}},
+                "metadata": _same_issue(before),
             }
         )
     notes = [f"{d.by or 'A person'} ({d.kind}): {d.note}" for d in receipt.decisions if d.note]
@@ -85,6 +82,12 @@ def with_history(request: TaskRequest, earlier: Finished) -> TaskRequest:
     task = task.model_copy(update={"context": [*task.context, *context]})
     runtime = request.runtime or _runtime_of(earlier)
     return request.model_copy(update={"task": task, "runtime": runtime})
+
+
+def _same_issue(before: Task) -> dict[str, object]:
+    """Without the title, so that the follow-up's commit is named for its own objective."""
+    issue = before.metadata.get(ISSUE)
+    return {ISSUE: issue | {"title": ""}} if isinstance(issue, dict) else {}
 
 
 def _runtime_of(earlier: Finished) -> str | None:

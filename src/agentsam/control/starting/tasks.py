@@ -30,6 +30,7 @@ from agentsam.system.git import try_git
 from agentsam.system.project import Project
 from agentsam.trees.snapshots import Snapshots
 from agentsam.work import outputs
+from agentsam.work.commit_message import listed_as
 from agentsam.work.compile.compiler import all_nodes, needs_agent
 from agentsam.work.compile.preparing import prepare, with_content
 from agentsam.work.compile.settings import named_commands, task_settings
@@ -95,7 +96,7 @@ def _start(
             attempts.append(prepare(project, keep, task, root, each, runtime, own_file, start))
         budget = task.execution.budget.to_budget() if task.execution.budget else None
         workflow, argument, budget = shape.around(attempts, budget)
-        facts = {"objective": task.objective[:500]}
+        facts = {"objective": listed_as(task)}
         facts |= {"follows": earlier.receipt.run_id} if earlier else {}
         new = runs.NewRun(
             run_id,

@@ -84,6 +84,12 @@ def _open_waits(tx: Tx, run_id: str) -> list[Wait]:
     ]
 
 
+def latest_with_key(tx: Tx, dedupe_key: str) -> str | None:
+    """The newest run that was started under this key, even if it has ended."""
+    sql = "SELECT id FROM runs WHERE dedupe_key = ? ORDER BY serial DESC LIMIT 1"
+    return tx.value(sql, dedupe_key)  # type: ignore[no-any-return]
+
+
 def resolve_id(tx: Tx, prefix: str) -> str:
     """The id that starts with `prefix`, which may leave out "arun_". "last" is the newest run.
 

@@ -11,6 +11,7 @@ from agentsam.trees.snapshots import Snapshots
 from agentsam.work import outputs, prompts
 from agentsam.work.acceptance.granting import granted
 from agentsam.work.bindings import bind, worst_trust
+from agentsam.work.commit_message import issue_title
 from agentsam.work.inputs import Output
 from agentsam.work.prompts import Revision
 from agentsam.work.scope import Scope
@@ -59,6 +60,8 @@ def _quoted(scope: Scope, node: Node) -> float:
 def _question(scope: Scope, node: Node, revision: Revision | None) -> str:
     """What failed says where to look. A test's name says it with less noise than its output."""
     hints = [outputs.as_text(scope.item.value)] if scope.item else []
+    if title := issue_title(scope.job.task):
+        hints.append(title)
     for seen in prompts.failing_at_start(scope.job.task, node, scope.job.baselines).values():
         hints += seen.report.named("failed")[:_MAX_HINTS] or [seen.tail[-_HINT_CHARACTERS:]]
     findings = revision.findings if revision else []
