@@ -252,6 +252,8 @@ def test_the_best_of_several_attempts_is_proposed(hosted, site):
     opened(hosted, attempts=2)
     receipt = hosted.control.receipt(hosted.id)
     assert receipt["pullRequest"]["branch"] == receipt["attempts"]["all"][0]["branch"]
+    (ending,) = hosted.control.ledger.entries()
+    assert (ending["runId"], ending["stopReason"]) == (hosted.id, "accepted")
     assert len(site.pulls()) == 1
 
 

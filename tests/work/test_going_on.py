@@ -123,6 +123,8 @@ def test_the_smaller_of_the_accepted_attempts_is_chosen_and_the_others_are_kept(
     attempts = sample.control.receipt(sample.id)["attempts"]
     assert [a["stopReason"] for a in attempts["all"]] == ["revision_limit", "accepted", "accepted"]
     assert attempts["chosen"] == 3
+    (ending,) = sample.control.ledger.entries()
+    assert (ending["runId"], ending["stopReason"]) == (sample.id, "accepted")
     assert "it changes 2 lines, and attempt 2 changes 3" in attempts["reason"]
     assert show(sample, work, "calc.py") == FIXED
     sample.control.apply(attempts["all"][1]["runId"])

@@ -1,7 +1,8 @@
 """`agentsam run rebase | pr | resume | clean`."""
 
 import sys
-from typing import Annotated
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -18,6 +19,9 @@ from agentsam.cli.run_common import (
 )
 from agentsam.cli.ways_on import forge_waits
 
+if TYPE_CHECKING:
+    from agentsam.control.api import Control
+
 cli = commands()
 
 
@@ -33,12 +37,7 @@ def rebase(
     as_json: Json = False,
 ) -> None:
     """Carry an accepted change onto the tip of its base and prove it again, as a new run."""
-    check_mode(detach, wait)
-    control = connect(url)
-    new_id = control.rebase(run_id, onto)
-    if not detach:
-        warn(f"Run {new_id}")
-    carry_on(control, new_id, detach, wait, as_json)
+    _start(lambda control: control.rebase(run_id, onto), url, detach, wait, as_json)
 
 
 @cli.command()
@@ -53,9 +52,15 @@ def pr(
     as_json: Json = False,
 ) -> None:
     """Push an accepted change, open a pull request, and follow it until it is merged or closed."""
+    _start(lambda control: control.pull_request(run_id, base), url, detach, wait, as_json)
+
+
+def _start(
+    begin: Callable[["Control"], str], url: str | None, detach: bool, wait: bool, as_json: bool
+) -> None:
     check_mode(detach, wait)
     control = connect(url)
-    new_id = control.pull_request(run_id, base)
+    new_id = begin(control)
     if not detach:
         warn(f"Run {new_id}")
     carry_on(control, new_id, detach, wait, as_json)

@@ -7,7 +7,7 @@ from agentsam.system.project import Project
 from agentsam.trees.snapshots import Snapshots
 from agentsam.work.built_in import TASK
 from agentsam.work.following.carrying import Footing, carried
-from agentsam.work.following.children import finished, passed_on
+from agentsam.work.following.children import count_ending, finished, passed_on
 from agentsam.work.following.inputs import AttemptsInput, Finished
 from agentsam.work.record import events
 
@@ -43,6 +43,7 @@ async def attempts(run: Run, rivals: AttemptsInput) -> Result:
         metadata = {"objective": again.job.task.objective[:500]}
         child = await run.spawn(events.DECISION_TASK, TASK.name, again, metadata=metadata)
         (best,) = await run.join_all(join, [child])
+    await count_ending(run, best)
     if best.error:
         raise passed_on(best, join)
     return Result.model_validate(best.value)

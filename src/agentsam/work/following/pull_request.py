@@ -23,7 +23,7 @@ from agentsam.system.project import Project
 from agentsam.work.built_in import ATTEMPTS, TASK
 from agentsam.work.commit_message import subject_of
 from agentsam.work.following import revising, watching, wording
-from agentsam.work.following.children import finished, passed_on
+from agentsam.work.following.children import count_ending, finished, passed_on
 from agentsam.work.following.inputs import AttemptsInput, Finished, PullRequestInput
 from agentsam.work.following.revising import Causes
 from agentsam.work.following.watching import Sight
@@ -33,13 +33,14 @@ from agentsam.work.workflows import release_snapshots
 
 T = TypeVar("T")
 _PATIENTLY = Retry(max_attempts=60, initial_delay=2, max_delay="30m")  # about a day of outage
+_FIRST_TASK = "task"
 _VERDICTS = ("revision_limit", "blocked", "rejected", "needs_human", "agent_failed", "cancelled")
 
 
 async def pull_request(run: Run, proposal: PullRequestInput) -> PullRequest:
     first = proposal.finished.order if proposal.finished else proposal.attempts[0]
     await run.on_prune("snapshots", release_snapshots, first.job.gate_site.keep)
-    done = proposal.finished or await _accepted(run, proposal, "task", proposal.attempts)
+    done = proposal.finished or await _accepted(run, proposal, _FIRST_TASK, proposal.attempts)
     place = run.project, proposal.repository, proposal.base_branch, done
     moved = await _ask(run, "base", "Fetch the base", revising.on_the_forges_base, *place)
     if moved:
@@ -242,6 +243,8 @@ async def _accepted(
 ) -> Finished:
     child = await _spawn(run, proposal, name, attempts)
     (outcome,) = await run.join_all(f"{name}/join", [child])
+    if name == _FIRST_TASK:
+        await count_ending(run, outcome)
     if outcome.error:
         raise passed_on(outcome, f"{name}/join")
     return await run.step(f"{name}/read", finished, child, label="Read its receipt")

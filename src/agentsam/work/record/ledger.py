@@ -10,8 +10,7 @@ from agentsam.engine.host import current_host
 from agentsam.store import ledger
 from agentsam.store.database import Tx
 from agentsam.store.reading import queries
-from agentsam.work.built_in import TASK
-from agentsam.work.record.task_run import TaskRun, is_task
+from agentsam.work.record.task_run import TaskRun, has_task
 
 _MAX_FINDINGS = 50
 
@@ -39,12 +38,11 @@ def enter_decision(run_id: str, feedback: Feedback) -> None:
     current_host().database.write(write)
 
 
-def enter_ending(tx: Tx, receipt: dict[str, Any]) -> None:
-    """How a task ended, and what became of each criterion."""
-    run = queries.run_info(tx, receipt["runId"])
-    if (
-        run.parent_id or run.name or receipt["stopReason"] == "cancelled"
-    ):  # a trial, or no verdict at all
+def enter_ending(tx: Tx, run_id: str, receipt: dict[str, Any]) -> None:
+    """How the run's task ended, and what became of each criterion."""
+    run = queries.run_info(tx, run_id)
+    is_trial = run.parent_id or run.name
+    if is_trial or receipt["stopReason"] == "cancelled":
         return
     verdict: Verdict = "pass" if receipt["stopReason"] == "accepted" else "fail"
     feedback = Feedback(
@@ -68,7 +66,7 @@ def enter_ending(tx: Tx, receipt: dict[str, Any]) -> None:
 
 
 def _catalog(run: RunInfo) -> dict[str, Any]:
-    return dict(run.metadata.get("catalog", {})) if run.workflow == TASK.name else {}
+    return dict(run.metadata.get("catalog", {})) if has_task(run) else {}
 
 
 def _append(
@@ -79,9 +77,10 @@ def _append(
     facts: dict[str, Any],
     seen: Iterable[dict[str, Any]],
 ) -> ledger.Entry:
+    task = TaskRun.find(tx, run.id)
     shared = {
         "cookbookId": _catalog(run).get("cookbook"),
-        "modelId": TaskRun.read(tx, run.id).agent if is_task(run) else None,
+        "modelId": task.agent if task else None,
         "feedbackRef": feedback.id,
         "runRef": run.id,
     }

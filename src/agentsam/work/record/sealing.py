@@ -27,5 +27,5 @@ def _store_once(tx: Tx, run_id: str, content: bytes) -> bytes:
     if earlier := journal.artifact_content(tx, run_id, RECEIPT):
         return earlier
     journal.store_artifact(tx, run_id, journal.Attachment(RECEIPT, content, "application/json"))
-    enter_ending(tx, json.loads(content))
+    enter_ending(tx, run_id, json.loads(content))
     return content
