@@ -146,3 +146,12 @@ def test_a_change_that_leaves_the_code_alone_is_not_asked_for_a_test(repository)
     assert result.sentence.endswith("touches only comments, documentation and project settings.")
     repository.write({"calc.py": f"# Sums.\n{BROKEN}"})
     assert repository.check(gates=["true"]).touches_only == []
+
+
+def test_a_failure_is_not_buried_under_edits_to_test_data(repository):
+    data = [f"tests/data/{number}.txt" for number in range(40)]
+    repository.commit_to_base(dict.fromkeys(data, "before\n"))
+    repository.write(dict.fromkeys(data, "after\n"))
+    lines = agentsam("check", "--gate", "false", cwd=repository.root, status=1).stdout.splitlines()
+    assert lines[2] == "error: `false` exited with status 1. It fails on the base too."
+    assert lines[13].startswith("... and 30 more")

@@ -5,6 +5,7 @@ Names, messages and output come from the change, and stay text in each.
 
 import os
 import re
+from collections import Counter
 from typing import Any
 from urllib.parse import quote
 
@@ -12,7 +13,7 @@ from agentsam.cli.output import one_line, printable
 from agentsam.contracts.checking import AdvisedFinding, CheckResult
 from agentsam.system.markdown import plain
 
-_MOST_FINDINGS = 30
+_MOST_OF_A_KIND = 10
 _LEVELS = {"critical": "error", "error": "error", "warning": "warning", "info": "note"}
 _REUSED = "Nothing has changed since that run; --fresh runs the gates again."
 
@@ -24,10 +25,22 @@ def _place(finding: AdvisedFinding) -> str:
     return f"{at.path}:{at.line}: " if at.line else f"{at.path}: "
 
 
+def _shown(result: CheckResult) -> list[AdvisedFinding]:
+    """Some of each kind, so that hundreds of one cannot hide another."""
+    counts: Counter[str] = Counter()
+    shown = []
+    for finding in result.findings:
+        counts[finding.category] += 1
+        if counts[finding.category] <= _MOST_OF_A_KIND:
+            shown.append(finding)
+    return shown
+
+
 def _findings(result: CheckResult) -> list[str]:
-    shown, rest = result.findings[:_MOST_FINDINGS], result.findings[_MOST_FINDINGS:]
+    shown = _shown(result)
     lines = [one_line(f"{_place(f)}{f.severity}: {f.message}", 600) for f in shown]
-    return [*lines, f"... and {len(rest)} more"] if rest else lines
+    rest = len(result.findings) - len(shown)
+    return [*lines, f"... and {rest} more like these; --json has them all"] if rest else lines
 
 
 def _advice(result: CheckResult) -> list[str]:
@@ -126,7 +139,7 @@ def as_workflow_commands(result: CheckResult) -> str:
 
     token = os.urandom(16).hex()
     lines = [f"::stop-commands::{token}", as_text(result), f"::{token}::"]
-    for finding in result.findings[:_MOST_FINDINGS]:
+    for finding in _shown(result):
         path, line = _file_and_line(result, finding)
         level = _LEVELS[finding.severity].replace("note", "notice")
         place = f"file={escaped(path, ':,')},line={line},title=agentsam"

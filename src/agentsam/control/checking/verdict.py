@@ -59,7 +59,7 @@ def result_of(snapshots: Snapshots, receipt: Receipt, compared: str) -> CheckRes
     before = TreeFiles(snapshots, receipt.result.start_tree or "")
     files = TreeFiles(snapshots, receipt.result.tree or "")
     changed = [change.path for change in snapshots.changes(before.tree, files.tree)]
-    found = sorted(receipt.open_findings, key=lambda each: _SEVERITIES.index(each.severity))
+    found = sorted(receipt.open_findings, key=_urgency)
     errors = [finding.category for finding in found if finding.severity == "error"]
     kinds = kinds_other_than_code(before, files, changed) if UNPROVEN in errors else []
     sentence = proof.sentence
@@ -89,6 +89,11 @@ def _outcome(receipt: Receipt) -> Outcome | None:
     if receipt.stop_reason == "needs_human":
         return "needs_person"
     return "failed" if receipt.stop_reason == "blocked" and receipt.gates == "fail" else None
+
+
+def _urgency(finding: Finding) -> tuple[int, bool]:
+    """What fails comes before what a person could let stand."""
+    return _SEVERITIES.index(finding.severity), finding.category.startswith("integrity.")
 
 
 def _advised(
