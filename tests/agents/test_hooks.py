@@ -35,10 +35,21 @@ def hooked(sample):
 
 def test_hooks_fire_in_order_and_once_even_across_a_suspension(sample, model, hooked):
     order = [
-        *("session_start", "user_prompt_submitted", "user_prompt_transformed"),
-        *("pre_model_use", "post_model_use", "pre_tool_use", "post_tool_use"),
-        *("pre_model_use", "post_model_use", "pre_tool_use", "post_tool_use_failure"),
-        *("pre_model_use", "post_model_use", "agent_stop", "session_end"),
+        "session_start",
+        "user_prompt_submitted",
+        "user_prompt_transformed",
+        "pre_model_use",
+        "post_model_use",
+        "pre_tool_use",
+        "post_tool_use",
+        "pre_model_use",
+        "post_model_use",
+        "pre_tool_use",
+        "post_tool_use_failure",
+        "pre_model_use",
+        "post_model_use",
+        "agent_stop",
+        "session_end",
     ]
     hooked(**{name: [] for name in (*order, "subagent_start")})
     sample.run(model.write(call("wait", seconds=60), call("read_file", path="no")), settle=60)

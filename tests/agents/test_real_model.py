@@ -23,9 +23,16 @@ def test_a_real_model_fixes_a_one_line_bug(tmp_path):
     root = make_repository(tmp_path / "repo", files)
     model = f"openai:{os.environ.get('AGENTSAM_TESTS_MODEL', 'local')}"
     receipt = agentsam_json(
-        *("run", "start", "add returns the wrong result; fix it", "--wait"),
-        *("--gate", GATE),
-        *("--model", model, "--base-url", URL),
+        "run",
+        "start",
+        "add returns the wrong result; fix it",
+        "--wait",
+        "--gate",
+        GATE,
+        "--model",
+        model,
+        "--base-url",
+        URL,
         cwd=root,
         env={"PATH": f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}"},
     )

@@ -104,8 +104,13 @@ def test_package_quality_finds_each_fault_of_an_npm_package(make_sample):
     files |= {"helper.js": "", ".env": "A=1", "README.md": "# Sample"}
     receipt = cook(make_sample(files), preset="npm-library-strict")
     assert categories(receipt) == {
-        *("package.secret", "package.load", "package.missing_file", "test.missing"),
-        *("dependency.undeclared", "docs.readme_empty", "package.untyped"),
+        "package.secret",
+        "package.load",
+        "package.missing_file",
+        "test.missing",
+        "dependency.undeclared",
+        "docs.readme_empty",
+        "package.untyped",
     }
     assert set(criteria(receipt).items()) - {("integrity", "pass")} == {
         (name, "fail") for name in ("build", "install", "tests", "docs", "imports", "metadata")

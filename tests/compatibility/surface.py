@@ -21,8 +21,14 @@ MODULES = (
     *(f"agentsam.{name}" for name in ("knowledge", "pollers", "tasks", "testing")),
 )
 RETURNED = (
-    *(records.RunInfo, records.Wait, records.Event, records.Artifact, records.Decision),
-    *(records.Outcome, records.Schedule, StepContext),
+    records.RunInfo,
+    records.Wait,
+    records.Event,
+    records.Artifact,
+    records.Decision,
+    records.Outcome,
+    records.Schedule,
+    StepContext,
 )
 
 

@@ -23,7 +23,13 @@ def root(request, tmp_path, monkeypatch):
 def test_runs_asleep_in_every_kind_of_wait_are_finished(root, clock):
     app = open_app(root, clock)
     assert {wait.reason for kind in WAITS for wait in app.get(kind).waits} == {
-        *("external", "scheduled", "input", "approval", "child_run", "rate_limit", "retry")
+        "external",
+        "scheduled",
+        "input",
+        "approval",
+        "child_run",
+        "rate_limit",
+        "retry",
     }
     assert [schedule.name for schedule in app.schedules()] == ["daily"]
     app.signal("event", "go")

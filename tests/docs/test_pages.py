@@ -109,3 +109,15 @@ def test_the_architecture_page_names_real_files_and_the_real_layers():
     contracts = tomllib.loads((TOP / "pyproject.toml").read_text())["tool"]["importlinter"]
     layers = contracts["contracts"][0]["layers"]
     assert [re.findall(r"\w+", row) for row in rows] == [row.split(" | ") for row in layers]
+
+
+def test_nothing_says_to_install_agentsam_by_its_public_name():
+    """That name in a public index is not ours, so a user would get somebody else's code."""
+    top = Path(__file__).parents[2]
+    by_name = re.compile(
+        r"(?:install|uvx|pipx run)(?: -\S+)* ['\"]?agentsam\b(?! @|/)|agentsam\[[a-z{]"
+    )
+    patterns = "*.md", "docs/*.md", "examples/**/*.md", "src/**/*.py", "src/**/*.md"
+    files = [file for pattern in patterns for file in top.glob(pattern)]
+    assert top / "docs/deployment.md" in files
+    assert [file for file in files if by_name.search(file.read_text())] == []

@@ -29,8 +29,19 @@ def test_the_twelve_queues_exist_and_the_file_wins_over_code(with_settings):
     app = with_settings('[queues.mail]\nconcurrency = 1\ncost_class = "paid"', queues=mine)
     listed = {queue["name"]: queue for queue in queues.status(app)["queues"]}
     assert set(listed) == {
-        *("interactive", "agent_runs", "indexing", "knowledge", "embeddings", "batch_ai"),
-        *("deployments", "cad", "cms", "webhooks", "maintenance", "dlq", "mail"),
+        "interactive",
+        "agent_runs",
+        "indexing",
+        "knowledge",
+        "embeddings",
+        "batch_ai",
+        "deployments",
+        "cad",
+        "cms",
+        "webhooks",
+        "maintenance",
+        "dlq",
+        "mail",
     }
     assert [listed["mail"][key] for key in ("priority", "concurrency", "costClass")] == [
         7,

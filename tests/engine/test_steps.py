@@ -144,9 +144,8 @@ def test_only_a_transient_failure_is_tried_again(app, clock):
 
 def test_the_delay_doubles_up_to_its_cap_and_jitter_stays_below_it():
     steady = Retry(initial_delay=1, max_delay=5, jitter=False)
-    assert [steady.delay_ms(failures) for failures in (1, 2, 3, 4, 500)] == [
-        *(1000, 2000, 4000, 5000, 5000)
-    ]
+    delays = [steady.delay_ms(failures) for failures in (1, 2, 3, 4, 500)]
+    assert delays == [1000, 2000, 4000, 5000, 5000]
     jittered = {Retry().delay_ms(2) for _ in range(50)}
     assert len(jittered) > 1
     assert all(1000 <= delay <= 2000 for delay in jittered)

@@ -34,8 +34,11 @@ def test_a_dirty_start_is_its_own_commit_and_nothing_of_the_users_changes(repo):
     assert files_on_disk(repo) == before
     log = git(repo, "log", "--format=%s", "--name-only", "main..agentsam/run").split("\n")
     assert [line for line in log if line] == [
-        *("Do it", "a"),
-        *("Uncommitted changes at the start of the run", "staged", "untracked"),
+        "Do it",
+        "a",
+        "Uncommitted changes at the start of the run",
+        "staged",
+        "untracked",
     ]
     assert git(repo, "show", f"{tip}:staged") == "2\n"
     assert branch_holds(job.project, "agentsam/run", job.start, job.tree)

@@ -20,13 +20,13 @@ _GRAMMARS = {
 
 
 @cache
-def _grammar(language: str) -> Language:
+def grammar(language: str) -> Language:
     module, function = _GRAMMARS[language].split(":")
     return Language(getattr(import_module(module), function)())
 
 
 def parse(source: bytes, language: str) -> Node:
-    return Parser(_grammar(language)).parse(source).root_node
+    return Parser(grammar(language)).parse(source).root_node
 
 
 def text_of(node: Node | None) -> str:

@@ -44,6 +44,13 @@ class Change:
     status: Status
 
 
+@dataclass(frozen=True)
+class MatchedLine:
+    path: str
+    line: int
+    text: str
+
+
 class Snapshots:
     """Every tree made here is kept until `release` is called with the same `keep`."""
 
@@ -91,6 +98,22 @@ class Snapshots:
 
     def paths(self, tree: str) -> list[str]:
         return list(self._objects.entries(tree))
+
+    def paths_under(self, tree: str, folder: str) -> list[str]:
+        """For showing: a name that is not UTF-8 loses its odd bytes."""
+        listing = self._objects.git("ls-tree", "-r", "-z", "--name-only", tree, "--", folder or ".")
+        return listing.decode(errors="replace").split("\0")[:-1]
+
+    def search(self, tree: str, pattern: str, folder: str) -> list[MatchedLine]:
+        """The lines of text files that match an extended regular expression, for showing."""
+        done = self._objects.try_git("grep", "-nIzE", "-e", pattern, tree, "--", folder or ".")
+        if done.returncode > 1:
+            raise invalid(done.stderr.decode(errors="replace").strip())
+        lines = done.stdout.decode(errors="replace").split("\n")
+        fields = (line.removeprefix(f"{tree}:").split("\0", 2) for line in lines)
+        return [
+            MatchedLine(found[0], int(found[1]), found[2]) for found in fields if len(found) == 3
+        ]
 
     def read(self, tree: str, path: str) -> bytes | None:
         listing = self._objects.git(

@@ -3,16 +3,20 @@
 import asyncio
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 from agentsam.agents.context import AgentContext
 from agentsam.agents.tools import edits
 from agentsam.agents.tools.masking import unmasked
 from agentsam.agents.tools.tool import COUNT, FLAG, TEXT, WORDS, Tool, ToolResult, refused, takes
+from agentsam.contracts.errors import AgentsamError
 from agentsam.runtimes.workspace import Workspace
-from agentsam.system.git import try_git
 from agentsam.system.redaction import REDACTED, hidden_in_code, is_secret_file
 
+T = TypeVar("T")
+_MAX_HITS = 2000
 _MAX_FILE_BYTES = 8 << 20
 _PAGE_LINES = 300
 _MAX_LINE_CHARACTERS = 300
@@ -37,24 +41,20 @@ async def read_file(
 
 
 async def list_files(context: AgentContext, path: str = "") -> ToolResult:
-    listing = await ask_snapshot(
-        context, "ls-tree", "-r", "-z", "--name-only", context.tree, "--", path or "."
-    )
-    return ToolResult(listing.replace("\0", "\n") or "No files.", searches=1)
+    paths = await _ask_snapshot(context.snapshots.paths_under, context.tree, path)
+    listing = "".join(f"{found}\n" for found in paths)
+    return ToolResult(listing or "No files.", searches=1)
 
 
 async def search(context: AgentContext, pattern: str, path: str = "") -> ToolResult:
-    found = await ask_snapshot(
-        context, "grep", "-nIzE", "-e", pattern, context.tree, "--", path or "."
-    )
-    hits = [hit.removeprefix(f"{context.tree}:").split("\0", 2) for hit in found.split("\n")]
+    hits = await _ask_snapshot(context.snapshots.search, context.tree, pattern, path)
     lines = [
-        f"{hit[0]}:{hit[1]}:{context.redact_code(hit[2])[:_MAX_LINE_CHARACTERS]}"
-        for hit in hits[:2000]
-        if len(hit) == 3 and not is_secret_file(hit[0])
+        f"{hit.path}:{hit.line}:{context.redact_code(hit.text)[:_MAX_LINE_CHARACTERS]}"
+        for hit in hits[:_MAX_HITS]
+        if not is_secret_file(hit.path)
     ]
-    if len(hits) > 2001:
-        lines.append(f"[{len(hits) - 2001:,} more; narrow the search.]")
+    if len(hits) > _MAX_HITS:
+        lines.append(f"[{len(hits) - _MAX_HITS:,} more; narrow the search.]")
     return ToolResult("\n".join(lines) or "No matches.", searches=1)
 
 
@@ -170,12 +170,12 @@ def _uses_crlf(text: str) -> bool:
     return text.count("\r\n") * 2 > text.count("\n")
 
 
-async def ask_snapshot(context: AgentContext, *arguments: str) -> str:
-    """Runs git on the snapshots, which hold no ignored files and through which no link leads."""
-    done = await asyncio.to_thread(try_git, *arguments, cwd=context.run.project.snapshots)
-    if done.returncode > 1:
-        raise refused(done.stderr.decode(errors="replace").strip())
-    return done.stdout.decode(errors="replace")
+async def _ask_snapshot(question: Callable[..., list[T]], *arguments: str) -> list[T]:
+    """A snapshot holds no ignored files, and no link leads out of it."""
+    try:
+        return await asyncio.to_thread(question, *arguments)
+    except AgentsamError as error:  # git's own words say what is wrong with a pattern or a path
+        raise refused(error.message) from None
 
 
 _PATH = {"path": WORDS}

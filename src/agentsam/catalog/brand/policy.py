@@ -14,7 +14,6 @@ from agentsam.contracts.documents import Document, Text
 from agentsam.contracts.errors import invalid
 
 T = TypeVar("T")
-DEFAULT_PATH = "brand/policy.json"
 DISCLAIMER = "This is informational, and not legal advice."
 
 

@@ -4,7 +4,6 @@ import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
-from importlib import import_module
 from typing import Any, Literal
 
 from agentsam.catalog.checks.packaging.manifests import parse_python
@@ -71,15 +70,12 @@ def _inside(node: ast.AST, child: ast.AST, need: Need) -> Need:
 
 @cache
 def _grammar(suffix: str) -> tuple[Any, Any]:
-    from tree_sitter import Language, Query
+    from tree_sitter import Query
 
-    if "ts" in suffix:
-        module = import_module("tree_sitter_typescript")
-        language = Language(
-            module.language_tsx() if suffix == "tsx" else module.language_typescript()
-        )
-    else:
-        language = Language(import_module("tree_sitter_javascript").language())
+    from agentsam.ecosystems.syntax import grammar
+
+    typed = "tsx" if suffix == "tsx" else "typescript"
+    language = grammar(typed if "ts" in suffix else "javascript")
     patterns = """
         (import_statement source: (string) @source)
         (export_statement source: (string) @source)
