@@ -254,6 +254,8 @@ def test_the_best_of_several_attempts_is_proposed(hosted, site):
     assert receipt["pullRequest"]["branch"] == receipt["attempts"]["all"][0]["branch"]
     (ending,) = hosted.control.ledger.entries()
     assert (ending["runId"], ending["stopReason"]) == (hosted.id, "accepted")
+    chosen, other = (attempt["runId"] for attempt in receipt["attempts"]["all"])
+    assert hosted.control.pull_request(chosen) == hosted.id != hosted.control.pull_request(other)
     assert len(site.pulls()) == 1
 
 
@@ -343,3 +345,15 @@ def test_a_pull_request_that_was_left_is_neither_opened_again_nor_cleaned(hosted
     assert hosted.control.pull_request(first) == hosted.id
     site.merge(1)
     assert (later(hosted)["state"], len(site.pulls())) == ("merged", 1)
+
+
+@only_github
+def test_a_follow_up_to_an_issue_is_named_for_its_own_objective(hosted, site):
+    number = site.open_issue("stranger", "add subtracts", "")
+    hosted.model.write(write("calc.py", FIXED))
+    hosted.run(objective=None, issue=str(number), gates=[IS_FIXED])
+    hosted.model.write(write("README", "Adds"), when="Write a README")
+    work = hosted.run(objective="Write a README", from_run="last", gates=["test -e README"])
+    message = git(hosted.root, "log", "-1", "--format=%B", work["result"]["branch"])
+    assert message.startswith("Write a README\n")
+    assert f"Closes #{number}." in message
