@@ -117,7 +117,7 @@ def local_check(app: App, done: Finished) -> MergeCheck:
 
     def task(keep: str) -> TaskInput:
         own = under_keep(project, done, keep)
-        now = start_at(project, own.order, None)
+        now = start_at(project, own.input, None)
         return carried(own, Footing(now, now.tree))
 
     return MergeCheck(project, app, done.receipt, task)
@@ -125,7 +125,7 @@ def local_check(app: App, done: Finished) -> MergeCheck:
 
 def portable_gates(done: Finished) -> list[Wire]:
     """For a working tree on another machine. Hidden gates stay here, and no privilege travels."""
-    criteria, commands = standing_criteria(done).criteria, done.order.job.task.commands
+    criteria, commands = standing_criteria(done).criteria, done.input.job.task.commands
     names = dict.fromkeys(c.evaluator.command_ref for c in criteria if c.required)
     return [
         commands[name].model_dump(mode="json", include={"run", "folder", "timeout", "report"})

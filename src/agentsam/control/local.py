@@ -290,7 +290,7 @@ class LocalControl:
         is_checked = run.status == Status.COMPLETED and not unchecked
         check = local_check(self.app, done) if is_checked else None
         tree = self._latest_tree(run) or start.tree
-        changes = apply(project, start_to_apply(project, done.order), tree, check)
+        changes = apply(project, start_to_apply(project, done.input), tree, check)
         return {
             "runId": run.id,
             "changes": [vars(change) for change in changes],
@@ -305,7 +305,7 @@ class LocalControl:
 
         run, start = self._accepted(run_id, unaccepted)
         tree, done = self._latest_tree(run) or start.tree, finished(run.id, self._host.database)
-        files = export_files(self._host.project, done.order.first_start.tree, tree)
+        files = export_files(self._host.project, done.input.first_start.tree, tree)
         gates = portable_gates(done) if run.status == Status.COMPLETED else []
         return {"runId": run.id, "files": files, "gates": gates}
 

@@ -1,4 +1,4 @@
-"""Working a check's run in this process, from its order to its answer."""
+"""Working a check's run in this process, from its input to its answer."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -25,23 +25,23 @@ from agentsam.work.record.sealing import seal
 
 def judge(
     app: App,
-    order: TaskInput,
+    task_input: TaskInput,
     key: str,
     compared: str,
     watching: AbstractContextManager[Callable[[], None]],
 ) -> CheckResult:
-    """The run's id is the name under which the order's trees are kept."""
-    host, run_id = host_of(app), order.job.gate_site.keep
+    """The run's id is the name under which the input's trees are kept."""
+    host, run_id = host_of(app), task_input.job.gate_site.keep
     snapshots = Snapshots(host.project, run_id)
-    site = _site_of_all_gates(order, snapshots)
+    site = _site_of_all_gates(task_input, snapshots)
     environment = fingerprint(host.project.root, site) if site else None
     new = runs.NewRun(
         run_id,
         TASK.name,
-        TASK.encode_arguments([order]),
+        TASK.encode_arguments([task_input]),
         str(TASK.queue),
         name="check",  # which keeps it out of the ledger, and off the list of waiting work
-        metadata={"objective": order.job.task.objective[:500], "check": True},
+        metadata={"objective": task_input.job.task.objective[:500], "check": True},
     )
 
     def launch(tx: Tx) -> None:
@@ -62,10 +62,10 @@ def judge(
     return result
 
 
-def _site_of_all_gates(order: TaskInput, snapshots: Snapshots) -> RuntimeSpec | None:
+def _site_of_all_gates(task_input: TaskInput, snapshots: Snapshots) -> RuntimeSpec | None:
     """None where the answer also rests on hidden files, or on what `setup` fetches."""
-    job, site = order.job, order.job.gate_site
-    changes = snapshots.changes(site.start.tree, order.first_tree or site.start.tree)
+    job, site = task_input.job, task_input.job.gate_site
+    changes = snapshots.changes(site.start.tree, task_input.first_tree or site.start.tree)
     if job.hidden or (site.setup and any(is_dependency_list(each.path) for each in changes)):
         return None
     for criterion in job.task.acceptance.criteria:

@@ -104,11 +104,11 @@ class _Check:
             return CheckResult(outcome="no_change", sentence=sentence, compared=compared)
         # These load the judge, which takes longer than all of an answer that is known.
         from agentsam.control.checking.judging import judge
-        from agentsam.control.checking.ordering import make_order
+        from agentsam.control.checking.preparing import make_input
 
         objective = f"Check {compared}"
-        order = make_order(self._project, self._id, self.request, start, now.tree, objective)
-        return judge(self.app, order, self._key(now), compared, watcher(self._id))
+        task_input = make_input(self._project, self._id, self.request, start, now.tree, objective)
+        return judge(self.app, task_input, self._key(now), compared, watcher(self._id))
 
     def _start(self, now: Start, expose: list[str]) -> Start:
         if self.since:
@@ -122,7 +122,7 @@ class _Check:
         return Start(empty, None, now.ignored, excludes=now.excludes, private=now.private)
 
     def _key(self, now: Start) -> str:
-        """All that the order is made from, so that an earlier check is found without making it."""
+        """All that the input is made from, so that an earlier check is found without making it."""
         asked = self.request.model_dump(mode="json", exclude={"revision", "base", "fresh"})
         facts: list[object] = [
             asked,

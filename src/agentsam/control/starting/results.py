@@ -53,9 +53,9 @@ def rebase(host: Host, run_id: str, onto: str | None = None) -> str:
 
 def _rebased(project: Project, done: Finished, onto: str | None) -> TaskInput:
     branch = done.base_branch
-    start = start_at(project, done.order, onto or (f"refs/heads/{branch}" if branch else "HEAD"))
-    old = done.order.first_start.tree
-    footing = merged_onto(project, done.order, start, old, done.tree)
+    start = start_at(project, done.input, onto or (f"refs/heads/{branch}" if branch else "HEAD"))
+    old = done.input.first_start.tree
+    footing = merged_onto(project, done.input, start, old, done.tree)
     if footing.tree == start.tree:
         raise AgentsamError("conflict", f"{onto or branch or 'HEAD'} holds this change already.")
     task_input = carried(done, footing)
@@ -172,5 +172,5 @@ def _new_run(
         workflow.encode_arguments([argument]),
         str(workflow.queue),
         budget=Budget(**limits),  # type: ignore[arg-type]
-        metadata={"objective": listed_as(done.order.job.task), "follows": earlier.id},
+        metadata={"objective": listed_as(done.input.job.task), "follows": earlier.id},
     )

@@ -39,7 +39,7 @@ class Shape:
         """Of a follow-up: the earlier result, as its commit holds it."""
         if self.earlier is None:
             return None
-        before, commit = self.earlier.order.job.gate_site.start, self.earlier.receipt.result.commit
+        before, commit = self.earlier.input.job.gate_site.start, self.earlier.receipt.result.commit
         return replace(before, tree=self.earlier.tree, head=commit, dirty=[])
 
     def around(
@@ -65,7 +65,7 @@ class Shape:
         )
         decisions = earlier.receipt.decisions if earlier else []
         draft = task_input.draft.model_copy(update={"base": base, "decisions": decisions})
-        chain_start = earlier.order.first_start if earlier else None
+        chain_start = earlier.input.first_start if earlier else None
         return task_input.model_copy(update={"draft": draft, "chain_start": chain_start})
 
 

@@ -48,7 +48,7 @@ def with_issue(project: Project, url: str | None, request: TaskRequest) -> TaskR
 
 def with_history(request: TaskRequest, earlier: Finished) -> TaskRequest:
     """A follow-up must still pass the earlier gates, and is told what was done and decided."""
-    before, receipt = earlier.order.job.task, earlier.receipt
+    before, receipt = earlier.input.job.task, earlier.receipt
     if (task := _task_of(request, "--from")) is None:
         if request.objective is None and request.issue is None:
             raise invalid("Say what the follow-up is to do: give an objective or --task FILE.")
@@ -92,7 +92,7 @@ def _same_issue(before: Task) -> dict[str, object]:
 
 def _runtime_of(earlier: Finished) -> str | None:
     """Where the agent and the gates differed, the defaults chose, and they choose again."""
-    job = earlier.order.job
+    job = earlier.input.job
     return job.gate_site.runtime if job.gate_site.runtime == job.agent_site.runtime else None
 
 

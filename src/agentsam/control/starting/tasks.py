@@ -85,7 +85,7 @@ def _start(
             earlier = accepted(host, host.database.read(queries.resolve_id, request.from_run), keep)
             request = with_history(request, earlier)
         request = with_issue(project, url, request)
-        inherited = earlier.order.job.agent if earlier else None
+        inherited = earlier.input.job.agent if earlier else None
         task, root, agent = resolved(project, request, file, usual_agent=inherited)
         shape = Shape.of(project, request, agent, earlier)
         runtime = request.runtime or task_settings(project).runtime

@@ -38,8 +38,8 @@ async def attempts(run: Run, rivals: AttemptsInput) -> Result:
     if best.error and best.error.code == "needs_human":
         join = "decided"
         earlier = await run.step("best", finished, best.run_id, label="Read the best attempt")
-        again = carried(earlier, Footing(earlier.order.job.gate_site.start, earlier.tree))
-        again = again.model_copy(update={"chain_start": earlier.order.chain_start})
+        again = carried(earlier, Footing(earlier.input.job.gate_site.start, earlier.tree))
+        again = again.model_copy(update={"chain_start": earlier.input.chain_start})
         metadata = {"objective": again.job.task.objective[:500]}
         child = await run.spawn(events.DECISION_TASK, TASK.name, again, metadata=metadata)
         (best,) = await run.join_all(join, [child])
@@ -59,7 +59,7 @@ def choose(found: list[Attempt]) -> Attempts:
 
 
 def _weigh(project: Project, number: int, task: Finished) -> Attempt:
-    receipt, site = task.receipt, task.order.job.gate_site
+    receipt, site = task.receipt, task.input.job.gate_site
     patch = Snapshots(project, site.keep).diff(site.start.tree, task.tree)
     lines = [line for line in patch.splitlines() if not line.startswith((b"+++ ", b"--- "))]
     return Attempt(

@@ -33,18 +33,20 @@ class Footing:
     conflicts: list[str] = field(default_factory=list)
 
 
-def start_at(project: Project, order: TaskInput, commit: str | None) -> Start:
+def start_at(project: Project, task_input: TaskInput, commit: str | None) -> Start:
     """At a commit, or else at the working tree."""
-    site, expose = order.job.gate_site, order.job.task.environment.expose
+    site, expose = task_input.job.gate_site, task_input.job.task.environment.expose
     snapshots = Snapshots(project, site.keep)
     start = snapshots.capture_commit(commit, expose) if commit else snapshots.capture(expose)
     # What the first start left out, such as a hidden gate's folder, stays out.
     return replace(start, ignored=[path for path in start.ignored if path in site.start.ignored])
 
 
-def merged_onto(project: Project, order: TaskInput, start: Start, old: str, new: str) -> Footing:
+def merged_onto(
+    project: Project, task_input: TaskInput, start: Start, old: str, new: str
+) -> Footing:
     """The change from `old` to `new`, on `start`. A conflict is left in the files, marked."""
-    merge = Snapshots(project, order.job.gate_site.keep).merge(old, start.tree, new)
+    merge = Snapshots(project, task_input.job.gate_site.keep).merge(old, start.tree, new)
     return Footing(start, merge.marked, merge.conflicts)
 
 
@@ -58,7 +60,7 @@ def carried(
     pushes: Sequence[list[str]] = (),
 ) -> TaskInput:
     """With nothing to ask of an agent, the files are judged first, and revised only if need be."""
-    order, job = earlier.order, earlier.order.job
+    task_input, job = earlier.input, earlier.input.job
     criteria, checks, lost = standing_criteria(earlier)
     commands, asked = dict(job.task.commands), list(instructions)
     if lost:
@@ -104,7 +106,7 @@ def carried(
             "metadata": metadata,
             "strategy": "execute" if asked and job.agent else "review",
             "execution": root.execution.model_copy(
-                update={"instructions": asked, "tools": _tools(order.root)}
+                update={"instructions": asked, "tools": _tools(task_input.root)}
             ),
         }
     )
@@ -138,14 +140,14 @@ def carried(
 
 def under_keep(project: Project, earlier: Finished, keep: str) -> Finished:
     """With its trees kept under another name too, so that pruning its run takes none of them."""
-    job = earlier.order.job
-    trees = {job.gate_site.start.tree, earlier.order.first_start.tree, earlier.tree}
+    job = earlier.input.job
+    trees = {job.gate_site.start.tree, earlier.input.first_start.tree, earlier.tree}
     if len(Objects(project, keep).present(trees)) < len(trees):
         problem = f"The snapshots of run {earlier.receipt.run_id} have been removed."
         raise AgentsamError("tree_not_found", problem)
     sites = {name: replace(getattr(job, name), keep=keep) for name in ("agent_site", "gate_site")}
-    order = earlier.order.model_copy(update={"job": job.model_copy(update=sites)})
-    return earlier.model_copy(update={"order": order})
+    task_input = earlier.input.model_copy(update={"job": job.model_copy(update=sites)})
+    return earlier.model_copy(update={"input": task_input})
 
 
 class Standing(NamedTuple):
@@ -158,7 +160,7 @@ class Standing(NamedTuple):
 
 def standing_criteria(earlier: Finished) -> Standing:
     """Those that judged the final tree, as far as they can judge another."""
-    root, receipt = earlier.order.root, earlier.receipt
+    root, receipt = earlier.input.root, earlier.receipt
     on_the_result = {item.id for item in receipt.evidence if item.tree == earlier.tree}
     final = {(c.node, c.id) for c in receipt.criteria if on_the_result.intersection(c.evidence)}
     judges = [(root, criterion) for criterion in root.criteria if criterion.id != _NO_MARKERS]
@@ -166,7 +168,7 @@ def standing_criteria(earlier: Finished) -> Standing:
         (node, criterion)
         for node in list(root.walk())[1:]
         for criterion in node.criteria
-        if node.id == earlier.order.job.accepting or (node.id, criterion.id) in final
+        if node.id == earlier.input.job.accepting or (node.id, criterion.id) in final
     ]
     named_nodes = {criterion.evaluator.node_ref for _, criterion in judges}
     checks: dict[str, Node] = {}

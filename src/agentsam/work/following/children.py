@@ -16,7 +16,7 @@ def finished(run_id: str, database: Database | None = None) -> Finished:
     """The task that the run stands for. In a step, the worker's own store is read."""
     database = database or current_host().database
     task = database.read(TaskRun.read, run_id)
-    return Finished(order=task.input, receipt=Receipt.model_validate(seal(database, task.run.id)))
+    return Finished(input=task.input, receipt=Receipt.model_validate(seal(database, task.run.id)))
 
 
 async def count_ending(run: Run, outcome: Outcome) -> None:

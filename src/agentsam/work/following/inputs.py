@@ -16,12 +16,12 @@ class _Frozen(BaseModel):
 class Finished(_Frozen):
     """A task that has ended."""
 
-    order: TaskInput
+    input: TaskInput
     receipt: Receipt
 
     @property
     def tree(self) -> str:
-        return self.receipt.result.tree or self.order.job.gate_site.start.tree
+        return self.receipt.result.tree or self.input.job.gate_site.start.tree
 
     @property
     def base_branch(self) -> str | None:

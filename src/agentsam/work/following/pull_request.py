@@ -38,7 +38,7 @@ _VERDICTS = ("revision_limit", "blocked", "rejected", "needs_human", "agent_fail
 
 
 async def pull_request(run: Run, proposal: PullRequestInput) -> PullRequest:
-    first = proposal.finished.order if proposal.finished else proposal.attempts[0]
+    first = proposal.finished.input if proposal.finished else proposal.attempts[0]
     await run.on_prune("snapshots", release_snapshots, first.job.gate_site.keep)
     done = proposal.finished or await _accepted(run, proposal, _FIRST_TASK, proposal.attempts)
     place = run.project, proposal.repository, proposal.base_branch, done
@@ -263,7 +263,7 @@ def _open(
     is_pushed = there and revising.is_ancestor(project, commit, there)
     if not is_pushed and not branches.push(project, repository, commit, branch):
         raise AgentsamError("conflict", f"The branch {branch} on the forge holds other work.")
-    title, body = subject_of(done.order.job.task), wording.description(done, run_id)
+    title, body = subject_of(done.input.job.task), wording.description(done, run_id)
     with connect(project, repository) as forge:
         return forge.open_pull(branch, proposal.base_branch, title, body)
 

@@ -68,11 +68,11 @@ def on_the_forges_base(
 ) -> TaskInput | None:
     """None if the run's branch may be pushed as it is. It may not where that would also publish
     the user's uncommitted files or unpushed commits."""
-    first, tip = done.order.first_start, fetched(project, repository, base_branch)
+    first, tip = done.input.first_start, fetched(project, repository, base_branch)
     if first.head and not first.dirty and is_ancestor(project, first.head, tip):
         return None
-    start = start_at(project, done.order, tip)
-    footing = merged_onto(project, done.order, start, first.tree, done.tree)
+    start = start_at(project, done.input, tip)
+    footing = merged_onto(project, done.input, start, first.tree, done.tree)
     if footing.tree == start.tree:
         raise AgentsamError("blocked", f"{base_branch} on the forge holds this change already.")
     return carried(done, footing)
@@ -90,7 +90,7 @@ def prepare(
     """`ours` are the commits that we pushed."""
     head, base = (fetched(project, repository, name) for name in (branch, base_branch))
     fork = git("merge-base", head, base, cwd=project.root).decode().strip()
-    task_input = done.order
+    task_input = done.input
     footing = Footing(start_at(project, task_input, fork), start_at(project, task_input, head).tree)
     head_tree, parents = footing.tree, [head]
     # A forge's checks may have run on the merge with the base, and failed because of it.
@@ -135,7 +135,7 @@ def prepare(
 
 def commit(project: Project, revision: PlannedRevision, made: Finished, message: str) -> str:
     """The accepted result, on top of the branch."""
-    site, result = made.order.job.gate_site, made.receipt.result.commit
+    site, result = made.input.job.gate_site, made.receipt.result.commit
     edits = Snapshots(project, site.keep).changes(revision.task.first_tree or made.tree, made.tree)
     paths = [edit.path for edit in edits]
     tree = with_submodules_of(project, result or str(site.start.head), revision.parents[0], paths)

@@ -22,7 +22,7 @@ def description(done: Finished, run_id: str) -> str:
     ]
     parts = [
         _verdict(receipt),
-        closing_line(done.order.job.task) or quoted(receipt.objective),
+        closing_line(done.input.job.task) or quoted(receipt.objective),
         _account(receipt),
         _list("Checks", checks),
         _list("Decisions", decisions),

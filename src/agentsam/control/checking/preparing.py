@@ -24,7 +24,7 @@ from agentsam.work.record import events
 _LABELS = {events.START: "Check the base", ROOT: "Judge the change", events.DELIVERY: "Finish"}
 
 
-def make_order(
+def make_input(
     project: Project, keep: str, request: CheckRequest, start: Start, tree: str, objective: str
 ) -> TaskInput:
     """`project` has the base's settings."""
@@ -44,19 +44,19 @@ def make_order(
     task = with_shorthand(project, TaskRequest(**flags), bare, usual)
     judging = {"strategy": "review", "kind": "aggregate", "output": OutputContract(type="none")}
     root = compile_task(task).nodes[0].model_copy(update=judging | {"inputs": []})
-    order = prepare(
+    task_input = prepare(
         project, keep, task, root, None, request.runtime or settings.runtime, None, start
     )
     mode = {"unattended": True, "is_check": True, "fresh": request.fresh, "hooks": Hooks()}
     lines = {
         key: line.model_copy(update={"label": _LABELS.get(key, line.label)})
-        for key, line in order.draft.nodes.items()
+        for key, line in task_input.draft.nodes.items()
     }
-    draft = {"nodes": lines, "caveats": [*order.draft.caveats, *caveats]}
-    return order.model_copy(
+    draft = {"nodes": lines, "caveats": [*task_input.draft.caveats, *caveats]}
+    return task_input.model_copy(
         update={
-            "job": order.job.model_copy(update=mode),
-            "draft": order.draft.model_copy(update=draft),
+            "job": task_input.job.model_copy(update=mode),
+            "draft": task_input.draft.model_copy(update=draft),
             "first_tree": tree,
             "trial": True,
         }
