@@ -17,11 +17,16 @@ Wire = dict[str, Any]
 _SIDES = ("before", "after")
 
 
-def compare(project: Project, base: str, tree: str) -> Wire:
-    """The change between two trees of one run. From the empty tree it would be every file."""
-    snapshots = Snapshots(project, "")
+def require_one_run(project: Project, base: str, tree: str) -> None:
+    """The change from any other tree, such as the empty one, would show every file."""
     if not Objects(project, "").kept_together(base, tree):
         raise AgentsamError("tree_not_found", f"No run here keeps both {base} and {tree}.")
+
+
+def compare(project: Project, base: str, tree: str) -> Wire:
+    """The change between two trees of one run."""
+    require_one_run(project, base, tree)
+    snapshots = Snapshots(project, "")
     return {
         "startTree": base,
         "tree": tree,

@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from agentsam.contracts.errors import invalid
+from agentsam.contracts.errors import AgentsamError, invalid
 from agentsam.knowledge import health, payoff
 from agentsam.knowledge.checkout import IndexedFolder
 from agentsam.knowledge.indexing import Progress
@@ -35,6 +35,16 @@ def retrieval(
     repository = Repository(project.root)
     repository.index(progress, embed=False)
     return repository.retrieve(question, limit, paths=paths, max_bytes=max_bytes).to_wire()
+
+
+def retrieval_as_indexed(
+    project: Project, question: str, limit: int = 10, paths: Sequence[str] = ()
+) -> dict[str, Any]:
+    """For a caller who may not write the index."""
+    if not any(generation["active"] for generation in generations(project)):
+        problem = "The working tree is not indexed yet, and this token may not index it."
+        raise AgentsamError("conflict", f"{problem} Run: agentsam index")
+    return Repository(project.root).retrieve(question, limit, paths=paths).to_wire()
 
 
 def status(project: Project) -> dict[str, Any]:

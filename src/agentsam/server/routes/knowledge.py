@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query, Response
 from agentsam.contracts.control import Body
 from agentsam.contracts.documents import Text
 from agentsam.control import knowledge
-from agentsam.server.context import Approver, Operator, Parts, RunId
+from agentsam.server.context import Approver, Operator, Parts, Reader, RunId
 from agentsam.server.replies import reply
 
 router = APIRouter(tags=["knowledge"])
@@ -35,13 +35,15 @@ def list_generations(server: Parts) -> Response:
 
 @router.get("/v1/knowledge/retrieval")
 def retrieve(
+    caller: Reader,
     server: Parts,
     q: Annotated[str, Query(min_length=1, description="The question.")],
     limit: Annotated[int, Query(ge=1, le=200)] = 10,
     path: Annotated[list[str] | None, Query(description="Files known to matter.")] = None,
 ) -> Response:
-    """`{evidence, receipt}`, from an index that is first brought up to date."""
-    return reply(knowledge.retrieval(server.project, q, limit, path or ()))
+    """`{evidence, receipt}`, with the index first updated if the token may operate."""
+    search = knowledge.retrieval if "operate" in caller.scopes else knowledge.retrieval_as_indexed
+    return reply(search(server.project, q, limit, path or ()))
 
 
 @router.post("/v1/knowledge/index")

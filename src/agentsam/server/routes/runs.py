@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 
 from agentsam.contracts.control import Verify
-from agentsam.control import changes
+from agentsam.control import changes, reviewing
 from agentsam.control.starting.api_runs import with_client_keys
 from agentsam.server.context import Parts, Reader, RunId, clamped
 from agentsam.server.replies import download, reply
@@ -88,6 +88,25 @@ def get_diff(server: Parts, run_id: RunId, revision: int | None = None) -> Respo
 def compare_trees(server: Parts, base: Tree, tree: Tree) -> Response:
     """The change between two trees that runs name, such as those of two revisions."""
     return reply(changes.compare(server.project, base, tree))
+
+
+@router.get("/v1/diff/files")
+def list_differing_files(
+    server: Parts,
+    base: Tree,
+    tree: Tree,
+    test: Annotated[list[str] | None, Query(description="Listed although unchanged.")] = None,
+) -> Response:
+    """The files of that change, with renames, counts of lines and the `blob` of each side."""
+    return reply(reviewing.files(server.project, base, tree, test or ()))
+
+
+@router.get("/v1/diff/texts")
+def read_differing_files(
+    server: Parts, base: Tree, tree: Tree, blob: Annotated[list[str], Query(max_length=50)]
+) -> Response:
+    """The text of each of those blobs, or null for one that is binary or over 5 MiB."""
+    return reply(reviewing.texts(server.project, base, tree, blob))
 
 
 @router.get("/v1/runs/{run_id}/files")

@@ -20,6 +20,7 @@ _SELECT = (
 )
 _ID_PREFIX = "arun_"
 _LAST = "last"
+_SEARCH_PAGE = 500
 # Not what agentsam starts for its own ends, such as an index build or the check before an apply.
 _NEWEST = (
     "SELECT id FROM runs WHERE parent_id IS NULL AND kind = 'run' AND name IS NULL"
@@ -145,10 +146,24 @@ def list_runs(
     if needs_person:
         sql += f" AND ({_NEEDS_PERSON})"
     if before:
-        sql += " AND serial < (SELECT serial FROM runs WHERE id = ?)"
-        parameters.append(runs.get(tx, before).id)
-    rows = tx.rows(f"{sql} ORDER BY serial DESC LIMIT ?", *parameters, limit)
-    return [_info(tx, row) for row in rows]
+        runs.get(tx, before)
+    found: list[Row] = []
+    # The LIKE also matches the metadata's keys and punctuation, so its rows are sifted.
+    size = max(limit, _SEARCH_PAGE) if text else limit
+    while True:
+        older = " AND serial < (SELECT serial FROM runs WHERE id = ?)" if before else ""
+        page = (before, size) if before else (size,)
+        rows = tx.rows(f"{sql}{older} ORDER BY serial DESC LIMIT ?", *parameters, *page)
+        found += [row for row in rows if not text or _mentions(row, text)]
+        if len(found) >= limit or len(rows) < size:
+            return [_info(tx, row) for row in found[:limit]]
+        before = rows[-1][0]
+
+
+def _mentions(row: Row, text: str) -> bool:
+    """In its id, its workflow, or a text of its metadata such as the objective."""
+    said = [row[0], row[1], *json.loads(row[9] or "{}").values()]
+    return any(isinstance(words, str) and text.lower() in words.lower() for words in said)
 
 
 def tree(tx: Tx, run_id: str) -> list[RunInfo]:

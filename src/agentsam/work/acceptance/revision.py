@@ -57,7 +57,7 @@ def _stop_unless_revisable(
     failed = [r for r in work.results.values() if r.required and r.status == "fail"]
     unjudged = [r for r in work.results.values() if r.required and r.status != "pass"]
     causes = [finding.message for finding in findings]
-    causes += [f"{result.id}: {result.summary}." for result in (*failed, *unjudged)]
+    causes += [f"{r.id}: {r.summary or 'it was not evaluated'}." for r in (*failed, *unjudged)]
     cause = [*causes, work.output.failure][0]
     has_failed = bool(failed or work.agent_failed or work.concerns)
     wanted = work.grave(policy) or (has_failed and "acceptance_failure" in policy.revise_on)

@@ -1,0 +1,84 @@
+"""A change as a reviewer reads it: first the list of its files, then the text of a few."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from agentsam.contracts.errors import invalid
+from agentsam.control.changes import require_one_run
+from agentsam.ecosystems.table import is_test
+from agentsam.system.git import split_paths
+from agentsam.system.project import Project
+from agentsam.trees.objects import Entry, Objects
+
+Wire = dict[str, Any]
+MAX_TEXT_BYTES = 5 * 1024 * 1024
+_STATUSES = {"A": "added", "D": "deleted", "R": "renamed"}
+
+
+def files(project: Project, base: str, tree: str, tests: Sequence[str] = ()) -> list[Wire]:
+    """Those that differ, and then those of `tests` that do not."""
+    require_one_run(project, base, tree)
+    objects = Objects(project, "")
+    found = _changed(objects, base, tree, "--find-renames", "--numstat")
+    if wanted := set(tests) - {file["path"] for file in found}:
+        for path, entry in _tests(objects, tree).items():
+            if path in wanted:
+                side = _side(entry.mode, entry.id)
+                found.append(_file(path, path, "unchanged", side, side))
+    return found
+
+
+def texts(project: Project, base: str, tree: str, blobs: Sequence[str]) -> dict[str, str | None]:
+    """Only of changed files and of tests, since the rest of a tree is no part of a review."""
+    require_one_run(project, base, tree)
+    objects = Objects(project, "")
+    sides = (file[side] for file in _changed(objects, base, tree) for side in ("before", "after"))
+    if unknown := set(blobs) - {side["blob"] for side in sides if side}:
+        unknown -= {entry.id for entry in _tests(objects, tree).values()}
+    if unknown:
+        raise invalid(f"{min(unknown)!r:.80} is neither a file of this change nor a test.")
+    return dict(zip(blobs, map(_text, objects.contents(blobs)), strict=True))
+
+
+def _changed(objects: Objects, base: str, tree: str, *options: str) -> list[Wire]:
+    """Git writes a `:modes ids status` record for each file, and then the counts in that order."""
+    fields = iter(split_paths(objects.git("diff-tree", "-r", "-z", "--raw", *options, base, tree)))
+    found: list[Wire] = []
+    counted = 0
+    for field in fields:
+        if field.startswith(":"):
+            old_mode, mode, old_blob, blob, letters = field[1:].split()
+            old_path = next(fields)
+            status = _STATUSES.get(letters[0], "modified")
+            path = next(fields) if status == "renamed" else old_path
+            sides = _side(old_mode, old_blob), _side(mode, blob)
+            found.append(_file(path, old_path, status, *sides))
+            continue
+        added, removed, path = field.split("\t", 2)
+        if not path:  # the two names of a renamed file follow
+            next(fields)
+            next(fields)
+        if added.isdigit():
+            found[counted] |= {"added": int(added), "removed": int(removed)}
+        counted += 1
+    return found
+
+
+def _file(path: str, old_path: str, status: str, before: Wire | None, after: Wire | None) -> Wire:
+    names = {"path": path, "oldPath": old_path, "status": status}
+    return names | {"before": before, "after": after, "added": 0, "removed": 0}
+
+
+def _side(mode: str, blob: str) -> Wire | None:
+    return {"mode": mode, "blob": blob} if int(mode) else None
+
+
+def _tests(objects: Objects, tree: str) -> dict[str, Entry]:
+    return {path: entry for path, entry in objects.entries(tree).items() if is_test(path)}
+
+
+def _text(content: bytes) -> str | None:
+    """None for what is too large, or binary by git's rule."""
+    if len(content) > MAX_TEXT_BYTES or b"\0" in content[:8000]:
+        return None
+    return content.decode(errors="surrogateescape")
