@@ -29,11 +29,11 @@ def chromium():
 class Studio:
     """`complaints` holds what the page's scripts threw, and what its policy had to block."""
 
-    def __init__(self, browser, root, files, settings=""):
+    def __init__(self, browser, root, files, settings="", url=None):
         self.model = ScriptedModel(root.with_name("script"))
         agent = f'[agent]\nmodel = "{self.model.write("Done.")}"\n[task]\nruntime = "local"\n'
         self.root = make_repository(root, files | {"agentsam.toml": agent + settings})
-        self.app = with_flows(with_built_ins(App(project=root)))
+        self.app = with_flows(with_built_ins(App(url, project=root)))
         self.control = LocalControl(self.app)
         self.server = Served(self.app).__enter__()
         self.context = browser.new_context(viewport={"width": 1280, "height": 860})
@@ -74,6 +74,20 @@ class Studio:
     def until(self, run_id, status):
         eventually(lambda: self.app.get(run_id).status == status)
         return run_id
+
+    def asked(self, run_id, after=None):
+        """The wait for a person, once there is one that is not `after`."""
+
+        def fresh():
+            run = self.control.get(run_id)
+            assert run["status"] not in ("failed", "completed"), run
+            waits = [w for w in run["waits"] if w["kind"] in ("approval", "input")]
+            return next((w for w in waits if not after or w["id"] != after["id"]), None)
+
+        return eventually(fresh)
+
+    def file(self, path):
+        return self.page.locator(f".file[data-path='{path}']")
 
     def open(self, place):
         self.page.goto(f"{self.server.url}/#/{place}")

@@ -17,7 +17,7 @@ from agentsam.contracts.requests import TaskRequest
 from agentsam.control import promotions
 from agentsam.testing import ScriptedModel
 from tests.studio.browser import Studio, chromium
-from tests.support import eventually, write_files
+from tests.support import write_files
 from tests.support.tasks import gate, review, reviewed, write
 
 call = ScriptedModel.call
@@ -80,7 +80,8 @@ def _median(studio):
     )
     odd = f"    if len(ordered) % 2:\n    {last}{average}"
     edit = call("edit_file", path="stats.py", old=average, new=odd)
-    model.write(edit, "An odd count keeps its middle value.", scope="work/r1", cost=0.004)
+    said = "An even count now averages its two middle values, and an odd one is as it was."
+    model.write(edit, said, scope="work/r1", cost=0.004)
     finding = {
         "severity": "warning",
         "category": "edge-case",
@@ -130,10 +131,11 @@ def _populate(studio):
     dead, asleep = app.start("fail"), app.start("nap", 86_400)
     question = app.start("ask")
     app.schedule("new-year", "0 3 1 1 *", "hello")
-    done = studio.start("Say what the report is for", gates=["true"])
+    studio.model.write(write("README.md", "Sums up the week.\n"), when="Say what the report")
+    done = studio.start("Say what the report is for", gates=["test -s README.md"])
     rivals, polish, median = _rivals(studio), _polish(studio), _median(studio)
     for run_id in (promotion, question, rivals, polish, median):
-        eventually(lambda run_id=run_id: _asks(studio.control.get(run_id)))
+        studio.asked(run_id)
     for run_id, status in [(dead, "failed"), (asleep, "sleeping"), (done, "completed")]:
         studio.until(run_id, status)
     return {
@@ -143,6 +145,7 @@ def _populate(studio):
         "retrieved": (f"runs/{median}/knowledge", "Changed files that it had offered"),
         "events": (f"runs/{median}/events", "approval.required"),
         "receipt": (f"runs/{done}/receipt", "events, SHA-256"),
+        "stopped": (f"runs/{dead}", "Not today."),
         "asleep": (f"runs/{asleep}", "Wakes"),
         "conflict": (f"runs/{rivals}/review", "sum(values) // len(values)"),
         "screenshots": (f"runs/{polish}/review", "after the change"),
@@ -151,11 +154,6 @@ def _populate(studio):
         "promotions": ("promotions", "version: 2"),
         "missing": ("runs/none", "There is no run"),
     }
-
-
-def _asks(run):
-    assert run["status"] not in ("failed", "completed"), run
-    return any(wait["kind"] in ("approval", "input") for wait in run["waits"])
 
 
 def tour(studio, pages, look):

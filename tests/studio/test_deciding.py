@@ -37,10 +37,14 @@ def test_a_task_is_started_watched_sent_back_approved_and_has_a_receipt(studio):
     studio.press("Needs changes")
 
     expect(studio.card("Your decision")).to_contain_text("1 revision left")
-    page.get_by_label("Compared with").select_option(label="First attempt")
+    page.get_by_label("Compared with").select_option(label="First version")
     expect(page.locator(".row.added .text")).to_have_text('    """The sum."""')
     studio.press("Looks good")
+    expect(main).to_contain_text(f"agentsam run apply {run_id[5:13]}")
     studio.tab("Receipt")
+    expect(studio.card("Decisions").get_by_role("listitem")).to_contain_text(
+        ["Give it a docstring", "Approved by operator"]
+    )
     expect(studio.card("Receipt")).to_contain_text(f"agentsam/{run_id}")
     assert git(studio.root, "show", f"agentsam/{run_id}:calc.py") == DOCUMENTED
     with page.expect_download() as saved:
@@ -78,7 +82,8 @@ def test_a_decision_is_never_taken_for_a_tree_that_is_not_on_screen(studio):
 
 
 def test_a_preference_with_a_note_and_an_attachment_enters_the_ledger(studio):
-    run_id = studio.until(studio.start("Look around", gates=["true"]), "completed")
+    studio.model.write(write("calc.py", FIXED))
+    run_id = studio.until(studio.start("Make add add", gates=[IS_FIXED]), "completed")
     studio.open(f"runs/{run_id}/review")
     studio.page.get_by_label("Note").fill("Too terse")
     sketch = {"name": "sketch.txt", "mimeType": "text/plain", "buffer": b"Like this"}
@@ -133,3 +138,9 @@ def test_a_token_is_asked_for_and_its_scopes_are_respected(studio):
     studio.press("Sign in")
     for name in ("Approve", "New task"):
         expect(page.get_by_role("button", name=name)).to_be_disabled()
+    studio.open("knowledge?q=add")
+    expect(page.get_by_role("alert")).to_contain_text("not indexed yet")
+    assert studio.server.get("/v1/knowledge/generations") == []
+    tokens.revoke(studio.app, "viewer")
+    studio.open("queues")
+    expect(page.get_by_role("alert")).to_contain_text("the token was revoked")

@@ -1,8 +1,12 @@
 """The controls that are not decisions."""
 
+import contextlib
+import json
+
 import pytest
 from playwright.sync_api import expect
 
+from agentsam import App
 from tests.support import write_files
 
 pytestmark = pytest.mark.slow
@@ -44,10 +48,44 @@ def test_the_index_is_updated_and_a_note_is_added_and_removed(studio):
     studio.press("Update the index")
     expect(studio.card("Freshness")).to_contain_text("The index matches the working tree")
     write_files(studio.root, {"new.py": "x = 1\n"})
+    expect(studio.card("Freshness")).to_contain_text("new.py")
+    question = page.get_by_label("Question")
+    for words in ("add", "zero"):
+        question.fill(words)
+        studio.press("Search")
+        page.wait_for_url(f"**q={words}")
+    page.go_back()
+    expect(question).to_have_value("add")
     page.get_by_label("Note", exact=True).fill("Sums are exact")
     studio.press("Add")
-    expect(studio.card("Freshness")).to_contain_text("new.py")
     notes = studio.card("Notes and accepted runs").get_by_role("listitem")
     expect(notes).to_contain_text("Sums are exact")
     studio.press("Remove")
     expect(notes).to_have_count(0)
+
+
+def test_a_cookbook_takes_a_duration(studio):
+    cookbook = {
+        "schema": "agentsam.cookbook.v1",
+        "id": "pause",
+        "name": "Pause",
+        "description": "Waits.",
+        "inputs": [{"name": "long", "type": "duration"}],
+        "steps": [{"id": "rest", "wait": {"duration": "{{long}}"}}],
+    }
+    write_files(studio.root, {"agentsam-catalog/cookbooks/pause.json": json.dumps(cookbook)})
+    studio.press("New task")
+    studio.page.get_by_label("Cookbook").select_option("cookbook/pause")
+    studio.page.get_by_label("long", exact=True).fill("3d")
+    studio.press("Start")
+    expect(studio.card("Waiting for")).to_contain_text("in 2 d 23 h")
+
+
+def test_a_workflow_that_no_worker_has_says_how_to_load_it(studio):
+    async def stranger(run):
+        return 1
+
+    with contextlib.closing(App(project=studio.root)) as elsewhere:
+        elsewhere.workflow(stranger)
+        studio.open(f"runs/{elsewhere.start(stranger)}")
+    expect(studio.page.get_by_role("main")).to_contain_text("agentsam worker --app")

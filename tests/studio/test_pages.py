@@ -4,7 +4,6 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.studio import sample
-from tests.support import eventually
 from tests.support.tasks import PYTEST
 
 pytestmark = pytest.mark.slow
@@ -27,10 +26,13 @@ def test_every_page_fits_its_window_and_passes_axe_in_each_look(studio):
 
 def test_a_review_puts_findings_at_their_lines_and_the_score_apart(studio):
     studio.open(studio.pages["review"][0])
-    expect(studio.page.locator("[data-line='13'] + .finding")).to_contain_text("IndexError")
+    expect(studio.page.locator("[data-line='13'] + .finding")).to_be_visible()
+    expect(studio.file("stats.py")).to_contain_text("IndexError")
+    expect(studio.card("The proof")).to_contain_text("test_an_even_count fails without")
+    expect(studio.file("tests/test_stats.py")).to_contain_text("def test_an_even_count")
     expect(studio.card("Advisory")).to_contain_text("Score 1.00")
     expect(studio.card("Hard gates")).not_to_contain_text("A reviewer finds it clear")
-    studio.page.get_by_label("Show").select_option(label="First attempt")
+    studio.page.get_by_role("combobox", name="Show").select_option(label="First version")
     expect(studio.card("Hard gates")).to_contain_text(
         "FAILED tests/test_stats.py::test_an_odd_count"
     )
@@ -52,5 +54,6 @@ def test_a_conflict_and_a_promotion_are_decided_where_they_are_shown(studio):
 
     studio.open("promotions")
     studio.press("Approve")
+    expect(studio.page.locator(".announcement")).to_have_text("Promoted.")
     preset = studio.root / "agentsam-catalog/presets/ours.yaml"
-    eventually(lambda: preset.read_text() == sample.PRESET.format(2))
+    assert preset.read_text() == sample.PRESET.format(2)

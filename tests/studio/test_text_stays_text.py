@@ -38,6 +38,16 @@ def test_markup_in_an_objective_a_file_name_and_tool_output_is_shown_as_typed(st
         shows(*texts)
 
 
+def test_coloured_code_is_exactly_its_text(studio):
+    lines = [markup("a"), '<script>const s = "</span>&amp;\'" // é😀', "window.ran = 1</script>"]
+    studio.model.write(write("page.html", "\n".join(lines) + "\n"))
+    run_id = studio.start("Write it", gates=["test -f page.html"], approve=True)
+    studio.open(f"runs/{run_id}/review")
+    expect(studio.page.locator(".hljs-keyword")).to_have_text("const")
+    assert studio.page.locator(".row .text").all_text_contents() == lines
+    assert not studio.page.evaluate("window.ran")
+
+
 def test_the_policy_refuses_markup_even_from_studios_own_script(studio):
     with pytest.raises(Error, match="TrustedHTML"):
         studio.page.evaluate("text => document.body.innerHTML = text", markup("a"))

@@ -2,7 +2,7 @@
 import { request } from "./core/api.js";
 import { Studio, useAction, useGet, useTitle, useWindow } from "./core/hooks.js";
 import { parseRoute } from "./core/routes.js";
-import { setToken, signOutEverywhere, token } from "./core/session.js";
+import { setToken, signOutEverywhere, token, whySignedOut } from "./core/session.js";
 import { follow } from "./core/stream.js";
 import { html, render, useEffect, useErrorBoundary, useRef, useState } from "./core/view.js";
 import { Home, needsOf } from "./pages/home.js";
@@ -35,7 +35,7 @@ function SignIn() {
         <code>agentsam token create</code>.
       </p>
       <${Field} label="Token" name="token" type="password" autocomplete="off" required autofocus />
-      <${Problem} error=${error} />
+      <${Problem} error=${error ?? whySignedOut()} />
       <button class="primary" disabled=${busy}>Sign in</button>
     </form>
   </main>`;
@@ -81,6 +81,7 @@ function Frame({ server }) {
   const [changes, setChanges] = useState(0);
   const [connection, setConnection] = useState("live");
   const [announced, setAnnounced] = useState(null);
+  const [complaint, complain] = useState(null);
   const inbox = useGet("inbox", changes);
   const main = useRef();
   const subject = `${route.page}/${route.id}`;
@@ -102,7 +103,7 @@ function Frame({ server }) {
     setAnnounced({ text });
     setChanges((n) => n + 1);
   }
-  return html`<${Studio.Provider} value=${{ server, inbox, changes, announce }}>
+  return html`<${Studio.Provider} value=${{ server, inbox, changes, announce, complain }}>
     <header class="top">
       <button class="skip" onClick=${() => main.current.focus()}>Skip to the content</button>
       <a class="brand" href="#/"><${Logo} />agentsam<span class="project">${server.project}</span></a>
@@ -116,6 +117,7 @@ function Frame({ server }) {
       <span class="grow">agentsam ${server.version} · ${server.caller.name} (${server.caller.scopes.join(", ")})</span>
       <${Theme} /><button class="plain" onClick=${signOutEverywhere}>Sign out</button>
     </footer>
+    ${complaint && html`<div class="complaint"><${Problem} error=${complaint} retry=${() => complain(null)} words="Dismiss" /></div>`}
     <div class="announcement" role="status">${announced && html`<p>${announced.text}</p>`}</div>
   <//>`;
 }

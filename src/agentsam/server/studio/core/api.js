@@ -34,7 +34,7 @@ export async function request(route, { headers, as = token(), ...options } = {})
     throw new ApiError(0, "The server cannot be reached.");
   }
   if (response.ok) return response;
-  if (response.status === 401 && as === token()) setToken("");
+  if (response.status === 401 && as === token()) setToken("", new Error("You were signed out: the token was revoked, or is from an earlier start of Studio."));
   const said = await response.json().catch(() => null);
   throw new ApiError(response.status, said?.error?.message ?? `The server said ${response.status}.`);
 }

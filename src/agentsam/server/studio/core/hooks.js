@@ -1,10 +1,10 @@
 import { get } from "./api.js";
 import { pause } from "./stream.js";
-import { createContext, useContext, useEffect, useMemo, useRef, useState } from "./view.js";
+import { createContext, useContext, useEffect, useLayoutEffect, useMemo, useRef, useState } from "./view.js";
 
 const RETRY_MS = 2000;
 
-/** `{server, inbox, changes, announce}`, where `changes` counts the times that any run moved. */
+/** `{server, inbox, changes, announce, complain}`, where `changes` counts the times that any run moved. */
 export const Studio = createContext(null);
 export const useStudio = () => useContext(Studio);
 export const useScope = (scope) => useStudio().server.caller.scopes.includes(scope);
@@ -45,11 +45,16 @@ export function useLoad(key, load, version) {
 /** A route of null loads nothing. */
 export const useGet = (route, version) => useLoad(route, () => get(route), version);
 
-/** `act(work, said)` runs one piece of work at a time, and announces `said` if it succeeds. */
+/**
+ * `act(work, said)` runs one piece of work at a time, and announces `said` if it succeeds.
+ * A failure goes to the frame if its control has left the page meanwhile.
+ */
 export function useAction() {
   const studio = useStudio();
   const [state, setState] = useState({});
   const underWay = useRef(false);
+  const isGone = useRef(false);
+  useLayoutEffect(() => () => (isGone.current = true), []);
   async function act(work, said) {
     if (underWay.current) return;
     underWay.current = true;
@@ -59,7 +64,8 @@ export function useAction() {
       setState({});
       if (said) studio.announce(said);
     } catch (error) {
-      setState({ error });
+      if (isGone.current) studio.complain(error);
+      else setState({ error });
     }
     underWay.current = false;
   }
@@ -90,4 +96,36 @@ export function useWindow(name, read) {
 
 export function useTitle(title) {
   useEffect(() => void (document.title = `${title} · agentsam`), [title]);
+}
+
+/** Like `useState`, and kept in this browser. The component must be keyed by what `name` depends on. */
+export function useKept(name, initial) {
+  const key = `agentsam.${name}`;
+  const read = () => JSON.parse(localStorage.getItem(key)) ?? initial;
+  const [value, setValue] = useState(read);
+  useEffect(() => {
+    const fromOtherTab = (event) => event.key === key && setValue(read());
+    addEventListener("storage", fromOtherTab);
+    return () => removeEventListener("storage", fromOtherTab);
+  }, []);
+  function keep(next) {
+    setValue(next);
+    if (JSON.stringify(next) === JSON.stringify(initial)) localStorage.removeItem(key);
+    else localStorage.setItem(key, JSON.stringify(next));
+  }
+  return [value, keep];
+}
+
+/** `keys` maps a key to what it does, while nobody is typing. */
+export function useKeys(keys) {
+  useLayoutEffect(() => {
+    function onKey(event) {
+      const isTyping = event.target.closest?.("input:not([type=checkbox]), textarea, select, dialog");
+      if (isTyping || event.ctrlKey || event.metaKey || event.altKey || !Object.hasOwn(keys, event.key)) return;
+      event.preventDefault();
+      keys[event.key]();
+    }
+    addEventListener("keydown", onKey);
+    return () => removeEventListener("keydown", onKey);
+  });
 }

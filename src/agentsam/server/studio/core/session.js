@@ -5,7 +5,12 @@ const WANTED = null;
 
 export const token = () => sessionStorage.getItem(KEY);
 
-export function setToken(value) {
+let refusal = null;
+/** Why the last token was dropped, unless that was by signing out. */
+export const whySignedOut = () => refusal;
+
+export function setToken(value, why = null) {
+  refusal = why;
   if (value) sessionStorage.setItem(KEY, value);
   else sessionStorage.removeItem(KEY);
   dispatchEvent(new Event("tokenchange"));

@@ -32,12 +32,17 @@ const moments = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeSt
 const clocks = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
 
 export const ENDED = ["completed", "failed", "cancelled", "timed_out"];
-export const isTask = (run) => run.workflow === "agentsam.task";
+export const PULL_REQUEST = "agentsam.pull_request";
+/** Whether it is a task, or is made of tasks and stands for one of them. */
+export const isTask = (run) => ["agentsam.task", "agentsam.attempts", PULL_REQUEST].includes(run.workflow);
+export const isCheck = (run) => isTask(run) && Boolean(run.metadata.check);
 
 /** `[words, tone]`. */
 export function statusOf(run) {
   const [words, tone] = STATUSES[run.status] ?? [run.status, "idle"];
-  if (!isTask(run)) return [words, tone];
+  if (!isTask(run) || (run.workflow === PULL_REQUEST && !run.errorCode)) return [words, tone];
+  if (run.errorCode === "needs_human") return [TASK_ENDINGS.needs_human, "needs"];
+  if (isCheck(run)) return [run.status === "completed" ? "Passed" : words, tone];
   return [run.status === "completed" ? "Accepted" : (TASK_ENDINGS[run.errorCode] ?? words), tone];
 }
 
@@ -54,6 +59,9 @@ export const shortId = (id) => (/^arun_[0-9a-f-]{36}$/.test(id) ? id.slice(5, 13
 export const shortHash = (hash) => hash.slice(0, 10);
 export const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value, null, 2));
 export const shellWord = (word) => `'${word.replaceAll("'", "'\\''")}'`.replace(/^'([\w./-]+)'$/, "$1");
+
+/** A child's id begins like its parent's, so only a root's may be cut short. */
+export const nameInCommands = (run) => shellWord(run.parentRunId ? run.id : shortId(run.id));
 
 export function dollars(cost) {
   if (cost === null || cost === undefined) return "Unknown";

@@ -4,7 +4,7 @@ import { go, runLink } from "../core/routes.js";
 import { html, useEffect, useRef, useState } from "../core/view.js";
 import { count, dollars, isTask, shortId, span, titleOf } from "../core/words.js";
 import { Ask, DeadLetter, askFor } from "../parts/asks.js";
-import { Button, Card, Empty, Loaded, Mark, Status, When, useSome } from "../parts/basics.js";
+import { Button, Card, Empty, Loaded, Mark, Status, Steady, When, useSome } from "../parts/basics.js";
 import { StartDialog } from "./start.js";
 
 const PAGE = 25;
@@ -12,6 +12,7 @@ const TYPING_MS = 250;
 const FILTERS = {
   "": ["All", []],
   working: ["Working", ["queued", "running"]],
+  person: ["Left to you", []],
   waiting: ["Waiting", ["waiting_external", "waiting_child", "awaiting_input", "awaiting_approval", "sleeping", "retry_scheduled"]],
   done: ["Done", ["completed"]],
   stopped: ["Stopped", ["failed", "timed_out", "cancelled"]],
@@ -34,8 +35,12 @@ function Need({ item }) {
 
 function Needs({ inbox }) {
   const [shown, more] = useSome(needsOf(inbox), 6);
-  if (!shown.length) return html`<p class="calm"><${Mark} tone="good" />Nothing needs you.</p>`;
-  return html`<ul class="rows">${shown.map((item) => html`<${Need} key=${item.id ?? item.runId} item=${item} />`)}</ul>${more}`;
+  const keyOf = (item) => item.id ?? item.runId;
+  return html`<${Steady} keys=${shown.map(keyOf)}>
+    ${shown.length
+      ? html`<ul class="rows">${shown.map((item) => html`<${Need} key=${keyOf(item)} item=${item} />`)}</ul>${more}`
+      : html`<p class="calm"><${Mark} tone="good" />Nothing needs you.</p>`}
+  <//>`;
 }
 
 function Row({ run }) {
@@ -58,7 +63,7 @@ function Runs({ options, onStart }) {
   const { show = "", q = "", workflow = "", pages = "" } = options;
   const cursors = pages ? pages.split(",") : [];
   const status = Object.hasOwn(FILTERS, show) ? FILTERS[show][1] : [];
-  const runs = useGet(`runs${query({ status, q, workflow, before: cursors.at(-1), limit: PAGE + 1 })}`, changes);
+  const runs = useGet(`runs${query({ status, q, workflow, needs_person: show === "person", before: cursors.at(-1), limit: PAGE + 1 })}`, changes);
   const link = (change) => `#/${query({ show, q, workflow, ...change })}`;
   const [typed, setTyped] = useState(q);
   const sent = useRef(q);

@@ -1,16 +1,19 @@
 import { path, post, query, request } from "../core/api.js";
-import { useAction, useGet, useTitle } from "../core/hooks.js";
+import { useAction, useGet, useNow, useTitle } from "../core/hooks.js";
 import { go } from "../core/routes.js";
 import { html, useEffect, useState } from "../core/view.js";
 import { bytes, count, number } from "../core/words.js";
 import { Badge, Button, Card, Empty, Figures, Fold, Loaded, Notice, Output, Problem, Table, When, submitting, useSome } from "../parts/basics.js";
-import { Excerpt } from "../review/diff.js";
+import { Excerpt } from "../diff/lines.js";
+
+// Files are edited without any run moving.
+const REFRESH_MS = 4000;
 
 function Results({ found: { evidence, receipt } }) {
   if (!evidence.length) return html`<${Empty} title="Nothing matches.">Try a name from the code, or other words.<//>`;
   const result = (item) => html`<li class="file">
     <div class="file-name"><code class="grow">${item.path}</code><small>${item.reason} · ${item.lane}</small></div>
-    <${Excerpt} text=${item.text} from=${item.startLine} />
+    <${Excerpt} text=${item.text} path=${item.path} from=${item.startLine} />
   </li>`;
   return html`<div class="stack">
     <p class="quiet" role="status">${count(evidence.length, "excerpt")}, ${bytes(receipt.bytesInjected)}, best first.</p>
@@ -26,7 +29,7 @@ function Search({ q, onSearched }) {
   return html`<${Card} title="Search">
     <div class="stack">
       <form class="toolbar flush" role="search" onSubmit=${submitting(ask)}>
-        <input class="grow" type="search" name="q" aria-label="Question" defaultValue=${q} required
+        <input key=${q} class="grow" type="search" name="q" aria-label="Question" defaultValue=${q} required
           placeholder="Ask as an agent would: how are routes registered?" />
         <button class="primary">Search</button>
       </form>
@@ -38,7 +41,7 @@ function Search({ q, onSearched }) {
 function Freshness({ freshness }) {
   const stale = ["added", "changed", "removed"].flatMap((how) => freshness[how].map((name) => [name, how]));
   const [shown, more] = useSome(stale, 10);
-  if (!freshness.generationId) return html`<${Empty} title="The working tree is not indexed yet.">A run indexes its own snapshot. A search indexes this.<//>`;
+  if (!freshness.generationId) return html`<${Empty} title="The working tree is not indexed yet.">A run indexes its own snapshot. Update the index to search it.<//>`;
   if (freshness.fresh) return html`<p><${Badge} tone="good">The index matches the working tree<//></p>`;
   return html`<p><${Badge} tone="needs">${count(stale.length, "file")} changed since it was indexed<//></p>
     <ul class="rows tight">${shown.map(([name, how]) => html`<li class="line"><code class="grow">${name}</code><small>${how}</small></li>`)}</ul>
@@ -81,7 +84,8 @@ export function Knowledge({ options: { q = "" } }) {
   const refresh = () => setVersion((n) => n + 1);
   const { act, busy, error } = useAction();
   const status = useGet("knowledge/status", version);
-  const freshness = useGet("knowledge/freshness", version);
+  const now = useNow(REFRESH_MS);
+  const freshness = useGet("knowledge/freshness", `${version}/${document.hidden || Math.floor(now / REFRESH_MS)}`);
   const generations = useGet("knowledge/generations", version);
   const notes = useGet("knowledge/notes", version);
   useTitle("Knowledge");

@@ -3,8 +3,8 @@ import { runLink } from "../core/routes.js";
 import { html } from "../core/view.js";
 import { shortId } from "../core/words.js";
 import { Approval } from "../parts/asks.js";
-import { Badge, Card, Empty, Loaded, Table } from "../parts/basics.js";
-import { Patch } from "../review/diff.js";
+import { Badge, Card, Empty, Loaded, Steady, Table } from "../parts/basics.js";
+import { Patch } from "../diff/patch.js";
 
 const result = ({ ok, detail }) => html`<${Badge} tone=${ok ? "good" : "bad"}>${ok ? "Passes" : "Fails"}<//><p class="about">${detail}</p>`;
 const CASE = {
@@ -18,7 +18,7 @@ function Promotion({ waitId, runId, createdAt, summary, entry, cases, diff }) {
   const place = html`<a href=${runLink(runId)}>Run ${shortId(runId)}</a>`;
   return html`<${Card} title=${entry}>
     <div class="stack">
-      <ul><${Approval} wait=${wait} place=${place} /></ul>
+      <ul><${Approval} wait=${wait} place=${place} isPromotion /></ul>
       <${Table} label="The cases of ${entry}" rows=${cases} columns=${CASE} />
       <${Patch} text=${diff} />
     </div>
@@ -35,5 +35,6 @@ export function Promotions() {
       failures, and then asks here.
     <//></div>`;
   }
-  return html`<div class="heading"><h1>Promotions</h1></div><${Loaded} from=${inbox}>${list}<//>`;
+  return html`<div class="heading"><h1>Promotions</h1></div>
+    <${Steady} keys=${inbox.data?.promotions.map((each) => each.waitId) ?? []}><${Loaded} from=${inbox}>${list}<//><//>`;
 }

@@ -3,7 +3,7 @@ import { runLink } from "../core/routes.js";
 import { html, useState } from "../core/view.js";
 import { count, number, shortId, span } from "../core/words.js";
 import { DeadLetter } from "../parts/asks.js";
-import { Badge, Button, Card, Empty, Figures, Loaded, Notice, Table, When, useSome } from "../parts/basics.js";
+import { Badge, Button, Card, Empty, Figures, Loaded, Notice, Steady, Table, When, useSome } from "../parts/basics.js";
 
 // Workers and breakers change without any run moving.
 const REFRESH_MS = 5000;
@@ -32,11 +32,11 @@ function Backlog({ queues }) {
 
 function DeadLetters({ letters }) {
   const [shown, more] = useSome(letters, 20);
-  return html`<${Card} title="Dead letters">
+  return html`<${Card} title="Dead letters"><${Steady} keys=${shown.map((letter) => letter.runId)}>
     ${shown.length
       ? html`<ul class="rows">${shown.map((letter) => html`<${DeadLetter} key=${letter.runId} letter=${letter} />`)}</ul>${more}`
       : html`<${Empty} title="No dead letters.">A run that uses up its retries waits here to be redriven.<//>`}
-  <//>`;
+  <//><//>`;
 }
 
 function Listing({ title, rows, columns, none, children }) {

@@ -6,7 +6,8 @@ import { html, useEffect, useRef, useState } from "../core/view.js";
 import { Button, Field, Problem, submitting } from "../parts/basics.js";
 
 const lines = (text = "") => text.split("\n").map((line) => line.trim()).filter(Boolean);
-const READERS = { text: String, list: lines, number: Number, flag: (text) => text === "true" };
+const duration = (text) => (Number.isNaN(Number(text)) ? text.trim() : Number(text));
+const READERS = { list: lines, number: Number, flag: (text) => text === "true", duration };
 
 const isObjective = (input) => input.name === "request";
 const inputsOf = (recipe) => recipe?.inputs.filter((input) => !isObjective(input)) ?? [];
@@ -26,7 +27,7 @@ function requestOf(form, recipe) {
     agentCommand: form.agentCommand.trim(),
     runtime: form.runtime.trim(),
     repository: form.repository,
-    inputs: Object.fromEntries(given.map(({ name, type }) => [name, READERS[type](form[`input.${name}`])])),
+    inputs: Object.fromEntries(given.map(({ name, type }) => [name, (READERS[type] ?? String)(form[`input.${name}`])])),
     ...(recipe && { [recipe.kind]: recipe.id }),
   };
   return Object.fromEntries(Object.entries(request).filter(([, value]) => value !== ""));

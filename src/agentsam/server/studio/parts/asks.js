@@ -1,10 +1,14 @@
 // What a run asks of a person, with the controls that settle it. The wait's id binds each answer.
-import { path, post } from "../core/api.js";
+import { get, path, post } from "../core/api.js";
 import { useAction } from "../core/hooks.js";
 import { go, runLink } from "../core/routes.js";
+import { pause } from "../core/stream.js";
 import { html, useState } from "../core/view.js";
-import { count, moment, shortHash } from "../core/words.js";
+import { ENDED, count, moment, shortHash } from "../core/words.js";
 import { Button, Fold, Mark, Output, Problem, When, submitting } from "./basics.js";
+
+const ENDING_MS = 60_000;
+const LOOK_MS = 300;
 
 /** Whether it asks for a task's work to be accepted, and not for leave to do something. */
 export const isReview = (wait) =>
@@ -15,8 +19,27 @@ export const conflictOf = (wait) => /^(.*\/(?:claim|change)\d+)\/ask\d+$/.exec(w
 
 const reviewLink = (wait) => runLink(wait.runId, "review") + path`?wait=${wait.id}`;
 
-export const decide = (wait, verb, more) =>
-  post(path`runs/${wait.runId}/${verb}`, { waitId: wait.id, ...more });
+export async function decide(wait, verb, more) {
+  const { decisionRecorded } = await post(path`runs/${wait.runId}/${verb}`, { waitId: wait.id, ...more });
+  if (decisionRecorded === false) throw new Error("This had been decided already, so yours was not recorded.");
+}
+
+/** The run once it has ended, as a decision will make it do. Throws `otherwise` if no worker gets to it. */
+export async function ending(runId, otherwise) {
+  for (const until = Date.now() + ENDING_MS; Date.now() < until; await pause(LOOK_MS)) {
+    const run = await get(path`runs/${runId}`);
+    if (ENDED.includes(run.status)) return run;
+    if (run.unattended) break;
+  }
+  throw new Error(otherwise);
+}
+
+async function installed(runId) {
+  const run = await ending(runId, "It is approved, but not installed yet. That happens once a worker takes the run.");
+  if (run.status !== "completed") throw new Error(`It was approved, but not installed. ${run.errorMessage}`);
+}
+
+const subjectOf = (wait) => wait.request.summary.trim() || wait.name;
 
 export const Until = ({ at, word = "Expires" }) =>
   at ? html`<span>${word} ${moment(at)} (<${When} at=${at} />)</span>` : null;
@@ -52,16 +75,19 @@ export function Acceptance({ wait, place }) {
   <//>`;
 }
 
-export function Approval({ wait, place }) {
+export function Approval({ wait, place, isPromotion }) {
   const { act, busy, error } = useAction();
   const [note, setNote] = useState("");
-  const { action, summary } = wait.request;
-  const send = (verb, said) => () => act(() => decide(wait, verb, { note: note.trim() || null }), said);
-  return html`<${Ask} title=${summary} about=${about(wait, place)} error=${error}>
+  const { action } = wait.request;
+  const send = (verb) => decide(wait, verb, { note: note.trim() || null });
+  const reject = () => act(() => send("reject"), "Rejected.");
+  const approve = () =>
+    isPromotion ? act(() => send("approve").then(() => installed(wait.runId)), "Promoted.") : act(() => send("approve"), "Approved.");
+  return html`<${Ask} title=${subjectOf(wait)} about=${about(wait, place)} error=${error}>
     <div class="actions">
       <input aria-label="Note" placeholder="Note (optional)" value=${note} onInput=${(e) => setNote(e.target.value)} />
-      <${Button} scope="approve" disabled=${busy} onClick=${send("reject", "Rejected.")}>Reject<//>
-      <${Button} scope="approve" class="primary" disabled=${busy} onClick=${send("approve", "Approved.")}>Approve<//>
+      <${Button} scope="approve" disabled=${busy} onClick=${reject}>Reject<//>
+      <${Button} scope="approve" class="primary" disabled=${busy} onClick=${approve}>Approve<//>
     </div>
     ${action && html`<${Fold} class="below" summary="What it would allow">${() => html`<${Output} value=${action} />`}<//>`}
   <//>`;
@@ -69,14 +95,18 @@ export function Approval({ wait, place }) {
 
 export function Question({ wait, place }) {
   const { act, busy, error } = useAction();
-  const send = submitting(({ value }) => act(() => decide(wait, "answer", { value }), "Answered."));
+  async function answer(value) {
+    if (!value) throw new Error("The answer is empty.");
+    await decide(wait, "answer", { value });
+  }
+  const send = submitting(({ value }) => act(() => answer(value.trim()), "Answered."));
   const controls = conflictOf(wait)
     ? html`<div class="actions"><a class="button primary" href=${reviewLink(wait)}>Compare the sides</a></div>`
     : html`<form class="actions" onSubmit=${send}>
         <input name="value" aria-label="Answer" placeholder="Your answer" autocomplete="off" required />
         <${Button} scope="approve" type="submit" class="primary" disabled=${busy}>Answer<//>
       </form>`;
-  const { summary } = wait.request;
+  const summary = subjectOf(wait);
   const title = conflictOf(wait) ? summary.split(" Answer with ")[0] : summary;
   return html`<${Ask} title=${title} about=${about(wait, place)} error=${error}>${controls}<//>`;
 }

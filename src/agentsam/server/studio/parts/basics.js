@@ -1,5 +1,5 @@
 import { useNow, useScope } from "../core/hooks.js";
-import { html, useId, useState } from "../core/view.js";
+import { createContext, html, useContext, useId, useRef, useState } from "../core/view.js";
 import { asText, moment, number, relative, statusOf, withoutColours } from "../core/words.js";
 
 // Each tone has a shape of its own, so that none depends on colour.
@@ -42,12 +42,12 @@ export const Empty = ({ title, children }) =>
 export const Notice = ({ tone, children }) =>
   html`<div class="notice ${tone}"><${Mark} tone=${tone} /><div>${children}</div></div>`;
 
-export const Problem = ({ error, retry }) =>
+export const Problem = ({ error, retry, words = "Try again" }) =>
   error &&
   html`<div class="notice bad" role="alert">
     <${Mark} tone="bad" />
     <div class="prose">${error.message}</div>
-    ${retry && html`<button type="button" onClick=${retry}>Try again</button>`}
+    ${retry && html`<button type="button" onClick=${retry}>${words}</button>`}
   </div>`;
 
 export const Loading = () =>
@@ -66,12 +66,36 @@ export function When({ at }) {
   return html`<time datetime=${exactly} title=${moment(at)}>${relative(at, now)}</time>`;
 }
 
-/** It is disabled, and says why, where the token lacks its `scope`. */
-export function Button({ scope = "read", disabled, ...rest }) {
-  const may = useScope(scope);
-  const why = may ? undefined : `This token lacks the scope ${scope}.`;
-  return html`<button type="button" disabled=${disabled || !may} title=${why} ...${rest} />`;
+const SETTLING_MS = 800;
+const Settling = createContext(false);
+
+/** Around a list. For a moment after its items have moved, a click was aimed at what was there before. */
+export function Steady({ keys, children }) {
+  const seen = useRef({ keys, until: 0 });
+  const hasMoved = seen.current.keys.some((key, index) => key !== keys[index]);
+  seen.current = { keys, until: hasMoved ? performance.now() + SETTLING_MS : seen.current.until };
+  const isSettling = performance.now() < seen.current.until;
+  useNow(isSettling ? SETTLING_MS / 4 : 0);
+  return html`<${Settling.Provider} value=${isSettling}>${children}<//>`;
 }
+
+/**
+ * It is disabled, and says why, where the token lacks its `scope`. One that changes something
+ * ignores the second click of a pair, which may have begun on another button.
+ */
+export function Button({ scope = "read", disabled, onClick, ...rest }) {
+  const may = useScope(scope);
+  const isSettling = useContext(Settling);
+  const why = may ? undefined : `This token lacks the scope ${scope}.`;
+  function click(event) {
+    const isStray = scope !== "read" && event.detail > (isSettling ? 0 : 1);
+    if (isStray) event.preventDefault();
+    else onClick?.(event);
+  }
+  return html`<button type="button" disabled=${disabled || !may} aria-disabled=${isSettling || undefined} title=${why} onClick=${click} ...${rest} />`;
+}
+
+export const Command = ({ children }) => html`<code class="command">${children}</code>`;
 
 export const Output = ({ value }) =>
   html`<pre class="output" tabindex="0">${withoutColours(asText(value) ?? "")}</pre>`;

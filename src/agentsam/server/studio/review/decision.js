@@ -1,16 +1,20 @@
 // A person's verdict. With an open approval it decides the run; otherwise it only enters the ledger.
 import { path, post, query } from "../core/api.js";
-import { useAction, useGet, useStudio } from "../core/hooks.js";
+import { useAction, useGet, useKept, useStudio } from "../core/hooks.js";
 import { html, useRef, useState } from "../core/view.js";
-import { bytes, count, shortHash } from "../core/words.js";
-import { Until, decide } from "../parts/asks.js";
-import { Button, Card, Field, Problem, When } from "../parts/basics.js";
+import { PULL_REQUEST, bytes, count, isTask, shortHash } from "../core/words.js";
+import { Until, decide, ending } from "../parts/asks.js";
+import { Button, Card, Field, Notice, Problem, When } from "../parts/basics.js";
 import { Files } from "../parts/files.js";
+import { whoDecided } from "../run/life.js";
+import { goOn } from "../run/next.js";
+import { isWritten, noteWith } from "./comments.js";
 
 const MOST_BYTES = 10 * 2 ** 20;
+const MOST_FILES = 10;
 const VERDICTS = { pass: "Looks good", revise: "Needs changes", fail: "Something is wrong" };
 const PREFERENCES = { "keep-this": "Keep this", "more-like-this": "More like this", "not-this-style": "Not this style" };
-const DECIDED = { pass: "Approved.", revise: "Sent back for a revision.", fail: "Rejected." };
+const DECIDED = { pass: "Approved.", revise: "Changes asked for.", fail: "Rejected." };
 
 const encoded = (file) =>
   new Promise((resolve, reject) => {
@@ -20,54 +24,109 @@ const encoded = (file) =>
     reader.readAsDataURL(file);
   });
 
-/** `wait` is the approval for `tree`, which is the tree on screen. `held` says why nothing may be sent. */
-export function Decision({ work, wait, tree, held, note, setNote, onDecided }) {
-  const { act, busy, error } = useAction();
-  const [files, setFiles] = useState([]);
-  const picker = useRef();
-  const revisionsLeft = work.maxRevisions - (wait?.request.action.revision ?? 0);
-  const said = note.trim() || null;
+/** Where Needs changes would end the run. Another revision is a retry, once the run has stopped. */
+function LastRevision({ run, work, off, act, askForChanges }) {
+  const parent = useGet(run.parentRunId ? path`runs/${run.parentRunId}` : null).data;
+  const top = run.parentRunId ? parent : run;
+  const mayGrant = work.agent && top && isTask(top) && !top.parentRunId && top.workflow !== PULL_REQUEST;
+  async function grant() {
+    await askForChanges();
+    await ending(top.id, "Your note is recorded, but the run has not stopped yet. Once it has, grant the revision on its page.");
+    await goOn(top.id, "retry", { maxRevisions: 1 }, "review");
+  }
+  return html`<${Notice} tone="needs"><div class="stack close">
+    <p>${work.agent ? "No revision is left." : "This run has no agent that could revise it."}</p>
+    ${mayGrant && html`<${Button} scope="operate" disabled=${off} onClick=${() => act(grant, "Another revision is granted.")}>Grant another revision<//>`}
+    <${Button} scope="approve" class="danger" disabled=${off} onClick=${() => act(askForChanges, "Not accepted. The run ends.")}>End the run<//>
+  </div><//>`;
+}
 
-  async function record(what) {
-    if (files.reduce((sum, file) => sum + file.size, 0) > MOST_BYTES) {
-      throw new Error(`The attachments are over ${bytes(MOST_BYTES)} in all.`);
-    }
-    await post(path`runs/${work.runId}/feedback`, { ...what, note: said, attachments: await Promise.all(files.map(encoded)) });
+function Settled({ work, tree, onLeave }) {
+  const decision = tree && work.decisions?.findLast((each) => each.tree === tree);
+  return html`<div class="stack close" role="status">
+    <p class="strong">${decision ? `This has been decided. ${whoDecided(decision)}.` : "This is no longer asked: it has been decided, or its time ran out."}</p>
+    <div><${Button} class="plain place" onClick=${onLeave}>Give feedback for the ledger<//></div>
+  </div>`;
+}
+
+function Drafts({ comments, reach }) {
+  const row = (comment) => html`<li key=${comment.key} class="line">
+    <${Button} class="plain place clipped" disabled=${!reach(comment)} onClick=${reach(comment)}><code>${comment.path.split("/").at(-1)}:${comment.line}</code><//>
+    <span class="clipped grow">${comment.text}</span>
+    <${Button} class="plain" aria-label="Remove the comment on line ${comment.line}" onClick=${comment.onRemove}>×<//>
+  </li>`;
+  return comments.length > 0 && html`<ul aria-label="Comments to send">${comments.map(row)}</ul>`;
+}
+
+/** `wait` is the approval for the tree on screen, and `linked` the one that the address names. `held` says why nothing may be sent. */
+export function Decision({ run, work, wait, linked, held, drafts, reach, onDecided }) {
+  const { act, busy, error } = useAction();
+  const [note, setNote] = useKept(`note.${run.id}`, "");
+  const [files, setFiles] = useState([]);
+  const [choosingFor, setChoosing] = useState(null);
+  const [left, leave] = useState(null);
+  const picker = useRef();
+  // Buttons that have stood for a decision never turn into the ledger's by themselves.
+  const lastAsked = useRef(linked && { id: linked });
+  if (wait) lastAsked.current = wait;
+  const isSettled = !wait && Boolean(lastAsked.current) && lastAsked.current.id !== left;
+  const isDeciding = Boolean(wait) || isSettled;
+  const tree = lastAsked.current?.request?.action.tree;
+  const revisionsLeft = work.agent ? work.maxRevisions - (wait?.request.action.revision ?? 0) : 0;
+  const said = noteWith(note, drafts.remarks) || null;
+
+  async function attachments() {
+    if (files.length > MOST_FILES) throw new Error(`At most ${MOST_FILES} files can be attached.`);
+    if (files.reduce((sum, file) => sum + file.size, 0) > MOST_BYTES) throw new Error(`The attachments are over ${bytes(MOST_BYTES)} in all.`);
+    return Promise.all(files.map(encoded));
+  }
+  async function record(what, attached) {
+    await post(path`runs/${work.runId}/feedback`, { ...what, note: said, attachments: attached ?? (await attachments()) });
     setFiles([]);
   }
-
-  async function judge(verdict) {
-    if (wait && verdict === "revise" && !said) throw new Error("Say in the note what should change.");
-    if (!wait || files.length) await record({ verdict });
-    if (wait) await decide(wait, verdict === "pass" ? "approve" : "reject", { tree, note: said, ...(verdict === "fail" && { final: true }) });
+  function forget() {
     setNote("");
+    drafts.clear();
+  }
+  /** The decision goes first, so that one which is refused leaves nothing in the ledger. */
+  async function judge(verdict) {
+    if (verdict === "revise" && !said) throw new Error("Say in the note what should change.");
+    const attached = await attachments();
+    await decide(wait, verdict === "pass" ? "approve" : "reject", { tree, note: said, ...(verdict === "fail" && { final: true }) });
+    forget();
     onDecided();
+    if (!attached.length) return;
+    await record({ verdict }, attached).catch(({ message }) => {
+      throw new Error(`The decision stands, but its attachments were not kept. ${message}`);
+    });
   }
-
   function give(verdict) {
-    if (wait && verdict === "fail" && !confirm("Reject this work for good? It will not be revised.")) return;
-    act(() => judge(verdict), wait ? DECIDED[verdict] : "Recorded.");
+    if (!wait) return act(() => record({ verdict }).then(forget), "Recorded in the ledger.");
+    if (verdict === "revise" && said && revisionsLeft < 1) return setChoosing(wait.id);
+    if (verdict === "fail" && !confirm("Reject this work? The run ends.")) return;
+    act(() => judge(verdict), DECIDED[verdict]);
   }
 
-  const prefer = (preference) => act(() => record({ preference }).then(() => wait || setNote("")), "Recorded for this project.");
+  const prefer = (preference) => act(() => record({ preference }).then(() => wait || forget()), "Recorded for this project.");
   const attach = (more) => setFiles([...files.filter((file) => !more.some(({ name }) => name === file.name)), ...more]);
   function pick(event) {
     attach([...event.target.files]);
     event.target.value = "";
   }
-  const off = busy || Boolean(held);
+  const off = busy || isSettled || Boolean(held);
   const hint = !wait
-    ? "This goes to the feedback ledger and changes no run."
+    ? !isSettled && "This goes to the feedback ledger and changes no run."
     : revisionsLeft > 0
-      ? `Needs changes sends the note to the agent; ${count(revisionsLeft, "revision")} left.`
-      : "No revision is left, so Needs changes ends the run.";
-  return html`<${Card} title=${wait ? "Your decision" : "Your feedback"} class=${wait ? "calling" : ""}
+      ? `Needs changes sends the note and your comments to the agent; ${count(revisionsLeft, "revision")} left.`
+      : "No revision is left, so Needs changes asks how to go on.";
+  return html`<${Card} title=${isDeciding ? "Your decision" : "Your feedback"} class=${wait ? "calling" : ""}
     aside=${wait && html`<small>For tree <code>${shortHash(tree)}</code></small>`}>
     <div class="stack">
-      ${wait && html`<p class="prose">${wait.request.summary}</p>`}
+      ${isSettled && html`<${Settled} work=${work} tree=${tree} onLeave=${() => leave(lastAsked.current.id)} />`}
       ${wait?.expiresAt && html`<p class="about"><${Until} at=${wait.expiresAt} /></p>`}
       <${Field} as="textarea" label="Note" name="note" rows="3" value=${note} hint=${held || hint}
         onInput=${(e) => setNote(e.target.value)} onPaste=${(e) => attach([...e.clipboardData.files])} />
+      <${Drafts} comments=${drafts.remarks.filter(isWritten)} reach=${reach} />
       <div class="line wrapping">
         <input ref=${picker} type="file" multiple hidden onChange=${pick} />
         <${Button} scope="approve" class="plain" onClick=${() => picker.current.click()}>Attach a file<//>
@@ -79,6 +138,7 @@ export function Decision({ work, wait, tree, held, note, setNote, onDecided }) {
         ${Object.entries(VERDICTS).map(([verdict, words]) =>
           html`<${Button} scope="approve" class=${wait && { pass: "primary", fail: "danger" }[verdict]} disabled=${off} onClick=${() => give(verdict)}>${words}<//>`)}
       </div>
+      ${choosingFor === wait?.id && html`<${LastRevision} run=${run} work=${work} off=${off} act=${act} askForChanges=${() => judge("revise")} />`}
       <div class="preferences" role="group" aria-label="Preference">
         ${Object.entries(PREFERENCES).map(([name, words]) =>
           html`<${Button} scope="approve" class="plain" disabled=${off} onClick=${() => prefer(name)}>${words}<//>`)}

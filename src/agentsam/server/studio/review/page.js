@@ -1,68 +1,18 @@
-// One version of a task's work at a time: its diff, checks and findings, and the decision on it.
+// One version of a task's work at a time: its proof, diff and checks, and the decision on it.
 import { query } from "../core/api.js";
 import { useGet } from "../core/hooks.js";
 import { html, useEffect, useState } from "../core/view.js";
-import { count, shortHash } from "../core/words.js";
-import { isReview } from "../parts/asks.js";
+import { shortHash } from "../core/words.js";
+import { Change } from "../diff/change.js";
 import { Button, Card, Empty, Loaded, Notice, Output, useSome } from "../parts/basics.js";
-import { attemptKey } from "../run/journal.js";
 import { Criteria, OtherEvidence, Screenshot } from "./checks.js";
+import { sentRemarks, useDrafts } from "./comments.js";
 import { Conflicts } from "./conflicts.js";
 import { Decision, Ledger } from "./decision.js";
-import { Finding, Patch } from "./diff.js";
+import { Findings, Proof, remarksOf } from "./proof.js";
+import { RESULT, criteriaOf, findingsOf, nameOf, partsOf, rivalsOf, versionsOf } from "./versions.js";
 
-const ROOT = "work";
-const RESULT = "result";
-
-/** Oldest first. Each has a `tree`, and a `wait` if a person is asked about it. */
-function versionsOf(work, attempts, waits) {
-  const versions = new Map(attempts.map((attempt) => [attempt.key, attempt]));
-  for (const wait of waits.filter(isReview)) {
-    const { node, revision, tree, output } = wait.request.action;
-    const key = attemptKey({ node, revision });
-    const judged = versions.get(key)?.tree === tree ? versions.get(key) : { criteria: [], findings: [] };
-    if (!versions.get(key)?.wait) versions.set(key, { ...judged, key, node, revision, tree, output, wait });
-  }
-  const { tree, output, startTree } = work.result;
-  const whole = { criteria: work.criteria, findings: work.openFindings };
-  const last = [...versions.values()].at(-1);
-  if (last?.node === ROOT && last.tree === tree && last.revision >= work.nodes[ROOT].revision) {
-    versions.set(last.key, { output, ...last, ...whole });
-  } else {
-    versions.set(RESULT, { key: RESULT, tree: tree ?? startTree, output, ...whole });
-  }
-  return [...versions.values()];
-}
-
-function nameOf({ key, node, revision }) {
-  if (key === RESULT) return "The work as it stands";
-  const attempt = revision ? `Revision ${revision}` : "First attempt";
-  return node === ROOT ? attempt : `${node}: ${attempt.toLowerCase()}`;
-}
-
-function findingsOf(version, work) {
-  const given = work.feedback.filter(
-    ({ tree, revision }) => (tree ?? version.tree) === version.tree && (version.node !== ROOT || (revision ?? version.revision) === version.revision),
-  );
-  const all = [...version.findings, ...(version.wait?.request.action.protected ?? []), ...given.flatMap((each) => each.findings)];
-  return [...new Map(all.map((each) => [JSON.stringify([each.message, each.location]), each])).values()];
-}
-
-/** A node's own criteria, and whatever else in the task was judged on the same tree. */
-function criteriaOf(version, work) {
-  if (version.node === ROOT || version.key === RESULT) return version.criteria;
-  const proofs = new Set(work.evidence.filter((each) => each.tree === version.tree).map((each) => each.id));
-  const others = work.criteria.filter((each) => each.node !== version.node && each.evidence.some((id) => proofs.has(id)));
-  return [...others, ...version.criteria.map((each) => ({ ...each, node: version.node }))];
-}
-
-function Findings({ findings }) {
-  const [shown, more] = useSome(findings, 10);
-  if (!shown.length) return null;
-  return html`<${Card} title=${count(findings.length, "finding")}>
-    <ul class="rows">${shown.map((finding) => html`<li><${Finding} finding=${finding} withPlace /></li>`)}</ul>${more}
-  <//>`;
-}
+const MOST_TESTS = 20;
 
 function Screenshots({ work, tree }) {
   const taken = work.evidence.filter((each) => each.kind === "screenshot" && each.ref);
@@ -74,46 +24,53 @@ function Screenshots({ work, tree }) {
   <//>`;
 }
 
-/** Without the children that were attached from outside, which are reviewed on their own pages. */
-const ownIds = (run) => [run.id, ...run.children.filter((child) => child.relationship !== "attached").flatMap(ownIds)];
-
-export function Review({ run, receipt: { work }, members, journal, options }) {
-  const own = new Set(ownIds(members[0]));
-  const waits = run.waits.filter((wait) => own.has(wait.runId));
-  const attempts = [...journal.attempts.values()].filter((attempt) => own.has(attempt.runId));
-  const versions = versionsOf(work, attempts, waits);
-  const asked = versions.find((each) => each.wait?.id === options.wait && each.wait) ?? versions.find((each) => each.wait);
+function TaskReview(view) {
+  const { run, receipt: { work }, options } = view;
+  const { waits, judged } = partsOf(view);
+  const versions = versionsOf(work, judged, waits);
   const [chosen, choose] = useState(null);
   const [baseKey, setBase] = useState("");
-  const [note, setNote] = useState("");
   const [decided, setDecided] = useState(null);
+  const [wanted, want] = useState(null);
+  const drafts = useDrafts(run.id);
+  const asking = versions.filter((each) => each.wait && each.wait.id !== decided);
+  const asked = asking.find((each) => each.wait.id === options.wait) ?? asking[0];
   const version = versions.find((each) => each.key === chosen) ?? asked ?? versions.at(-1);
-  const wait = version.wait?.id === decided ? undefined : version.wait;
-  const base = versions.find((each) => each.key === baseKey && each !== version);
-  const diff = useGet(`diff${query({ base: base?.tree ?? work.result.startTree, tree: version.tree })}`);
+  const wait = asking.includes(version) ? version.wait : undefined;
+  const others = [...versions.filter((each) => each !== version), ...rivalsOf(view)];
+  const base = others.find((each) => each.key === baseKey);
+
+  const found = remarksOf(findingsOf(version, work), version.proof, version.wait?.request.action.protected ?? []);
+  const tests = [...new Set(found.map((remark) => remark.path))].slice(0, MOST_TESTS);
+  const trees = { base: base?.tree ?? work.result.startTree, tree: version.tree };
+  const files = useGet(`diff/files${query({ ...trees, test: tests })}`);
+  const paths = new Set(files.data?.flatMap((file) => [file.path, file.oldPath]));
+  const reach = (remark) => paths.has(remark.path) && (() => want({ ...remark }));
 
   // Work that asks for a decision stays on screen until the reader moves on, whatever the run does.
   useEffect(() => void (wait && choose(version.key)), [wait?.id]);
   function onDecided() {
-    if (!wait) return;
     setDecided(wait.id);
     choose(null);
     setBase("");
   }
-  function quote(place) {
-    setNote(`${note}${note && !note.endsWith("\n") ? "\n" : ""}${place}: `);
-    document.querySelector("textarea[name=note]").focus();
-  }
+
+  // Comments stand on the version that they were made on, and on the one that answers them.
+  const previous = versions[versions.indexOf(version) - 1];
+  const sentOn = (each) => (work.decisions ?? []).filter(({ tree }) => each && tree === each.tree).flatMap(sentRemarks);
+  const answered = previous?.tree === version.tree ? [] : sentOn(previous);
+  const remarks = [...found, ...answered, ...sentOn(version), ...drafts.remarks];
 
   const criteria = criteriaOf(version, work);
-  const findings = findingsOf(version, work);
-  const isElsewhere = asked && asked !== version && asked.wait.id !== decided;
-  const held = (!wait && isElsewhere && "The decision is asked for another version.") || (wait && !diff.data && "The change is not on screen yet.");
+  const isElsewhere = asked && asked !== version;
+  const held = (!wait && isElsewhere && "The decision is asked for another version.") || (wait && !files.data && "The change is not on screen yet.");
   const option = (each) => html`<option value=${each.key}>${nameOf(each)}</option>`;
-  const patch = ({ patch: text, changes }) =>
-    html`<${Patch} key="${version.tree}/${base?.tree}" text=${text} changes=${changes} findings=${findings} onLine=${quote} />`;
-  const isUntouched = versions.length === 1 && version.tree === work.result.startTree && version.key === RESULT;
-  const hasOutput = version.output !== null && version.output !== undefined && version.output !== "";
+  const nothing = versions.length === 1 && version.key === RESULT && work.draft ? "No file has changed yet." : "No file differs.";
+  const change = (listed) =>
+    listed.length
+      ? html`<${Change} runId=${run.id} trees=${trees} files=${listed} remarks=${remarks} wanted=${wanted} onWant=${want} onLine=${drafts.begin} />`
+      : html`<${Empty} title=${nothing} />`;
+  const hasOutput = ![null, undefined, ""].includes(version.output) && String(version.output).trim() !== version.summary;
   return html`${isElsewhere &&
     html`<${Notice} tone="needs">
       <div class="line wrapping">
@@ -124,15 +81,17 @@ export function Review({ run, receipt: { work }, members, journal, options }) {
     <${Conflicts} work=${work} waits=${waits} />
     <div class="with-side late review">
       <div class="stack">
+        <${Proof} version=${version} wait=${wait} remarks=${found} reach=${reach} />
         <${Card} title="The change" aside=${html`<small>Tree <code>${shortHash(version.tree)}</code></small>`}>
-          ${versions.length > 1 &&
+          ${others.length > 0 &&
           html`<div class="toolbar">
             <label class="line">Show<select value=${version.key} onChange=${(e) => choose(e.target.value)}>${versions.map(option)}</select></label>
             <label class="line">Compared with<select value=${base?.key ?? ""} onChange=${(e) => setBase(e.target.value)}>
-              <option value="">The starting tree</option>${versions.filter((each) => each !== version).map(option)}
+              <option value="">The starting tree</option>${others.map(option)}
             </select></label>
+            ${answered.length > 0 && base !== previous && html`<${Button} class="plain" onClick=${() => setBase(previous.key)}>What changed since the comments<//>`}
           </div>`}
-          ${isUntouched ? html`<${Empty} title=${work.draft ? "No file has changed yet." : "No file changed."} />` : html`<${Loaded} from=${diff}>${patch}<//>`}
+          <${Loaded} from=${files}>${change}<//>
         <//>
         <${Screenshots} work=${work} tree=${version.tree} />
         <${Criteria} key=${version.key} criteria=${criteria} work=${work} />
@@ -140,9 +99,12 @@ export function Review({ run, receipt: { work }, members, journal, options }) {
         ${hasOutput && html`<${Card} title="What the work reported"><${Output} value=${version.output} /><//>`}
       </div>
       <div class="stack">
-        <${Decision} work=${work} wait=${wait} tree=${diff.data?.tree ?? version.tree} held=${held} note=${note} setNote=${setNote} onDecided=${onDecided} />
-        <${Findings} findings=${findings} />
+        <${Decision} run=${run} work=${work} wait=${wait} linked=${options.wait} held=${held} drafts=${drafts} reach=${reach} onDecided=${onDecided} />
+        <${Findings} remarks=${found} reach=${reach} />
         <${Ledger} runId=${run.id} />
       </div>
     </div>`;
 }
+
+export const Review = (view) =>
+  view.receipt.work ? html`<${TaskReview} ...${view} />` : html`<div class="card"><${Empty} title="Its task has not begun." /></div>`;

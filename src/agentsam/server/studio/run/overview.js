@@ -1,7 +1,6 @@
 import { html } from "../core/view.js";
 import { count, dollars, moment, number } from "../core/words.js";
 import { Card, Facts, Mark, Meter, useSome } from "../parts/basics.js";
-import { Delivery } from "./receipt.js";
 import { Team } from "./team.js";
 import { Timeline } from "./timeline.js";
 import { Waits } from "./waits.js";
@@ -70,7 +69,6 @@ function Budget({ run, receipt: { usage, limits, work } }) {
 
 export function Overview({ run, state, receipt, members, journal }) {
   return html`<${Waits} run=${run} members=${members} />
-    ${receipt.work?.result.branch && html`<${Delivery} work=${receipt.work} />`}
     <div class="with-side">
       <div class="stack">
         ${state ? html`<${Checklist} state=${state} />` : html`<${Points} progress=${receipt.progress} />`}

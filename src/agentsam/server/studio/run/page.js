@@ -1,14 +1,16 @@
 // A run's heading and tabs. Its activity stream says when to load the rest again.
 import { get, path, post, query } from "../core/api.js";
 import { useAction, useLoad, useTitle } from "../core/hooks.js";
-import { go, runLink } from "../core/routes.js";
+import { runLink } from "../core/routes.js";
 import { html } from "../core/view.js";
 import { ENDED, isTask, number, shortId, span, titleOf } from "../core/words.js";
-import { Button, Empty, Loaded, Notice, Problem, Status, When } from "../parts/basics.js";
+import { Button, Empty, Loaded, Problem, Status, When } from "../parts/basics.js";
 import { Review } from "../review/page.js";
 import { Events } from "./events.js";
 import { useJournal } from "./journal.js";
 import { Retrieved } from "./knowledge.js";
+import { Attempts, PullRequest } from "./life.js";
+import { NextSteps } from "./next.js";
 import { Overview } from "./overview.js";
 import { Receipt } from "./receipt.js";
 
@@ -19,8 +21,7 @@ const TABS = {
   events: ["Events", Events],
   receipt: ["Receipt", Receipt],
 };
-// A retry would replay these refusals.
-const SETTLED = ["revision_limit", "rejected"];
+const TELLING_OF_ITS_LIFE = ["", "review", "receipt"];
 const membersOf = (run) => [run, ...run.children.flatMap(membersOf)];
 
 async function load(id) {
@@ -29,15 +30,11 @@ async function load(id) {
   return { run, state, receipt, members: membersOf(tree).filter((member) => member.kind === "run" || member === tree) };
 }
 
-function Controls({ run }) {
+function Cancel({ run }) {
   const { act, busy, error } = useAction();
   const cancel = () =>
     confirm("Cancel this run and everything that it started?") && act(() => post(path`runs/${run.id}/cancel`), "Cancelled.");
-  const retry = () => act(async () => go(runLink((await post(path`runs/${run.id}/retry`)).run_id)), "Retried as a new run.");
-  const hasEnded = ENDED.includes(run.status);
-  const mayRetry = hasEnded && run.status !== "completed" && !run.retriedAs && !run.parentRunId && !SETTLED.includes(run.errorCode);
-  return html`${!hasEnded && html`<${Button} scope="operate" disabled=${busy} onClick=${cancel}>Cancel run<//>`}
-    ${mayRetry && html`<${Button} scope="operate" disabled=${busy} onClick=${retry}>Retry<//>`}
+  return html`${!ENDED.includes(run.status) && html`<${Button} scope="operate" disabled=${busy} onClick=${cancel}>Cancel run<//>`}
     <${Problem} error=${error} />`;
 }
 
@@ -49,10 +46,11 @@ function Heading({ run }) {
       <p class="about">
         <${Status} run=${run} /><code>${run.id}</code><span>Started <${When} at=${run.createdAt} /></span>
         ${run.latencyMs > 0 && html`<span>Took ${span(run.latencyMs)}</span>`}
-        ${related("Part of", run.parentRunId)}${related("Retry of", run.retryOf)}${related("Retried as", run.retriedAs)}
+        ${related("Part of", run.parentRunId)}${related("Follows", run.metadata.follows && String(run.metadata.follows))}
+        ${related("Retry of", run.retryOf)}${related("Retried as", run.retriedAs)}
       </p>
     </div>
-    <${Controls} run=${run} />
+    <${Cancel} run=${run} />
   </div>`;
 }
 
@@ -69,8 +67,7 @@ function Run({ tab, ...view }) {
   </a>`;
   return html`<${Heading} run=${run} />
     <nav class="tabs" aria-label="This run">${tabs.map(link)}</nav>
-    ${run.errorMessage && run.status !== "cancelled" && html`<${Notice} tone="bad"><p class="prose">${run.errorMessage}</p><//>`}
-    ${run.unattended && html`<${Notice} tone="needs">It is due, but no worker is alive. Start one with <code>agentsam worker</code>.<//>`}
+    ${TELLING_OF_ITS_LIFE.includes(tab) && html`<${NextSteps} ...${view} /><${PullRequest} ...${view} /><${Attempts} ...${view} />`}
     ${tabs.includes(tab) ? html`<${TABS[tab][1]} ...${view} />` : html`<${Empty} title="This run has no such page." />`}`;
 }
 

@@ -3,8 +3,9 @@ import { path, post } from "../core/api.js";
 import { useAction } from "../core/hooks.js";
 import { runLink } from "../core/routes.js";
 import { html } from "../core/view.js";
+import { PULL_REQUEST } from "../core/words.js";
 import { Ask, Until, askFor } from "../parts/asks.js";
-import { Button, Card, When, submitting, useSome } from "../parts/basics.js";
+import { Button, Card, Steady, When, submitting, useSome } from "../parts/basics.js";
 import { nameOf } from "./team.js";
 
 const REASONS = { scheduled: "A timer", retry: "A retry", rate_limit: "A rate limit", external: "An outside system" };
@@ -37,16 +38,21 @@ function Machine({ wait, place }) {
 }
 
 export function Waits({ run, members }) {
-  const [shown, more] = useSome(run.waits.toSorted((a, b) => isForPerson(b) - isForPerson(a)), 5);
+  // A pull request's own polls and events are nothing for a person to act on.
+  const waits = run.waits.filter((wait) => run.workflow !== PULL_REQUEST || wait.runId !== run.id || isForPerson(wait));
+  const [shown, more] = useSome(waits.toSorted((a, b) => isForPerson(b) - isForPerson(a)), 5);
   const byId = new Map(members.map((member) => [member.id, member]));
   function row(wait) {
+    const isPromotion = byId.get(wait.runId)?.workflow === "agentsam.promotion";
     const asker = wait.runId !== run.id && byId.get(wait.runId);
     const place = asker && html`<a href=${runLink(asker.id)}>${nameOf(asker)}</a>`;
-    return html`<${isForPerson(wait) ? askFor(wait) : Machine} key=${wait.id} wait=${wait} place=${place} />`;
+    return html`<${isForPerson(wait) ? askFor(wait) : Machine} key=${wait.id} wait=${wait} place=${place} isPromotion=${isPromotion} />`;
   }
-  if (!shown.length) return null;
-  const needsYou = isForPerson(shown[0]);
-  return html`<${Card} title=${needsYou ? "Waiting for you" : "Waiting for"} class=${needsYou ? "calling" : ""}>
-    <ul class="rows">${shown.map(row)}</ul>${more}
+  const needsYou = shown.some(isForPerson);
+  return html`<${Steady} keys=${shown.map((wait) => wait.id)}>
+    ${shown.length > 0 &&
+    html`<${Card} title=${needsYou ? "Waiting for you" : "Waiting for"} class=${needsYou ? "calling" : ""}>
+      <ul class="rows">${shown.map(row)}</ul>${more}
+    <//>`}
   <//>`;
 }
