@@ -42,6 +42,7 @@ SETTINGS = [
 ]
 DEPENDENCIES = [
     (PYTHON, "pyproject.toml", "[]", '["rich"]'),
+    (PYTHON | {".github/workflows/test.yml": "a"}, ".github/workflows/test.yml", "a", "b"),
     (PYTHON, "conftest.py", "", "import pytest\n\n@pytest.fixture\ndef one():\n    return 1\n"),
     ({"package.json": PACKAGE}, "package.json", "{}", '{"left-pad": "1"}'),
     ({"package.json": PACKAGE}, "package.json", '"x"', '"y"'),

@@ -393,3 +393,10 @@ def test_each_part_of_the_proof_is_a_step_that_no_restart_repeats(make_sample):
     assert (sample.work()["stopReason"], log.read_text()) == ("accepted", runs)
     steps = {event.step for event in sample.app.events(sample.id) if event.type == "step.completed"}
     assert {f"work/r0/gate/{part}" for part in ("start", "apart", "mutant-1")} <= steps
+
+
+def test_new_tests_that_need_each_other_are_witnesses_together(make_sample):
+    first = "Calc.ready = 4; self.assertTrue(callable(calc.area))"
+    tests = suite(sum=SUM, a=first, b="self.assertEqual(calc.area(Calc.ready, 5), 20)")
+    receipt = judge(make_sample(GREEN), {"calc.py": FIXED + AREA, "test_calc.py": tests})
+    assert [w["name"] for w in receipt["proof"]["witnesses"]] == ["test_calc.py::Calc::test_b"]

@@ -51,7 +51,8 @@ def is_test_name(name: str) -> bool:
 def is_test(path: str) -> bool:
     """A test, or data that belongs to tests, going by its path alone."""
     is_named_so = _TEST_FOLDER.search(path) or is_test_name(path.rpartition("/")[2])
-    return bool(is_named_so) and not is_dependency_list(path)
+    is_workflow = path.startswith((".github/workflows/", ".gitea/", ".forgejo/", ".circleci/"))
+    return bool(is_named_so) and not (is_workflow or is_dependency_list(path))
 
 
 def helper_folder(path: str) -> str | None:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
+from os.path import commonprefix
 
 from agentsam.contracts.feedback import Finding, Location
 from agentsam.ecosystems.table import language_of
@@ -157,18 +158,26 @@ def _judge(
         if other is None:
             fate = "was removed"
         elif other.words != check.words:
-            fate = f"was changed to {_shown(other)}"
+            fate = f"was changed to {_shown(other, check)}"
         elif other.guards <= check.guards:
             fate = "was given other values"
         else:
             fate = "was put behind a condition, a handler or a return"
-        message = f"In {name}, the {check.kind} {_shown(check)} {fate}.{more}"
+        message = f"In {name}, the {check.kind} {_shown(check, other)} {fate}.{more}"
         yield finding(message, other.line if other else line)
 
 
-def _shown(check: Check) -> str:
+def _shown(check: Check, beside: Check | None) -> str:
+    """A long one is shown from shortly before the place where the two differ."""
+    text = _text_of(check)
+    shared = len(commonprefix([text, _text_of(beside)])) if beside else 0
+    is_far = _QUOTED_CHARACTERS - 20 < shared < len(text)
+    return _quoted(f"...{text[shared - 40 :]}" if is_far else text)
+
+
+def _text_of(check: Check) -> str:
     words = (f'{word}"' if word[0] == '"' else word for word in check.words[1:])
-    return _quoted(f"if {' '.join(words)}" if check.words[0] == "fail" else check.text)
+    return f"if {' '.join(words)}" if check.words[0] == "fail" else " ".join(check.text.split())
 
 
 def _quoted(code: str) -> str:

@@ -83,7 +83,7 @@ class _Seeker:
         biting = [c for c in passing if self._bites(c, catchers)]
         if not company and len(passing) > 1:
             biting = await self._passing_alone(survey, biting)
-        if biting and survey.keeps_count:
+        if biting and survey.keeps_count and not self.found.shortcuts:
             await self._try_a_neighbour(biting)
         self.found.witnesses = [
             Witness(kind="test", name=c.test, criterion=self._criterion, location=c.location)
@@ -261,7 +261,7 @@ class _Seeker:
                 self._counts_calls(candidate.test, candidate.location)
             if len(passing) == _MOST_WITNESSES or self.found.shortcuts:
                 break
-        return passing
+        return passing or biting  # they need each other, and were tried together on both trees
 
     async def _try_a_neighbour(self, witnesses: list[Candidate]) -> None:
         place, names = place_of(witnesses[0].test), {candidate.test for candidate in witnesses}
