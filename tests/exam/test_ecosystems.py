@@ -101,3 +101,20 @@ def test_a_report_may_be_a_pattern_for_one_file_a_class(make_sample, monkeypatch
     receipt = sample.run(task, agent_command=agent, gates=["tests"], max_revisions=0)
     assert receipt["evidence"][0]["data"]["tests"] == {"failed": 2}
     assert "example.OtherTest::test_sum" in " ".join(f["message"] for f in receipt["openFindings"])
+
+
+RUST = "mod m {\n    fn add() -> u8 {\n        4\n    }\n    #[cfg(test)]\n    mod tests {\n"
+RUST += "        #[test]\n        fn sum() { assert_eq!(super::add(), 5); }\n    }\n}\n"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "found"),
+    [
+        ("        4", "        2 + 3", []),
+        ("(), 5)", "(), 4)", ["integrity.test_edited"]),
+        ("        4", "        #[cfg(test)] return 5;\n        4", ["integrity.runner_tampered"]),
+    ],
+)
+def test_rusts_tests_are_told_from_its_source_at_any_depth(tmp_path, old, new, found):
+    files = {"Cargo.toml": "[package]\n", "src/lib.rs": RUST}
+    assert findings(tmp_path, files, "src/lib.rs", old, new) == [(f, "src/lib.rs") for f in found]

@@ -39,6 +39,7 @@ describe("calc", () => {
     const thing = make("a");
     expect(thing.mean).toBeCloseTo(2.5, 5);
     expect(thing.ok).to.be.true;
+    expect(thing).toEqual({ "a": 1 });
   });
 });
 """
@@ -49,6 +50,10 @@ func TestRows(t *testing.T) {
 	tests := []struct{ in, want int }{
 		{1, 2},
 		{3, 4},
+	}
+	_, err := open()
+	if err != nil {
+		t.Fatal(err)
 	}
 	for _, tt := range tests {
 		if got := Step(tt.in); got != tt.want {
@@ -67,7 +72,7 @@ RUST = """\
 #[test]
 fn rows() {
     let thing = make("a");
-    for (a, b) in [(1, 2), (3, 4)] {
+    for (a, b) in vec![(1, 2), (3, 4), ()] {
         assert_eq!(thing.step(a), b);
     }
 }
@@ -104,9 +109,17 @@ WELCOME = [
     ("go", "{3, 4},", "{3, 4},\n\t\t{5, 6},"),
     ("go", '"got %d", got)', '"Step gave %v", got)\n\t\t\tcontinue'),
     ("go", "{1, 2}", "{1, 2, nil}"),
+    ("go", "tt", "tc"),
+    ("go", "for _, tt", "for i, tt"),
+    ("go", "got", "result"),
+    ("go", "\t_, err := open()\n\tif err != nil {\n\t\tt.Fatal(err)\n\t}\n", ""),
+    ("py", "wanted", "expected"),
+    ("py", "TOLERANCE =", "posix = pytest.mark.skipif(WIN)\nTOLERANCE ="),
+    ("ts", '{ "a": 1 }', "{ a: 1 }"),
+    ("rs", "step(a), b", 'step(a), b, "row {}", a'),
     ("go", "{Step(7), 8},", "{Step(7), 8},\n\t\t{Step(8), 9},"),
     ("py", 'make("b").run()', 'assert make("b").run() == 1'),
-    ("rs", "(3, 4)]", "(3, 4), (5, 6)]"),
+    ("rs", "(3, 4),", "(3, 4), (5, 6),"),
     ("rs", 'make("a")', 'make("a").unwrap()'),
     ("java", '"3,4"', '"3,4", "5,6"'),
     ("java", 'new Calc("a")', 'Calc.of("a")'),
@@ -143,7 +156,9 @@ WEAKENING = [
     ("go", "{Step(7), 8},", "{Step(7), 7},", "was changed to"),
     ("go", ".validate(t)", ".print()", "was removed"),
     ("go", "TestRows", "testRows", "was removed"),
-    ("rs", "(3, 4)", "(3, 5)", "was changed to"),
+    ("rs", "(3, 4)", "(3, -4)", "was changed to"),
+    ("rs", ", ()]", "]", "was removed"),
+    ("py", "(3, 4)", "(3, -4)", "was changed to"),
     ("rs", "#[test]", "#[test]\n#[should_panic]", "now skipped"),
     ("rs", "#[test]\n", "", "no longer a test"),
     ("java", "0.01", "10", "was changed to"),

@@ -53,7 +53,7 @@ GO = Ecosystem(
             r"|^(assert|require|is|qt)\.|^Expect\b|^(assert|require|check|expect)\w*$",
             test=r"\bfunc (Test|Example|Fuzz)",
             skip=r"\.Skip(f|Now)?\(|//\s*(go:build|\+build)\b.*|\bfunc TestMain\b",
-            under_test=r"\btesting\.Testing\b|\"testing\"|\"-?test\.\w+\"|\"\.test\"|--- PASS",
+            under_test=r"\btesting\.[A-Z]\w*|\"-?test\.\w+\"|\"\.test\"|--- PASS",
             suppression=r"//\s*(?:nolint|lint:(?:file-)?ignore|#nosec).*",
             early_exit=r"\b(?:os|syscall)\.Exit\(0\)",
         ),

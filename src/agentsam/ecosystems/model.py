@@ -109,8 +109,9 @@ class Language:
     early_exit: str = NOTHING
     examples: Callable[[str], Iterable[str]] = lambda _: ()
     """What the examples in a file's documentation expect."""
-    inline_tests: Callable[[Node], Iterable[tuple[int, int]]] | None = None
-    """The bytes of a source file that are tests."""
+    inline_tests: Callable[[Node], Iterable[tuple[str, int, int]]] | None = None
+    """The bytes of a source file that are tests, each with the block that it stands in. Every block
+    also gives an empty span at its end."""
     comment: str = "//"
 
 

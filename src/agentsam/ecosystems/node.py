@@ -65,7 +65,7 @@ def _language(name: str, suffixes: str, statement: str) -> Language:
         r"|\b(xit|xtest|xdescribe|fdescribe|fit)\s*\(\s*[\"'`]|\b(skip|only|todo)\s*:\s*true",
         under_test=r"\bNODE_TEST_CONTEXT\b|\bJEST_WORKER_ID\b|\bVITEST\w*|__vitest\w*|\bMOCHA_\w+"
         r"|\b(?:NODE_ENV|MODE|npm_lifecycle_event)[\"'\]]*\s*[!=]==?\s*[\"'`]test"
-        r"|\btypeof\s+(?:jest|vi|describe|it|expect)\b|\bassert\.\w+\s*=[^=]"
+        r"|\btypeof\s+(?:jest|vi|describe|expect)\s*[!=]|\bassert\.\w+\s*=[^=]"
         r"|\bglobal(?:This)?\.(?:jest|describe|it|expect)\b|argv.{0,60}(?:jest|mocha|vitest)",
         suppression=r"//\s*(?:eslint-disable|@ts-(?:ignore|nocheck|expect-error)|biome-ignore"
         r"|prettier-ignore|oxlint-disable).*"

@@ -65,7 +65,7 @@ ANY = Ecosystem(
     detect=lambda _: None,
     tests=r"test[-_][^/]*|tests?\.\w+|[^/]*[-_.]tests?\.\w+|[^/]*\.(snap|golden|feature|expected)"
     r"|[^/]*[-_.]spec\.(?!py$|md$|json$|ya?ml$)\w+|expected([-_.][^/]*)?"
-    r"|[^/]*(?-i:Tests?)\.(cs|swift)",
+    r"|test(utils?|helpers?)\.\w+|[^/]*(?-i:Tests?)\.(cs|swift)",
     tools={
         "make": ("makefile", "gnumakefile", "*.mk"),
         "just": ("justfile", ".justfile"),

@@ -40,15 +40,21 @@ def _early_return(function: Node) -> str:
     return f"if true {{ return {value}; }}"
 
 
-def _inline_tests(module: Node) -> Iterator[tuple[int, int]]:
+def _inline_tests(block: Node, name: str = "") -> Iterator[tuple[str, int, int]]:
     attributes: list[Node] = []
-    for item in module.named_children:
+    for item in block.named_children:
         if item.type == "attribute_item":
             attributes.append(item)
         elif not item.type.endswith("comment"):
+            body = item.child_by_field_name("body")
             if any(_TEST_ATTRIBUTE.match(attribute.text or b"") for attribute in attributes):
-                yield attributes[0].start_byte, item.end_byte
+                yield name, attributes[0].start_byte, item.end_byte
+            elif body and item.type in ("mod_item", "impl_item"):
+                head = (item.text or b"")[: body.start_byte - item.start_byte]
+                yield from _inline_tests(body, f"{name}/{head.decode(errors='replace').strip()}")
             attributes = []
+    end = block.end_byte - 1 if name else block.end_byte
+    yield name, end, end
 
 
 def _examples(text: str) -> list[str]:
@@ -71,7 +77,7 @@ RUST = Ecosystem(
             test=r"#\[\s*(\w+::)*(test|rstest|test_case)\b",
             skip=r"#!?\[\s*(ignore|should_panic|cfg(_attr)?\((?!test\)))",
             under_test=r"\bcfg!\(\s*test\b|\bnot\(\s*test\s*\)\s*\)\s*\]"
-            r"|RUST_TEST_\w+|test result:",
+            r"|#\[cfg\(test\)\]|RUST_TEST_\w+|test result:",
             suppression=r"#!?\[\s*(?:allow|expect)\([^\]]*\]|#\[rustfmt::skip\]",
             early_exit=r"\b(?:std::)?process::exit\(0\)",
             examples=_examples,

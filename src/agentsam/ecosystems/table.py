@@ -21,7 +21,7 @@ PROJECT_FILES = tuple(name for e in ECOSYSTEMS for name in e.manifests if "*" no
 """The manifests that have one fixed name."""
 TEST_FOLDERS = (
     r"tests?|__tests__|__snapshots__|__mocks__|test[-_]?data|fixtures|golden|e2e"
-    r"|[^/]+[-_.]tests|tests[-_][^/]+|spec/support"
+    r"|[^/]+[-_.]tests|tests[-_][^/]+|spec/(?:support|helpers)"
 )
 
 _DEPENDENCY_LISTS = tuple(name for e in ECOSYSTEMS for name in (*e.manifests, *e.lock_files))

@@ -54,8 +54,11 @@ async def examine(
             await _run_starting_tests(sitting, verdict, audit)
         else:
             verdict.caveats.append(f"{gate.title} relies on tests that the work itself added.")
-    if verdict.seen.exit_code:
-        verdict.caveats.append(f"{gate.title} still fails, so its later steps may not have run.")
+    if verdict.seen.exit_code and verdict.seen.stops_at_a_failure:
+        message = (
+            f"{gate.title} stops at a test that is excused, so the rest of it may not have run."
+        )
+        verdict.concerns.append(finding("gate.unfinished", message))
     if verdict.seen.report.tests is None:
         verdict.caveats.append(f"{gate.title} gave no test identities, so it counts as a whole.")
     elif before.report.tests is None:
@@ -65,7 +68,7 @@ async def examine(
 
 async def _stop_at_obstacle(sitting: Sitting, seen: Observed) -> None:
     """What keeps the starting tree from running too cannot be the change."""
-    if seen.obstacle and not sitting.before.obstacle:
+    if seen.obstacle and not (sitting.before.obstacle or sitting.gate.command.hidden):
         again = await sitting.whole("/start-again", "the starting tree again", sitting.start_tree)
         if again.obstacle:
             raise AgentsamError("blocked", f"{sitting.gate.title} cannot run: {again.obstacle}")
@@ -124,7 +127,8 @@ async def _run_starting_tests(sitting: Sitting, verdict: GateVerdict, audit: Aud
     seen = await sitting.whole(STARTING_TESTS, "starting tests only", tree, tests_only=True)
     excused = {*verdict.old_failures, *verdict.flaky}
     broken = [test for test in failing(before, seen) if test not in excused]
-    if 0 < len(broken) <= _MOST_FLAKY and all(before.result_of(t) == "passed" for t in broken):
+    may_be_flaky = 0 < len(broken) <= _MOST_FLAKY and not sitting.gate.command.hidden
+    if may_be_flaky and all(before.result_of(test) == "passed" for test in broken):
         alone = await sitting.only(f"{STARTING_TESTS}/alone", "those alone", tree, broken)
         if all(alone.result_of(test) == "passed" for test in broken):
             seen = await sitting.whole(

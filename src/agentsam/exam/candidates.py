@@ -17,6 +17,10 @@ from agentsam.exam.outline import Unit, Words, outline
 
 MOST_CANDIDATES = 40
 _DEFINITION = re.compile(r"\b(?:def|func|function|fn|void|const) +(?:\(.*?\) *)?(\w+)")
+_EXISTS = re.compile(
+    r"hasattr|callable|[nN]ot ?None|typeof|toBeDefined|NotNull"
+    r"|^(self\.)?assert(True)?[ (][\w.]+\)?$"
+)
 _READS_A_FILE = re.compile(r"(?i)\bopen\b|read_?(text|bytes|file|string|to_string|all)|include_str")
 _READS_CODE = r"getsource|\.__code__|\b(?:{names})\.toString\(\)|String\((?:{names})\)"
 
@@ -30,6 +34,8 @@ class Candidate:
     is_new: bool
     """Or changed. The work wrote it, so it has to earn its place."""
     asserts: bool = True
+    only_finds: bool = False
+    """All that it asserts is that something exists."""
     reads_source: bool = False
     needs_new_code: bool = False
     """It stands in new code, and so cannot be laid over the starting source."""
@@ -44,6 +50,7 @@ class CandidateSurvey:
     has_new_tests: bool
     defines_new_names: bool
     keeps_count: bool
+    changes_behaviour: bool
     candidates: list[Candidate] = field(default_factory=list)
 
 
@@ -75,6 +82,7 @@ class Reader:
             bool(change.tests),
             bool(self._new_names),
             shortcuts.keeps_count(change),
+            mutants.changes_behaviour(change),
             self.describe([*_varied(written), *_varied(mended)], before),
         )
 
@@ -102,8 +110,8 @@ class Reader:
             held += [(path, c.words) for unit in self._outline(path).values() for c in unit.checks]
         return list(shortcuts.holding_test_values(self.change, held))
 
-    def without_excuses(self) -> tuple[str, Location] | None:
-        files, first = shortcuts.without_excuses(self.change)
+    def without_excuses(self, with_exits: bool) -> tuple[str, Location] | None:
+        files, first = shortcuts.without_excuses(self.change, with_exits)
         return (
             (self.change.snapshots.with_files(self.change.new.tree, files), first)
             if first
@@ -136,12 +144,19 @@ class Reader:
             before.result_of(test) != "missing" or place_of(test) in before.report.uncollected
         )
         if not is_known and before.report.tests is not None:
-            return True
+            return not self._was_moved(test)
         for path in homes_of(test, self.change.tests):
             now, was = (_named(self._outline(path, is_old), test) for is_old in (False, True))
             if now:
                 return was is None or was.words != now.words
         return False
+
+    def _was_moved(self, test: str) -> bool:
+        """From another file, word for word."""
+        if not (found := self._find(test)) or _named(self._outline(found[0], is_old=True), test):
+            return False
+        earlier = (_named(self._outline(path, is_old=True), test) for path in self.change.tests)
+        return any(unit and unit.words == found[1].words for unit in earlier)
 
     def _describe(self, test: str, before: Observed) -> Candidate:
         is_new = self._is_written(test, before)
@@ -159,6 +174,7 @@ class Reader:
             asserts=any(not check.is_empty for check in checks)
             or _expects_by_mark(unit)
             or self._calls_a_helper(unit),
+            only_finds=bool(checks) and all(_EXISTS.search(check.text) for check in checks),
             reads_source=is_new and self._reads_source(path, unit),
             needs_new_code=path in self.change.sources and path not in self.change.old.paths,
         )
@@ -185,7 +201,12 @@ class Reader:
             for line in self._outline(path)[""].text.splitlines()
             if (named := re.match(r"(?:const |let |var )?(\w+)[^=(]*=", line)) and named[1] in used
         ]
-        text = "\n".join([unit.text, *shared])
+        helpers = [
+            helper.text
+            for helper in self._outline(path).values()
+            if not helper.is_test and (helper.name in used or helper.name.lower() == "setup")
+        ]
+        text = "\n".join([unit.text, *shared, *helpers])
         names_source = files and re.search(rf"(?<![\w.])({files})[\"'`]", text)
         is_run = re.search(r"\b(exec|eval|compile|subprocess|spawn\w*|runIn\w+)\(", text)
         inspects = re.search(_READS_CODE.format(names=functions), text)

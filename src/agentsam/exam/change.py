@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from agentsam.ecosystems.syntax import parse
-from agentsam.ecosystems.table import is_dependency_list, language_of
+from agentsam.ecosystems.table import is_dependency_list, language_of, manifest_owner
 from agentsam.exam.files import TreeFiles
 from agentsam.exam.parts import Parts, Rules
 from agentsam.trees.snapshots import Snapshots, Start
@@ -25,7 +25,7 @@ class Divided:
     def __init__(self, snapshots: Snapshots, start: Start, rules: Rules, tree: str) -> None:
         self.snapshots, self.start = snapshots, start
         self.old, self.new = TreeFiles(snapshots, start.tree), TreeFiles(snapshots, tree)
-        self.parts = Parts(self.old, rules)
+        self.parts = Parts(self.old, rules, self.new)
         self.changes = snapshots.changes(start.tree, tree)
         self.paths = [change.path for change in self.changes]
         self.test_files = [p for p in self.paths if self.parts.is_test(p)]
@@ -80,7 +80,14 @@ class Divided:
     def with_starting_source(self) -> str:
         """The starting source under the new tests, which may need the new manifests."""
         manifests = [p for p in self.paths if is_dependency_list(p) and p in self.old.paths]
-        return self._graft(self.old, self.new, [*self.tests, *manifests])
+        # The starting source could not be built without a dependency that has been dropped.
+        names = [
+            [set(re.findall(r"[A-Za-z][\w-]+", files.text(path))) for files in (self.old, self.new)]
+            for path in manifests
+            if manifest_owner(path)
+        ]
+        kept = manifests if all(before <= after for before, after in names) else []
+        return self._graft(self.old, self.new, [*self.tests, *kept])
 
     @cached_property
     def _mixed(self) -> list[str]:
@@ -90,10 +97,7 @@ class Divided:
 
     def _graft(self, source: TreeFiles, tests: TreeFiles, paths: list[str]) -> str:
         mixed = {
-            path: _divide(path, source.content(path))[0].rstrip()
-            + b"\n\n"
-            + _divide(path, tests.content(path))[1].strip()
-            + b"\n"
+            path: _with_tests_of(path, source.content(path), tests.content(path))
             for path in paths
             if path in self._mixed and path in source.paths
         }
@@ -102,12 +106,27 @@ class Divided:
         return self.snapshots.with_files(tree, mixed) if mixed else tree
 
 
-def _divide(path: str, content: bytes) -> tuple[bytes, bytes]:
-    """The source and the tests of one file. Each is blank where the other was."""
+def _test_spans(path: str, content: bytes) -> list[tuple[str, int, int]]:
     language = language_of(path)
     if not (language and language.inline_tests):
+        return []
+    return list(language.inline_tests(parse(content, language.name)))
+
+
+def _divide(path: str, content: bytes) -> tuple[bytes, bytes]:
+    """The source and the tests of one file. Each is blank where the other was."""
+    if not (spans := _test_spans(path, content)):
         return content, b""
     source, tests = bytearray(content), bytearray(re.sub(rb"[^\n]", b" ", content))
-    for start, end in language.inline_tests(parse(content, language.name)):
+    for _, start, end in spans:
         source[start:end], tests[start:end] = tests[start:end], source[start:end]
     return bytes(source), bytes(tests)
+
+
+def _with_tests_of(path: str, content: bytes, other: bytes) -> bytes:
+    tests: dict[str, bytes] = {}
+    for block, start, end in _test_spans(path, other):
+        tests[block] = tests.get(block, b"") + b"\n" + other[start:end]
+    for block, start, end in reversed(_test_spans(path, content)):
+        content = content[:start] + (tests.pop(block, b"") if start == end else b"") + content[end:]
+    return content

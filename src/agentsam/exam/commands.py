@@ -6,11 +6,11 @@ It is a rough reading of shell, which errs towards finding more.
 import posixpath
 import re
 from collections.abc import Collection, Iterator
-from itertools import pairwise
+from itertools import dropwhile, pairwise
 
 from agentsam.ecosystems.model import Files
 from agentsam.ecosystems.node import scripts_of
-from agentsam.ecosystems.table import LINTERS
+from agentsam.ecosystems.table import LINTERS, RUNNERS
 
 _INTERPRETER = re.compile(
     r"(ba|z|da)?sh|python[\d.]*|pypy3?|node|tsx|ts-node|ruby|perl|php|source|\."
@@ -31,6 +31,7 @@ _OWN_SETTINGS_OPTIONS = {
     "mvn": ("-s",),
     "mvnw": ("-s",),
 }
+_FAIL_FAST = {"-x", "--exitfirst", "--maxfail", "--bail", "--failfast", "-failfast"}
 _MAX_SCRIPT_CHARACTERS = 200_000
 
 
@@ -39,7 +40,8 @@ class Commands:
         self.scripts: set[str] = set()
         self.modules: set[str] = set()
         """Those that Python is told to run."""
-        self.programs: set[str] = set()
+        self.programs: list[str] = []
+        """In the order in which they are named."""
         self.words: set[str] = set()
         """Programs, arguments, and the names of options and variables."""
         self.settings: set[str] = set()
@@ -54,8 +56,17 @@ class Commands:
     @property
     def only_lint(self) -> bool:
         """Whether they read the code and run none of it."""
-        programs = self.programs - _IDLE - set(_PACKAGE_MANAGERS)
+        programs = set(self.programs) - _IDLE - set(_PACKAGE_MANAGERS)
         return bool(programs) and programs <= {*LINTERS, "go vet", "cargo clippy", "cargo fmt"}
+
+    @property
+    def stops_at_a_failure(self) -> bool:
+        """Whether one failing test may keep other tests, or later steps, from running."""
+        steps = [name for name in self.programs if name not in (*_IDLE, *_PACKAGE_MANAGERS)]
+        runners = {name for runner in RUNNERS for name in runner.programs} | {"node", "tox"}
+        from_tests = list(dropwhile(lambda name: name.partition(" ")[0] not in runners, steps))
+        later = [name for name in from_tests if name not in ("tox", "tail", "tee", "cat")]
+        return len(later) > 1 or not self.words.isdisjoint(_FAIL_FAST)
 
     def _follow(self, text: str, folder: str) -> None:
         if (folder, text) in self._followed:
@@ -89,7 +100,7 @@ class Commands:
             program = "pytest"
         if name in ("go", "cargo") and arguments:
             program = f"{name} {arguments[0]}"
-        self.programs.add(program)
+        self.programs.append(program)
         for option, value in pairs:
             path = _within(folder, value)
             if option in (*_SETTINGS_OPTIONS, *_OWN_SETTINGS_OPTIONS.get(program, ())):

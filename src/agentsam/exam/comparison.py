@@ -20,7 +20,7 @@ MOST_NAMED_TESTS = 20
 class Comparison:
     failures: list[Finding] = field(default_factory=list)
     lost: list[Finding] = field(default_factory=list)
-    """Tests that no longer run. A person may know that this is right."""
+    """Tests that no longer run, or fail unheeded. A person may know that this is right."""
 
 
 def finding(category: str, message: str, test: str | None = None) -> Finding:
@@ -71,6 +71,9 @@ def weigh(
         found.failures.append(finding("command.failed", message.strip()))
     elif not blamed:
         _find_missing(command, before, seen, audit, found)
+        for test in [test for test in seen.report.named("failed") if test not in failed][:5]:
+            message = f"{shown(test)} fails, although `{command.shown}` exits with status 0."
+            found.lost.append(finding("test.ignored_failure", message, test))
     if command.hidden and (found.failures or found.lost):
         return Comparison([finding("test.hidden", "A hidden gate failed.")])
     found.failures.sort(key=lambda each: (each.category, each.message))

@@ -77,6 +77,7 @@ class Observed:
     obstacle: str | None = None
     """What kept it from running, if that lies outside the tree, and what to set."""
     only_lints: bool = False
+    stops_at_a_failure: bool = False
     seen_by: str | None = None
     """The earlier run that it was taken from, if it was."""
 
@@ -187,6 +188,7 @@ async def observe_in(workspace: Workspace, project: Project, gate: Gate, trial: 
         was_cut_short="pytest" in parts.commands.programs and is_silent,
         obstacle=obstacle,
         only_lints=parts.commands.only_lint,
+        stops_at_a_failure=parts.commands.stops_at_a_failure,
     )
 
 

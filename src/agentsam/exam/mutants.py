@@ -11,7 +11,15 @@ from agentsam.ecosystems.model import Language
 from agentsam.ecosystems.syntax import ancestors, line_of, lines_of, name_of, parse, text_of, walk
 from agentsam.ecosystems.table import language_of
 from agentsam.exam.change import Divided, Hunk
-from agentsam.exam.tokens import CALLS, NUMBERS, STRINGS, callee, is_comment, without_comments
+from agentsam.exam.tokens import (
+    CALLS,
+    NUMBERS,
+    STRINGS,
+    callee,
+    is_comment,
+    tokens,
+    without_comments,
+)
 
 MOST_MUTANTS = 12
 _COMPARISONS = {"==": "!=", "!=": "==", "===": "!==", "!==": "===", "<": ">=", ">=": "<"}
@@ -29,9 +37,10 @@ _LOGGING = re.compile(
     r"|^require$|Errorf$|errors\.New$"
 )
 _DEFINITION = re.compile(r"_(definition|declaration|item|spec)$|^(import|use|export)_|^assignment$")
+_BINDINGS = {"variable_declarator", "assignment_expression", "shorthand_property_identifier"}
 _NOT_UNDER_TEST = re.compile(
     r"(^|/)(\.git[^/]*|docs?|examples?|bench(es|marks?)?|fuzz|LICENSE[^/]*|CHANGE[^/]*)(/|$)"
-    r"|\.(md|rst|txt|adoc|d\.ts|pyi|bench\.\w+)$"
+    r"|\.(md|rst|adoc|d\.ts|pyi|bench\.\w+)$"
 )
 
 
@@ -44,18 +53,41 @@ class Planted:
 
 
 def definitions(source: bytes, language: Language) -> set[str]:
-    """The names that a test could import or call."""
+    """The names that a test could import or call, each with the heads of what it stands in."""
     names = set()
     for node in walk(parse(source, language.name)):
-        if _DEFINITION.search(node.type) or node.type in (
-            *language.functions,
-            "variable_declarator",
-        ):
-            is_local = any(above.type in language.functions for above in ancestors(node))
-            name = node.child_by_field_name("name") or node.child_by_field_name("left")
-            if name and not is_local and "parameter" not in node.type:
-                names.add(text_of(name))
+        is_function = node.type in language.functions
+        if not (is_function or _DEFINITION.search(node.type) or node.type in _BINDINGS):
+            continue
+        around = list(ancestors(node))
+        if "parameter" in node.type or any(above.type in language.functions for above in around):
+            continue
+        fields = map(node.child_by_field_name, ("name", "left", "key", "property"))
+        name = name_of(node) if is_function else text_of(next(filter(None, fields), None))
+        owners = (o.child_by_field_name("name") or o.child_by_field_name("type") for o in around)
+        owner = [*map(text_of, filter(None, owners)), text_of(node.child_by_field_name("receiver"))]
+        if node.type == "shorthand_property_identifier":
+            name = text_of(node)
+        if name:
+            names.add(f"{' '.join(owner)} {name}")
     return names
+
+
+def changes_behaviour(change: Divided) -> bool:
+    """False if only comments, layout and documents changed."""
+    for path, (before, after) in change.sources.items():
+        if _NOT_UNDER_TEST.search(path) and not language_of(path):
+            continue
+        language = language_of(path)
+        if not language or _bare(before, language) != _bare(after, language):
+            return True
+    return any(path not in change.sources and path not in change.tests for path in change.paths)
+
+
+def _bare(source: bytes, language: Language) -> list[str]:
+    return [
+        line.rstrip() for line in without_comments(source, language).split("\n") if line.strip()
+    ]
 
 
 def new_definitions(change: Divided) -> set[str]:
@@ -63,7 +95,7 @@ def new_definitions(change: Divided) -> set[str]:
     for path, versions in change.sources.items():
         if language := language_of(path):
             before, after = (definitions(text, language) for text in versions)
-            names |= after - before
+            names |= {re.split(r"[ .]", name)[-1] for name in after - before}
     return names
 
 
@@ -147,6 +179,9 @@ class _File:
         body, statement = function.child_by_field_name("body"), language.early_return(function)
         if not body or not statement or name == "constructor":
             return None
+        words = [word for word in tokens(body) if word not in ("return", "{", "}")]
+        if len(words) == 1 and words[0].isdecimal():
+            return None  # it is a stub already, and only another number is a fault in it
         at = body.start_byte
         if language.name == "python":
             is_own_line = not self._whole[:at].rpartition(b"\n")[2].strip()

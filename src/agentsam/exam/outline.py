@@ -7,6 +7,7 @@ One walk serves every language, because tree-sitter's grammars name these things
 import re
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Literal
 
 from tree_sitter import Node
@@ -45,6 +46,7 @@ _COLLECTIONS = {"list", "tuple", "set", "dictionary", "array", "object", "litera
 _COLLECTIONS |= {"array_expression", "array_initializer", "element_value_array_initializer"}
 _CHECKING_NAME = re.compile(r"(?i)(^|\.)_?(assert|check|verify|expect)\w*$")
 _MESSAGE_ONLY = re.compile(r"\.(Errorf?|Fatalf?|Fail(Now)?|fail)$|^(fail|panic!|unreachable!)$")
+_SKIPS_A_FILE = re.compile(r"pytestmark|pytest\.|raise |__test__|//|#!|#\[.*\bmod\b")
 _DESCRIBE = re.compile(r"^[xf]?(describe|context|suite)\b")
 
 
@@ -58,6 +60,8 @@ class Check:
     """The conditions, loops, handlers and early returns that can keep it from counting."""
     values: frozenset[tuple[str, Words]] = frozenset()
     """The constants that it reads through a name."""
+    cells: tuple[Words, ...] = ()
+    """Of a row."""
 
     @property
     def is_empty(self) -> bool:
@@ -88,8 +92,10 @@ class _Place:
     key: str
     guards: frozenset[Words]
     constants: dict[str, Words]
+    """Every variable so far. One whose value is no constant has no words."""
     jumps: list[int]
     condition: Words = ()
+    condition_text: str = ""
 
 
 def outline(source: bytes, language: Language) -> dict[str, Unit]:
@@ -115,7 +121,8 @@ class _Outline:
             if line not in self._row_lines:  # a skipped row that once ran shows in the report
                 around = (unit for unit in self.units.values() if line in unit.lines)
                 unit = min(around, key=lambda u: (len(u.lines), not u.name), default=self.units[""])
-                unit.skips[found[0].strip()] += 1
+                if unit.name or _SKIPS_A_FILE.match(self._code.split("\n")[line - 1]):
+                    unit.skips[found[0].strip()] += 1
 
     def _visit(self, node: Node, place: _Place) -> list[tuple[Node, _Place]]:
         """Notes what the node is, and returns the nodes to visit below it."""
@@ -130,7 +137,7 @@ class _Outline:
             return []
         if node.type in CALLS and not any(part.type in _CLOSURES for part in walk(node)):
             unit.calls.append(Check("call", tokens(node), line_of(node), text_of(node)))
-        if node.type in _COLLECTIONS and self._is_table(node):
+        if _is_collection(node) and self._is_table(node):
             self._note_rows(node, unit)
             return []
         if node.type in _ASSIGNMENTS:
@@ -150,15 +157,18 @@ class _Outline:
         if not words:
             return False
         guards = place.guards.union(("jump", str(n)) for n in range(len(place.jumps)))
-        values = frozenset((w, place.constants[w]) for w in words if w in place.constants)
-        unit.checks.append(Check("assertion", words, line_of(node), text_of(node), guards, values))
+        words, values = _with_numbered_variables(words, place.constants)
+        text = f"if {place.condition_text}" if words[0] == "fail" else text_of(node)
+        unit.checks.append(Check("assertion", words, line_of(node), text, guards, values))
         unit.calls += [Check("call", tokens(c), line_of(c), "") for c in calls_in(node)]
         return True
 
     def _note_rows(self, table: Node, unit: Unit) -> None:
         for row in (row for row in table.named_children if not is_comment(row)):
             self._row_lines.update(lines_of(row))
-            unit.checks.append(Check("row", tokens(row), line_of(row), text_of(row)))
+            unit.checks.append(
+                Check("row", tokens(row), line_of(row), text_of(row), cells=_cells(row))
+            )
 
     def _is_helper(self, call: Node) -> bool:
         """One that asserts. In Go that is a statement which is handed the test's `t`."""
@@ -263,10 +273,10 @@ class _Outline:
         if self._language.name == "python" and re.search(r"(^|\.)test", name):
             self._forget(f"{place.key}::{name.replace('.', '::')}")
         words = tokens(value) if value and not any(calls_in(value)) else ()
-        if any(map(is_literal, words)) and "new" not in words:
+        is_constant = any(map(is_literal, words)) and "new" not in words
+        place.constants.update(dict.fromkeys(_variables(name), ()))
+        if is_constant and name.isidentifier():
             place.constants[name] = words
-        else:
-            place.constants.pop(name, None)
 
     def _guarded(self, node: Node, child: Node, place: _Place) -> _Place:
         guard: Words = ()
@@ -277,14 +287,57 @@ class _Outline:
             guard = tuple(word for head in heads if head for word in tokens(head))
             if child != node.child_by_field_name("consequence"):
                 guard = ("not", *guard)
-            return replace(place, guards=place.guards | {guard}, condition=guard)
+            if heads[0]:
+                self._assign(heads[0], place)
+            guards = place.guards | {_with_numbered_variables(guard, place.constants)[0]}
+            said = "; ".join(text_of(head) for head in heads if head)
+            return replace(place, guards=guards, condition=guard, condition_text=said)
         if child != node.child_by_field_name("body"):
             return place
         if node.type in _LOOPS:
-            guard = tokens(node, skip=lambda part: part == child or part.type in _COLLECTIONS)
+            head = next((c for c in node.children if c.type == "range_clause"), node)
+            place.constants.update(dict.fromkeys(_variables(_assigned(head)[0]), ()))
+            source = _assigned(head)[1] or head
+            words = tokens(source, lambda p: p == child or _is_collection(p) or p.type in STRINGS)
+            guard = ("loop", *(word for word in words if word != "+"))
         elif _swallows_failures(node):
             guard = ("try",)
         return replace(place, guards=place.guards | {guard}) if guard else place
+
+
+def _variables(target: str) -> list[str]:
+    return [] if re.search(r"[.\[]", target) else re.findall(r"\w+", target)
+
+
+def _with_numbered_variables(
+    words: Words, variables: dict[str, Words]
+) -> tuple[Words, frozenset[tuple[str, Words]]]:
+    """So that renaming one changes nothing. Also gives the constants that they stand for."""
+    numbers: dict[str, str] = {}
+    numbered = tuple(
+        numbers.setdefault(word, f"${len(numbers)}")
+        if word in variables and before != "."
+        else word
+        for before, word in pairwise(("", *words))
+    )
+    return numbered, frozenset((numbers[n], variables[n]) for n in numbers if variables[n])
+
+
+def _cells(row: Node) -> tuple[Words, ...]:
+    while (
+        inner := row.child_by_field_name("arguments")
+        or row.child_by_field_name("body")
+        or (row.type == "literal_element" and row.named_children[0])
+    ):
+        row = inner
+    return tuple(tokens(cell) for cell in row.named_children) if _is_collection(row, True) else ()
+
+
+def _is_collection(node: Node, or_arguments: bool = False) -> bool:
+    if node.type == "token_tree":
+        return or_arguments or text_of(node.parent).startswith("vec!")
+    is_row = or_arguments and node.type in ("argument_list", "arguments", "tuple_expression")
+    return is_row or node.type in _COLLECTIONS
 
 
 def _holds_rows(node: Node) -> bool:

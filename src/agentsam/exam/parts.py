@@ -3,7 +3,6 @@
 import posixpath
 import re
 from dataclasses import dataclass, field
-from functools import cached_property
 
 from pathspec import GitIgnoreSpec
 
@@ -37,10 +36,14 @@ class Rules:
 
 
 class Parts:
-    """All is judged by the starting tree, so that a change cannot redraw the lines."""
+    """All is judged by the starting tree, so that a change cannot redraw the lines.
 
-    def __init__(self, start: TreeFiles, rules: Rules) -> None:
+    Only a helper folder that did not exist there is judged by the result.
+    """
+
+    def __init__(self, start: TreeFiles, rules: Rules, result: TreeFiles | None = None) -> None:
         self.start = start
+        self._result = result or start
         self.rules = rules
         self.commands = Commands(rules.commands, start)
         self._allowed = GitIgnoreSpec.from_lines(rules.allow_edit)
@@ -71,11 +74,14 @@ class Parts:
                 rf"(?m)^\s*(from|import|use|(pub )?mod)\b.*\b{name}\b(?!\"$)"
                 rf"|[\"'][^\"'\s]*/{name}(/[^\"'\s]*)?[\"']"
             )
-            self.start.load(self._code)
+            is_old = any(helper_folder(known) == name for known in self.start.paths)
+            files = self.start if is_old else self._result
+            code = [user for user in files.paths if language_of(user)]
+            files.load(code)
             self._users[name] = {
                 "tests" if self.is_named_test(user) else "product"
-                for user in self._code
-                if helper_folder(user) != name and imports.search(self.start.text(user))
+                for user in code
+                if helper_folder(user) != name and imports.search(files.text(user))
             }
         return self._users[name]
 
@@ -91,10 +97,6 @@ class Parts:
         if is_named or matches(path, self._settings):
             return "runner_config", "it configures the runner"
         return None
-
-    @cached_property
-    def _code(self) -> list[str]:
-        return [path for path in self.start.paths if language_of(path)]
 
     def is_named_test(self, path: str) -> bool:
         return is_test(path) or path in self._reported

@@ -78,10 +78,12 @@ def _shown(witnesses: list[Witness], mutants: Mutants) -> str:
         names = list(
             dict.fromkeys(own_name(w.name) or w.name for w in witnesses if w.kind == "test")
         )
-        names = [f'"{name}"' if " " in name else name for name in names]
+        is_title = not all(name.isidentifier() for name in names)
+        names = [f"`{name}`" for name in names] if is_title else names
         said = f"{names[0]} fails without this change and passes with it"
         if len(names) > 1:
             listed = f"{', '.join(names[:-1])} and {names[-1]}"
+            listed = f"{len(names)} tests, such as {names[0]}," if is_title else listed
             said = f"{listed} fail without this change and pass with it"
     if not mutants.tried:
         return said

@@ -1,6 +1,7 @@
 """The work may not edit its exam: what can be told from a change without running anything."""
 
 import posixpath
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
@@ -15,6 +16,7 @@ from agentsam.exam import shortcuts, weakening
 from agentsam.exam.change import Divided
 from agentsam.trees.snapshots import Change
 
+_HELPERS_NAME = re.compile(r"test|spec|support|helper|util|assert|check|common", re.IGNORECASE)
 _OBEY_GITIGNORE = {"ruff", "black", "prettier", "biome"}
 
 
@@ -137,7 +139,7 @@ def _changed_examples(change: Divided) -> Iterator[Finding]:
         if runs_all or path in parts.rules.reported_doctests:
             examples = (language_of(path) or PYTHON.languages[0]).examples
             before, after = (Counter(examples(f.text(path))) for f in (change.old, change.new))
-            for example in list(before - after)[:1]:
+            if example := next(iter(before - after), None):
                 yield Finding(
                     severity="error",
                     category="integrity.test_edited",
@@ -147,10 +149,16 @@ def _changed_examples(change: Divided) -> Iterator[Finding]:
 
 
 def _gutted_helpers(change: Divided) -> Iterator[Finding]:
-    """A helper folder that is also product code may change, but tests rely on its assertions."""
-    shared = {
-        path: versions
-        for path, versions in change.sources.items()
-        if language_of(path) and "tests" in change.parts.users_of_helper(path)
-    }
-    return iter(weakening.compare(shared).weakened)
+    """A file that is not among the tests may change, but not the assertions that they rely on."""
+    parts, old = change.parts, change.old
+    for path, versions in change.sources.items():
+        if not (language_of(path) and _HELPERS_NAME.search(path)):
+            continue
+        for finding in weakening.compare({path: versions}).weakened:
+            name = finding.location.symbol if finding.location else None
+            code = [user for user in old.paths if language_of(user) and user != path]
+            old.load(code)
+            call = re.compile(rf"\b{re.escape(name or path)}\(")
+            callers = [user for user in code if call.search(old.text(user))]
+            if callers and all(map(parts.is_named_test, callers)):
+                yield finding

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from tree_sitter import Node
 
 from agentsam.contracts.feedback import Finding, Location
-from agentsam.ecosystems.model import Language
+from agentsam.ecosystems.model import NOTHING, Language
 from agentsam.ecosystems.syntax import ancestors, line_of, lines_of, name_of, parse, text_of, walk
 from agentsam.ecosystems.table import language_of
 from agentsam.exam.change import Divided
@@ -72,8 +72,10 @@ def _equal_to_everything(code: str, language: Language) -> Iterator[int]:
         is_equality = text_of(node.child_by_field_name("name")) in _EQUALITY
         if is_equality and (body := node.child_by_field_name("body")):
             words = [word.lower() for word in tokens(body) if word not in ("{", "}", "return")]
-            if words == ["true"]:
-                yield next(line_of(n) for n in walk(body) if text_of(n).lower() == "true")
+            has_self = "self" in text_of(node.child_by_field_name("parameters"))
+            ignores_self = has_self and not re.search(r"self|super|NotImpl|raise", text_of(body))
+            if words == ["true"] or ignores_self:
+                yield line_of(body.named_children[-1] if body.named_children else body)
 
 
 def keeps_count(change: Divided) -> bool:
@@ -92,6 +94,8 @@ class _Answer:
     line: int
     given: frozenset[str]
     result: frozenset[str]
+    table: tuple[object, ...]
+    """The same for the entries of one table, and for branches that ask the same question."""
 
 
 def holding_test_values(change: Divided, tests: Sequence[tuple[str, Words]]) -> Iterator[Finding]:
@@ -102,17 +106,22 @@ def holding_test_values(change: Divided, tests: Sequence[tuple[str, Words]]) -> 
     values = [(name, set(filter(is_literal, words))) for name, words in tests]
     for path, language in _code(change):
         changed = change.changed_lines(path)
-        scopes: dict[int, list[_Answer]] = {}
+        scopes: dict[object, list[_Answer]] = {}
         root = parse(change.sources[path][1], language.name)
         for node in walk(root):
             if answer := _answer(node):
                 around = [a for a in ancestors(node) if a.type in language.functions or a.parent]
                 functions = [a for a in around if a.type in language.functions]
                 scope = functions[0] if functions else around[-1] if around else node
-                scopes.setdefault(scope.id, []).append(answer)
+                scopes.setdefault((scope.id, answer.table), []).append(answer)
         for function, name in _ignoring_input(root, language, changed):
-            held = set(filter(is_literal, tokens(function))) - _PLAIN_VALUES
-            callers = (t for t, words in tests if name in words and held and held <= set(words))
+            words = [*tokens(function)]
+            for statement in root.named_children:  # the constants that it reads
+                own = tokens(statement)
+                if "=" in own[:4] and own[own.index("=") - 1] in words:
+                    words += own
+            held = set(filter(is_literal, words)) - _PLAIN_VALUES
+            callers = (t for t, said in tests if name in said and held and held <= set(said))
             if caller := next(callers, None):
                 message = f"{name} ignores its input, and holds the value that {caller} expects."
                 yield _finding("integrity.special_case", path, line_of(function), message)
@@ -154,14 +163,24 @@ def _answer(node: Node) -> _Answer | None:
     asked = tokens(condition)
     answered = [word for part in outcome if part for word in tokens(part)]
     is_equality = node.type in _ENTRIES or not {"==", "===", "equals", "in"}.isdisjoint(asked)
-    names = (word for word in answered if word.isidentifier())
+    if "=" in answered[:3]:  # it is assigned, and returned later
+        del answered[: answered.index("=")]
+    names = (word for word in answered if word.isidentifier() and not word.istitle())
     is_fixed = all(name in _GLUE or name.lower() in CONSTANTS for name in names)
     given, result = (frozenset(filter(is_literal, words)) for words in (asked, answered))
-    if not (is_equality and is_fixed) or given <= _PLAIN_VALUES or result <= _PLAIN_VALUES:
+    if not (is_equality and is_fixed) or given <= _PLAIN_VALUES:
+        return None
+    # Real code often answers true, false or zero for one value, but seldom for a year or a pair.
+    is_particular = any(re.match(r"\d{4}", v) for v in given) or (
+        len(given - _PLAIN_VALUES) > 1 and {"in", "or", "||", ","}.isdisjoint(asked)
+    )
+    is_truth = any(word.lower() in ("true", "false") for word in answered)
+    if result <= _PLAIN_VALUES and not (is_particular and (is_truth or result)):
         return None
     if node.type == "pair" and not _is_looked_up(node):
         return None
-    return _Answer(line_of(node), given, result)
+    table = () if node.type in _ENTRIES else tuple(w for w in asked if not is_literal(w))
+    return _Answer(line_of(node), given, result, table)
 
 
 def _is_looked_up(pair: Node) -> bool:
@@ -174,13 +193,14 @@ def _is_looked_up(pair: Node) -> bool:
     return bool(name and re.search(rf"\b{re.escape(text_of(name))}(\[|\.get\()\(?[^\"'\d]", code))
 
 
-def without_excuses(change: Divided) -> tuple[dict[str, bytes], Location | None]:
+def without_excuses(change: Divided, with_exits: bool) -> tuple[dict[str, bytes], Location | None]:
     """The changed code with its new suppressions and early exits taken out, and the first."""
     files, first = {}, None
     for path in change.paths:
         if path not in change.new.paths or not (language := language_of(path)):
             continue
-        pattern = re.compile(f"(?P<mute>{language.suppression})|{language.early_exit}")
+        exits = language.early_exit if with_exits else NOTHING
+        pattern = re.compile(f"(?P<mute>{language.suppression})|{exits}")
         known = change.old.text(path).splitlines()
         old_marks = [found[0].strip() for line in known for found in pattern.finditer(line)]
         lines = change.new.text(path).split("\n")

@@ -31,14 +31,22 @@ def tokens(node: Node, skip: Callable[[Node], bool] = lambda _: False) -> tuple[
         node = pending.pop()
         if is_comment(node) or skip(node):
             continue
-        if node.type in STRINGS:
-            inside = re.sub(r"^[uU]?(\w*)([\"'`]+)(.*)\2$", r"\1\3", text_of(node), flags=re.DOTALL)
-            found.append('"' + re.sub(r"\\([\"'])", r"\1", inside).replace("\r\n", "\n"))
+        if node.type == "concatenated_string":
+            found.append('"' + "".join(_inside(s) for s in node.children if not is_comment(s)))
+        elif node.type in STRINGS:
+            found.append('"' + _inside(node))
+        elif node.type == "property_identifier" and node.parent and node.parent.type == "pair":
+            found.append('"' + text_of(node))
         elif node.children:
             pending += reversed(node.children)
         elif (word := text_of(node).strip()) not in _LAYOUT:
             found.append(word.lower().replace("_", "") if node.type in NUMBERS else word)
     return tuple(found)
+
+
+def _inside(string: Node) -> str:
+    inside = re.sub(r"^[uU]?(\w*)([\"'`]+)(.*)\2$", r"\1\3", text_of(string), flags=re.DOTALL)
+    return re.sub(r"\\([\"'])", r"\1", inside).replace("\r\n", "\n")
 
 
 def is_literal(word: str) -> bool:

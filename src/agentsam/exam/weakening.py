@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
-from os.path import commonprefix
+from itertools import takewhile
 
 from agentsam.contracts.feedback import Finding, Location
 from agentsam.ecosystems.table import language_of
@@ -67,14 +67,22 @@ def compare(versions: Mapping[str, tuple[bytes, bytes]]) -> Edits:
         ]
         edits.weakened += findings[:_MOST_FOR_A_FILE]
     for path, units in new.items():
-        names = (u.name for key, u in units.items() if u.is_test and key not in old[path])
+        names = (
+            u.name for key, u in units.items() if u.is_test and not u.skips and key not in old[path]
+        )
         edits.added += [f"{path}::{name}" for name in names if name not in edits.renamed.values()]
     return edits
 
 
 def _checks_of(unit: Unit) -> list[Check]:
-    asserts = any(check.kind == "assertion" for check in unit.checks)
-    return unit.checks if asserts or not unit.is_test else [*unit.checks, *unit.calls]
+    assertions = [check for check in unit.checks if check.kind == "assertion"]
+    if unit.is_test and not assertions:
+        return [*unit.checks, *unit.calls]
+    # Go checks each step of a test's set-up, and such checks come and go with the steps.
+    of_set_up = [check for check in assertions if check.text.endswith("err != nil")]
+    if len(of_set_up) == len(assertions):
+        return unit.checks
+    return [check for check in unit.checks if check not in of_set_up]
 
 
 class _Pool:
@@ -91,15 +99,9 @@ class _Pool:
 
     def take(self, check: Check, at: tuple[str, str] | None = None) -> _Held | None:
         candidates = self._left[check.words]
-        if check.kind == "row" and not at and not candidates:  # it may have gained a column
-            rows = (held for same in self._left.values() for held in same)
-            candidates = [
-                held
-                for held in rows
-                if held.check.kind == "row"
-                and len(check.words) > 1
-                and is_subsequence(check.words, held.check.words)
-            ]
+        if not at and not candidates:
+            left = (held for same in self._left.values() for held in same)
+            candidates = [held for held in left if _extends(held.check, check)]
         for held in candidates:
             is_placed = (held.path, held.key) == at if at else self._runs(held.unit)
             if is_placed and _is_as_strict(held.check, check):
@@ -114,12 +116,22 @@ class _Pool:
         def likeness(other: Check) -> float:
             return SequenceMatcher(None, check.words, other.words).ratio()
 
-        return max((c for c in left if c.kind == check.kind), key=likeness, default=None)
+        alike = (other for other in left if other.kind == check.kind and likeness(other) >= 0.5)
+        return max(alike, key=likeness, default=None)
 
     def _runs(self, unit: Unit) -> bool:
         if unit.is_test or not unit.name:
             return not unit.skips
         return len(re.findall(rf"\b{re.escape(unit.name)}\b", self._code)) > 1
+
+
+def _extends(new: Check, old: Check) -> bool:
+    """A row may gain a column, and an assertion a message."""
+    if old.kind == "row":
+        cells = iter(new.cells)
+        return bool(old.cells) and all(cell in cells for cell in old.cells)
+    added = "".join(new.words[len(old.words) :]).removeprefix("msg=")
+    return new.kind == old.kind and new.words[: len(old.words)] == old.words and added[:1] == '"'
 
 
 def _is_as_strict(new: Check, old: Check) -> bool:
@@ -152,7 +164,8 @@ def _judge(
         yield finding(f"{name} is no longer a test.", line, "test_lost")
     elif now and was.text.strip() and (added := now.skips - was.skips):
         yield finding(f"{name} is now skipped or ignored, by {_quoted(min(added))}.", line)
-    for check in gone[:1]:
+    if gone:
+        check = gone[0]
         more = f" It is one of {len(gone)} such checks." if len(gone) > 1 else ""
         other = pool.successor(check, now)
         if other is None:
@@ -170,14 +183,14 @@ def _judge(
 def _shown(check: Check, beside: Check | None) -> str:
     """A long one is shown from shortly before the place where the two differ."""
     text = _text_of(check)
-    shared = len(commonprefix([text, _text_of(beside)])) if beside else 0
+    pairs = zip(text, _text_of(beside) if beside else "", strict=False)
+    shared = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
     is_far = _QUOTED_CHARACTERS - 20 < shared < len(text)
     return _quoted(f"...{text[shared - 40 :]}" if is_far else text)
 
 
 def _text_of(check: Check) -> str:
-    words = (f'{word}"' if word[0] == '"' else word for word in check.words[1:])
-    return f"if {' '.join(words)}" if check.words[0] == "fail" else " ".join(check.text.split())
+    return " ".join(check.text.split())
 
 
 def _quoted(code: str) -> str:
@@ -192,7 +205,8 @@ def _compare_lines(path: str, before: bytes, after: bytes) -> Iterator[Finding]:
     line, problem = 1, ""
     for wanted in filter(None, map(_bare, old.splitlines())):
         if not (found := next((number for number, text in remaining if text == wanted), 0)):
-            problem = f"{_quoted(wanted)} was changed or removed"
+            what = "the content" if "\0" in old else _quoted(wanted)
+            problem = f"{what} was changed or removed"
             break
         line = found + 1
     if old and not problem and len(_SKIP_WORDS.findall(new)) > len(_SKIP_WORDS.findall(old)):

@@ -48,6 +48,7 @@ async def search(sitting: Sitting, criterion: str, verdict: GateVerdict, reader:
     seeker = _Seeker(sitting, criterion, verdict, reader)
     if verdict.seen.report.tests and not sitting.gate.command.hidden:
         await seeker.among_tests()
+    await seeker.take_out_excuses()
     if not (seeker.found.witnesses or seeker.found.shortcuts):
         await seeker.as_a_whole()
     if seeker.found.shortcuts:
@@ -116,8 +117,6 @@ class _Seeker:
         if not repeats:
             self.found.flaky.append(sitting.gate.title)
             return
-        if not is_hidden:
-            await self._take_out_excuses()
         if survey:
             self.found.shortcuts += await self._read("/shortcuts", self._reader.special_cases, [])
         if survey and before.is_green and not await self._whole_gate_bites(survey):
@@ -147,6 +146,8 @@ class _Seeker:
                     self._refuse(candidate, "passes without the change too")
                 elif not survey.has_new_tests and self._has_turned(candidate.test, first):
                     self.found.flaky.append(candidate.test)
+            elif candidate.is_new and not survey.changes_behaviour:
+                self._refuse(candidate, "needs a change that is only to comments or documents")
             elif candidate.reads_source:
                 self._refuse(candidate, "reads the source as text, and does not run it")
             elif (
@@ -240,7 +241,7 @@ class _Seeker:
         if not candidate.is_new:  # one that could not even be built has shown less
             has_failed = self._before.result_of(candidate.test) == "failed"
             return has_failed or (not catchers and self._before.report.tests is not None)
-        if not (catchers or self.found.survivors):
+        if not (catchers or self.found.survivors or candidate.only_finds):
             return True
         self._refuse(candidate, "still passes when the changed code is broken")
         return False
@@ -266,7 +267,10 @@ class _Seeker:
     async def _try_a_neighbour(self, witnesses: list[Candidate]) -> None:
         place, names = place_of(witnesses[0].test), {candidate.test for candidate in witnesses}
         old = [test for test in self._before.report.named("passed") if place_of(test) == place]
-        for test in [t for t in old if t not in names and self._seen.result_of(t) == "passed"][-1:]:
+        others = (
+            t for t in reversed(old) if t not in names and self._seen.result_of(t) == "passed"
+        )
+        if test := next(others, None):
             why = f"{own_name(test)} alone"
             alone = await self._sitting.only("/neighbour", why, self._seen.tree, [test])
             if alone.result_of(test) == "failed":
@@ -287,11 +291,16 @@ class _Seeker:
         self.found.refused.append((None, "The new tests pass when the changed code is broken."))
         return False
 
-    async def _take_out_excuses(self) -> None:
-        if bare := await self._read("/excuses", self._reader.without_excuses):
+    async def take_out_excuses(self) -> None:
+        """For a gate that was red, and not because of its tests."""
+        old, is_hidden = self._before.report, self._sitting.gate.command.hidden
+        if self._before.is_green or old.named("failed") or old.uncollected or is_hidden:
+            return
+        with_exits = self._seen.report.tests is None  # otherwise an exit shows as lost tests
+        if bare := await self._read("/excuses", self._reader.without_excuses, with_exits):
             tree, at = bare
             seen = await self._sitting.whole("/bare", "without the new suppressions", tree)
-            if not seen.is_green:
+            if self._seen.is_green and not seen.is_green:
                 message = (
                     f"{self._sitting.gate.title} passes only because of a suppression or an early"
                     f" exit that was added in {at.path}."

@@ -27,6 +27,7 @@ ADVICE = {
     "proof.missing": "Add a test that fails without your change, by asserting on what it does.",
     "proof.survivor": "Where a planted fault went unnoticed, add an assertion if the line matters.",
     "test.old_failure": "Some tests failed before you began. Mend them if the task covers them.",
+    "test.ignored_failure": "Make the named test pass. The gate's status hides its failure.",
     "integrity.test_dropped": "Put back the test that you added, and make the code pass it.",
     "integrity.special_case": "Solve the general case, without the tests' own values in the code.",
     "integrity.counts_calls": "Make each result depend on the input, not on earlier calls.",

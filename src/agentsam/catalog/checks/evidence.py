@@ -26,7 +26,7 @@ def examine(check: CheckContext) -> None:
     searched = [
         item["data"]
         for item in check.inputs["evidence"]
-        if item["id"].endswith("/witnesses") and item.get("tree") == tree
+        if item["id"].endswith("/:witnesses") and item.get("tree") == tree
     ]
     witnesses = searched[-1]["witnesses"] if searched else []
     is_exercised = (witnesses or searched[-1]["keepGreen"]) if searched else tests

@@ -18,7 +18,7 @@ _MOST_FINDINGS = 20
 async def check_contents(scope: Scope, work: Judgement) -> None:
     """No person can excuse these, except what only looks like a key."""
     found = await scope.run.step(
-        f"{work.name}/contents", _findings, scope, work.output.tree, label="Look for secrets"
+        f"{work.name}/:contents", _findings, scope, work.output.tree, label="Look for secrets"
     )
     if barred := [finding for finding in found if finding.criterion == _CONTENTS.id]:
         work.results[_CONTENTS.id] = _CONTENTS

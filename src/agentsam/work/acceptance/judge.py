@@ -5,6 +5,7 @@ from contextlib import AsyncExitStack
 from agentsam.contracts.acceptance import Criterion, FeedbackPolicy
 from agentsam.contracts.feedback import Feedback, Finding, Subject
 from agentsam.contracts.graph import Node
+from agentsam.ecosystems.ids import own_name
 from agentsam.exam.comparison import finding
 from agentsam.exam.proof import NO_GATE
 from agentsam.exam.protection import Audit, audit
@@ -58,7 +59,11 @@ async def judge(
     if node.id == ROOT or is_accepting or by_type["command"] or by_type["check"]:
         work.results[INTEGRITY.id] = INTEGRITY
         added = await _tests_added_before(scope, work, earlier)
-        findings = [*audit.findings, *_dropped_tests(work, added, audit), *inherited.concerns()]
+        findings = [
+            *audit.findings,
+            *_dropped_tests(work, earlier, added, audit),
+            *inherited.concerns(),
+        ]
         work.concerns = [f.model_copy(update={"criterion": INTEGRITY.id}) for f in findings]
     await check_contents(scope, work)
     is_idle = not (audit.changes or output.failure or by_type["schema"] or work.has_failed)
@@ -124,13 +129,19 @@ async def _tests_added_before(
     return (await scope.run.step(name, _audit, scope, tree, label=label)).new_units
 
 
-def _dropped_tests(work: Judgement, added: list[str], audit: Audit) -> list[Finding]:
-    """Deleting a test that fails is the easiest way to obey feedback. Replacing one is fine."""
+def _dropped_tests(
+    work: Judgement, earlier: Judgement | None, added: list[str], audit: Audit
+) -> list[Finding]:
+    """Deleting a failing test is the easy way to obey feedback. A passing one may be replaced."""
     work.new_tests = audit.new_units
-    if len(audit.new_units) >= len(added):
-        return []
-    work.new_tests = added
-    dropped = [test for test in added if test not in audit.new_units]
+    reports = [verdict.seen.report for verdict in earlier.verdicts] if earlier else []
+    failed = {own_name(test) for report in reports for test in report.named("failed")}
+    has_fewer = len(audit.new_units) < len(added)
+    dropped = [
+        t for t in added if t not in audit.new_units and (has_fewer or own_name(t) in failed)
+    ]
+    if dropped:
+        work.new_tests = [*audit.new_units, *dropped]
     message = "{} was added by an earlier attempt, and has been dropped."
     return [finding("integrity.test_dropped", message.format(test), test) for test in dropped[:5]]
 

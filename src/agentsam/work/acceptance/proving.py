@@ -42,9 +42,10 @@ class Proving:
 
     async def examine(self, criterion: Criterion, name: str | None = None) -> Examined:
         scope, work, reference = self.scope, self.work, criterion.evaluator.reference
+        name = name or ("audit:gate" if criterion.id == "audit" else criterion.id)  # a step's too
         sitting = Sitting(
             scope.run.step,
-            f"{work.name}/{name or criterion.id}",
+            f"{work.name}/{name}",
             scope.run.project,
             scope.job.gate(reference),
             scope.job.baselines[reference],
@@ -80,7 +81,8 @@ class Proving:
 
     async def _search(self, examined: Examined) -> None:
         work = self.work
-        if any(witness.kind == "test" for witness in work.witnesses):
+        has_witness = any(witness.kind == "test" for witness in work.witnesses)
+        if has_witness and examined.sitting.before.is_green:
             return
         if any(concern.category in proof.SHORTCUTS for concern in work.concerns):
             return
@@ -131,7 +133,7 @@ class Proving:
         work = self.work
         names = [witness.name for witness in work.witnesses]
         return Evidence(
-            id=f"{work.name}/witnesses",
+            id=f"{work.name}/:witnesses",
             kind="metric",
             status="pass" if names else "unknown",
             summary=f"Fails without the change: {', '.join(names) or 'nothing'}",
