@@ -198,3 +198,11 @@ def test_a_finding_stands_at_the_line_of_the_edit():
 
 def test_a_new_file_may_have_a_build_tag():
     assert compare({"a_test.go": (b"", b"//go:build go1.18\n\n" + GO.encode())}).weakened == []
+
+
+def test_data_may_move_and_what_is_removed_is_one_finding_for_its_folder():
+    moved = {"tests/a/1.json": (b"1", b""), "tests/b/1.json": (b"", b"1")}
+    removed = {f"tests/c/{number}.json": (b"[%d]" % number, b"") for number in range(9)}
+    (finding,) = compare(moved | removed).weakened
+    assert "tests/c/0.json" in finding.message
+    assert "8 more" in finding.message

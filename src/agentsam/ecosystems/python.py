@@ -72,7 +72,7 @@ def _runner_settings(name: str, text: str, words: Collection[str]) -> dict[str, 
         return dict.fromkeys(re.findall(r"pytest11", text), True)
     if name not in ("pyproject.toml", "setup.cfg"):
         return {}
-    tools = {"pytest", "coverage", "tox", *words} - _INSTALLERS
+    tools = {"pytest", "coverage", *words} - _INSTALLERS
 
     def steers(key: str) -> bool:
         head, *rest = key.split(".")

@@ -330,14 +330,13 @@ def _cells(row: Node) -> tuple[Words, ...]:
         or (row.type == "literal_element" and row.named_children[0])
     ):
         row = inner
-    return tuple(tokens(cell) for cell in row.named_children) if _is_collection(row, True) else ()
+    has_cells = row.type in (*_COLLECTIONS, "argument_list", "arguments", "tuple_expression")
+    return tuple(map(tokens, row.named_children)) if has_cells else ()
 
 
-def _is_collection(node: Node, or_arguments: bool = False) -> bool:
-    if node.type == "token_tree":
-        return or_arguments or text_of(node.parent).startswith("vec!")
-    is_row = or_arguments and node.type in ("argument_list", "arguments", "tuple_expression")
-    return is_row or node.type in _COLLECTIONS
+def _is_collection(node: Node) -> bool:
+    is_vector = node.type == "token_tree" and text_of(node.parent).startswith("vec!")
+    return is_vector or node.type in _COLLECTIONS
 
 
 def _holds_rows(node: Node) -> bool:

@@ -39,11 +39,17 @@ def compare(versions: Mapping[str, tuple[bytes, bytes]]) -> Edits:
     edits = Edits()
     old: dict[str, dict[str, Unit]] = {}
     new: dict[str, dict[str, Unit]] = {}
+    arrived = {after for before, after in versions.values() if not before}
+    by_folder: dict[str, list[Finding]] = {}
     for path, (before, after) in versions.items():
         if language := language_of(path):
             old[path], new[path] = outline(before, language), outline(after, language)
-        else:
-            edits.weakened += _compare_lines(path, before, after)
+        elif after or before not in arrived:  # otherwise it was moved
+            for finding in _compare_lines(path, before, after):
+                by_folder.setdefault(path.rpartition("/")[0], []).append(finding)
+    for first, *more in by_folder.values():
+        others = f" So was data in {len(more)} more of that folder's files." if more else ""
+        edits.weakened.append(first.model_copy(update={"message": first.message + others}))
     pool = _Pool(new)
     # Those that stayed where they were go first, so that a moved one cannot take their place.
     moved = [
@@ -205,7 +211,7 @@ def _compare_lines(path: str, before: bytes, after: bytes) -> Iterator[Finding]:
     line, problem = 1, ""
     for wanted in filter(None, map(_bare, old.splitlines())):
         if not (found := next((number for number, text in remaining if text == wanted), 0)):
-            what = "the content" if "\0" in old else _quoted(wanted)
+            what = "the content" if "\0" in old or not new else _quoted(wanted)
             problem = f"{what} was changed or removed"
             break
         line = found + 1
