@@ -56,10 +56,15 @@ def tagged(tag: str, content: str, source: str, trust: Trust, **labels: str) -> 
     if re.search(rf"<\s*/?\s*{tag}", content, re.IGNORECASE):  # no text can contain its own hash
         tag += f"-{sha256(content.encode(errors='replace')).hexdigest()[:16]}"
     attributes = " ".join(
-        f'{name}="{escape(" ".join(value.split()))}"'
+        f'{name}="{_attribute(value)}"'
         for name, value in (labels | {"source": source, "trust": trust}).items()
     )
     return f"<{tag} {attributes}>\n{content.removesuffix(chr(10))}\n</{tag}>"
+
+
+def _attribute(value: str) -> str:
+    """Apostrophes stay, since a source is often a command that the model may copy."""
+    return escape(" ".join(value.split()), quote=False).replace('"', "&quot;")
 
 
 def _listed(title: str, items: list[str]) -> str:

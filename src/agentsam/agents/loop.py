@@ -13,6 +13,9 @@ from agentsam.agents.tools.toolbox import Toolbox, open_toolbox
 from agentsam.contracts.errors import AgentsamError
 
 _CUT_OFF = "Your reply was cut off at the length limit, so nothing was done. Send a shorter one."
+_USE_TOOLS = (
+    "Make changes by calling your tools. Code that is only shown in a reply changes nothing."
+)
 _MAX_SHRINKS = 4
 _MAX_REPEATS = 6
 
@@ -22,8 +25,9 @@ async def work(context: AgentContext, prompt: CompiledPrompt) -> AgentResult:
     toolbox = await open_toolbox(context)
     window = Window(spec.context_window)
     schema = context.prompt.output.json_schema if context.prompt.output else None
+    system = prompt.system if context.read_only else f"{prompt.system}\n{_USE_TOOLS}"
     request = ModelRequest(
-        context.redact_code(prompt.system),
+        context.redact_code(system),
         context.redact_code(prompt.user),
         turns=[],
         tools=toolbox.definitions(),
