@@ -18,7 +18,7 @@ from agentsam.control import promotions
 from agentsam.testing import ScriptedModel
 from tests.studio.browser import Studio, chromium
 from tests.support import write_files
-from tests.support.tasks import gate, review, reviewed, write
+from tests.support.tasks import gate, review, reviewed, shell, write
 
 call = ScriptedModel.call
 STATS = '''\
@@ -122,6 +122,18 @@ def _polish(studio):
     return studio.start("Give the report some colour", cookbook="ui-polish", inputs=inputs)
 
 
+def _sweeping(studio):
+    """Many files and a changed expectation, with no revision left."""
+    edits = [
+        write("stats.py", STATS.replace("len(ordered) // 2", "(len(ordered) - 1) // 2")),
+        write("tests/test_stats.py", TESTS.replace("== 2.5", "== 2")),
+        shell("mkdir -p docs/weeks; for n in $(seq 12); do echo Week $n >docs/weeks/$n.md; done"),
+        shell("mv index.html report.html"),
+    ]
+    studio.model.write(edits, "The lower of the two middle values is taken.", when="low median")
+    return studio.start("Report the low median", gates=["tests"], max_revisions=0)
+
+
 def _populate(studio):
     """Returns, for each page, its address and words that it shows once it has loaded."""
     app = studio.app
@@ -134,7 +146,8 @@ def _populate(studio):
     studio.model.write(write("README.md", "Sums up the week.\n"), when="Say what the report")
     done = studio.start("Say what the report is for", gates=["test -s README.md"])
     rivals, polish, median = _rivals(studio), _polish(studio), _median(studio)
-    for run_id in (promotion, question, rivals, polish, median):
+    sweeping = _sweeping(studio)
+    for run_id in (promotion, question, rivals, polish, median, sweeping):
         studio.asked(run_id)
     for run_id, status in [(dead, "failed"), (asleep, "sleeping"), (done, "completed")]:
         studio.until(run_id, status)
@@ -142,6 +155,7 @@ def _populate(studio):
         "home": ("", "Say what the report is for"),
         "run": (f"runs/{median}", "held no process and spent no tokens"),
         "review": (f"runs/{median}/review", "if len(ordered) % 2:"),
+        "large": (f"runs/{sweeping}/review", "May the following stand?"),
         "retrieved": (f"runs/{median}/knowledge", "Changed files that it had offered"),
         "events": (f"runs/{median}/events", "approval.required"),
         "receipt": (f"runs/{done}/receipt", "events, SHA-256"),

@@ -70,15 +70,17 @@ def test_a_cookbook_takes_a_duration(studio):
         "id": "pause",
         "name": "Pause",
         "description": "Waits.",
-        "inputs": [{"name": "long", "type": "duration"}],
-        "steps": [{"id": "rest", "wait": {"duration": "{{long}}"}}],
+        "steps": [{"id": "rest", "skill": "await-release"}],
     }
     write_files(studio.root, {"agentsam-catalog/cookbooks/pause.json": json.dumps(cookbook)})
     studio.press("New task")
     studio.page.get_by_label("Cookbook").select_option("cookbook/pause")
-    studio.page.get_by_label("long", exact=True).fill("3d")
+    studio.page.get_by_label("address", exact=True).fill(f"{studio.server.url}/unreleased")
+    studio.page.get_by_label("timeout", exact=True).fill("3d")
     studio.press("Start")
-    expect(studio.card("Waiting for")).to_contain_text("in 2 d 23 h")
+    expect(studio.card("Waiting for")).to_contain_text("Checked while a worker runs")
+    (run,) = studio.control.runs()
+    assert run["metadata"]["catalog"]["given"]["timeout"] == "3d"
 
 
 def test_a_workflow_that_no_worker_has_says_how_to_load_it(studio):

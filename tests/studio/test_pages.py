@@ -47,7 +47,9 @@ def test_a_review_puts_findings_at_their_lines_and_the_score_apart(studio):
 
 
 def test_a_conflict_and_a_promotion_are_decided_where_they_are_shown(studio):
-    studio.open(studio.pages["conflict"][0])
+    studio.open("")
+    studio.page.get_by_role("link", name="Compare the sides").click()
+    expect(studio.card("Your feedback")).to_be_visible()
     exact = studio.page.locator(".side", has_text="* 1.0 /")
     exact.get_by_role("button", name="Keep this side").click()
     expect(exact).to_contain_text("Stands, by a person's choice")

@@ -1,6 +1,7 @@
 """Reading a change: the proof, a large diff, comments, attempts, checks and pull requests."""
 
 import contextlib
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from playwright.sync_api import expect
@@ -60,6 +61,21 @@ def test_a_large_change_is_moved_through_and_a_changed_expectation_comes_first(s
     assert studio.violations() == []
 
 
+def test_a_fault_that_went_unnoticed_stands_at_its_line_and_a_key_leads_there(studio):
+    page = studio.page
+    write_files(studio.root, {"calc.py": FIXED.replace("+", "-") + LONG})
+    studio.model.write(write("calc.py", FIXED + LONG + "def twice(a):\n    return a * 2\n"))
+    run_id = studio.until(studio.start("Make add add", gates=[PYTEST]), "completed")
+    survivors = studio.control.receipt(run_id)["work"]["proof"]["mutants"]["survivors"]
+    studio.open(f"runs/{run_id}/review")
+    remark = studio.file("calc.py").locator(f"[data-line='{survivors[0]['line']}'] + .finding")
+    expect(remark).to_contain_text(survivors[0]["description"])
+    studio.file("calc.py").get_by_role("button", name="Show").click()
+    expect(remark).not_to_be_in_viewport()
+    page.keyboard.press("n")
+    expect(remark).to_be_in_viewport()
+
+
 def test_comments_survive_a_reload_reach_the_agent_and_stand_on_the_next_revision(studio):
     page = studio.page
     studio.model.write(write("calc.py", FIXED), scope="r0")
@@ -101,9 +117,10 @@ def test_attempts_are_compared_and_another_is_taken(studio):
 
 def test_a_check_reads_like_any_review(studio):
     write_files(studio.root, {"calc.py": FIXED})
-    result = check(studio.app, CheckRequest(gates=[IS_FIXED], base="main"))
+    with ThreadPoolExecutor() as beside:  # Playwright's event loop has this thread
+        result = beside.submit(check, studio.app, CheckRequest(gates=[IS_FIXED])).result()
     studio.open(f"runs/{result.run_id}/review")
-    expect(studio.card("The proof")).to_contain_text(result.sentence)
+    expect(studio.card("The proof")).to_contain_text(result.sentence.replace("`", ""))
     expect(studio.page.locator(".row.added .text")).to_have_text("    return a + b")
     expect(studio.page.locator(".heading .badge")).to_have_text("Passed")
     expect(studio.page.get_by_role("main")).not_to_contain_text("run apply")

@@ -4,7 +4,7 @@ import { useAction, useGet, useKept, useStudio } from "../core/hooks.js";
 import { html, useRef, useState } from "../core/view.js";
 import { PULL_REQUEST, bytes, count, isTask, shortHash } from "../core/words.js";
 import { Until, decide, ending } from "../parts/asks.js";
-import { Button, Card, Field, Notice, Problem, When } from "../parts/basics.js";
+import { Button, Card, Field, Notice, Problem, Steady, When } from "../parts/basics.js";
 import { Files } from "../parts/files.js";
 import { whoDecided } from "../run/life.js";
 import { goOn } from "../run/next.js";
@@ -58,7 +58,7 @@ function Drafts({ comments, reach }) {
   return comments.length > 0 && html`<ul aria-label="Comments to send">${comments.map(row)}</ul>`;
 }
 
-/** `wait` is the approval for the tree on screen, and `linked` the one that the address names. `held` says why nothing may be sent. */
+/** `wait` is the approval for the tree on screen, and `linked` one that the address names and that has closed. `held` says why nothing may be sent. */
 export function Decision({ run, work, wait, linked, held, drafts, reach, onDecided }) {
   const { act, busy, error } = useAction();
   const [note, setNote] = useKept(`note.${run.id}`, "");
@@ -134,10 +134,10 @@ export function Decision({ run, work, wait, linked, held, drafts, reach, onDecid
           onClick=${() => setFiles(files.filter((each) => each !== file))}>${file.name} ×</button>`)}
       </div>
       <${Problem} error=${error} />
-      <div class="verdicts">
+      <div class="verdicts"><${Steady} keys=${wait ? [wait.id] : []}>
         ${Object.entries(VERDICTS).map(([verdict, words]) =>
           html`<${Button} scope="approve" class=${wait && { pass: "primary", fail: "danger" }[verdict]} disabled=${off} onClick=${() => give(verdict)}>${words}<//>`)}
-      </div>
+      <//></div>
       ${choosingFor === wait?.id && html`<${LastRevision} run=${run} work=${work} off=${off} act=${act} askForChanges=${() => judge("revise")} />`}
       <div class="preferences" role="group" aria-label="Preference">
         ${Object.entries(PREFERENCES).map(([name, words]) =>

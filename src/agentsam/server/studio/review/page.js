@@ -62,6 +62,7 @@ function TaskReview(view) {
   const remarks = [...found, ...answered, ...sentOn(version), ...drafts.remarks];
 
   const criteria = criteriaOf(version, work);
+  const linked = run.waits.some((each) => each.id === options.wait) ? undefined : options.wait;
   const isElsewhere = asked && asked !== version;
   const held = (!wait && isElsewhere && "The decision is asked for another version.") || (wait && !files.data && "The change is not on screen yet.");
   const option = (each) => html`<option value=${each.key}>${nameOf(each)}</option>`;
@@ -99,7 +100,7 @@ function TaskReview(view) {
         ${hasOutput && html`<${Card} title="What the work reported"><${Output} value=${version.output} /><//>`}
       </div>
       <div class="stack">
-        <${Decision} run=${run} work=${work} wait=${wait} linked=${options.wait} held=${held} drafts=${drafts} reach=${reach} onDecided=${onDecided} />
+        <${Decision} run=${run} work=${work} wait=${wait} linked=${linked} held=${held} drafts=${drafts} reach=${reach} onDecided=${onDecided} />
         <${Findings} remarks=${found} reach=${reach} />
         <${Ledger} runId=${run.id} />
       </div>

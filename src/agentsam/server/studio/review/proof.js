@@ -1,11 +1,11 @@
 // What a review opens with: the verdict, what the person is asked, and the way to each line that bears on it.
 import { html } from "../core/view.js";
 import { count } from "../core/words.js";
-import { Badge, Button, Card, Mark, useSome } from "../parts/basics.js";
+import { Button, Card, Mark, useSome } from "../parts/basics.js";
 
 const TONES = { info: "idle", warning: "needs", error: "bad", critical: "bad", witness: "good" };
-const LEVELS = { proven: ["good", "Proven"], kept_green: ["good", "Kept green"], unproven: ["needs", "Not proven"] };
 
+const withCode = (text) => text.split(/`([^`\n]+)`/).map((part, index) => (index % 2 ? html`<code>${part}</code>` : part));
 const placeOf = ({ path, line }) => (line ? `${path}:${line}` : path);
 
 function rowOf({ category, location: { line, symbol } }, rows) {
@@ -21,7 +21,7 @@ const Finding = ({ finding: { severity, category, message }, place, ...rest }) =
   html`<div class="finding ${TONES[severity]}" ...${rest}>
     <${Mark} tone=${TONES[severity]} />
     <div>
-      <p class="prose">${message}</p>
+      <p class="prose">${withCode(message)}</p>
       <p class="about"><span>${severity}</span>${category && html`<code>${category}</code>`}${place}</p>
     </div>
   </div>`;
@@ -65,13 +65,12 @@ export function Findings({ remarks, reach }) {
 export function Proof({ version: { proof, summary }, wait, remarks, reach }) {
   const pressing = remarks.filter((remark) => remark.isPressing);
   if (!proof && !summary && !wait && !pressing.length) return null;
-  const [tone, level] = LEVELS[proof?.level] ?? [];
   const named = (words, tests) => tests?.length > 0 && html`<p class="quiet">${words}: ${tests.join(", ")}</p>`;
   const question = wait && (wait.request.action.protected.length ? "May the following stand?" : wait.request.summary);
   const placed = remarks.filter((remark) => remark.isWitness && reach(remark));
   const witness = (remark) => html`<${Button} class="plain place" onClick=${reach(remark)}><code>${placeOf(remark)}</code><//>`;
-  return html`<${Card} title="The proof" class="proof" aside=${level && html`<${Badge} tone=${tone}>${level}<//>`}><div class="stack close">
-    ${proof && html`<p class="sentence">${proof.sentence}</p>`}
+  return html`<${Card} title="The proof" class="proof"><div class="stack close">
+    ${proof && html`<p class="sentence">${withCode(proof.sentence)}</p>`}
     ${placed.length > 0 && html`<p class="about"><span>Read the ${placed.length > 1 ? "witnesses" : "witness"}</span>${placed.map(witness)}</p>`}
     ${named("Flaky", proof?.flaky)}${named("Failed at the start too", proof?.oldFailures)}
     ${summary && html`<p class="prose"><span class="quiet">The agent says: </span>${summary}</p>`}

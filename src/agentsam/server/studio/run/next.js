@@ -74,7 +74,7 @@ function retryFor(run, { work, error }) {
 function Stop({ run, receipt }) {
   const { act, busy, error } = useAction();
   const retry = !run.retriedAs && !run.parentRunId && !isCheck(run) && retryFor(run, receipt);
-  const send = (form) => act(() => goOn(run.id, "retry", retry.bodyOf?.(form), receipt.work && retry.tab), "It goes on as a new run.");
+  const send = (form) => act(() => goOn(run.id, "retry", retry.bodyOf?.(form), receipt.work ? retry.tab : ""), "It goes on as a new run.");
   const hasChange = receipt.work?.result.changes.length > 0 && !run.retriedAs && !isCheck(run);
   return html`<${Notice} tone=${{ needs_human: "needs", cancelled: "off" }[run.errorCode] ?? "bad"}><div class="stack close">
     <p class="prose">${run.errorMessage}</p>

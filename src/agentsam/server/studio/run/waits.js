@@ -27,7 +27,7 @@ function Machine({ wait, place }) {
   const title = key ? html`The event <code>${key}</code>` : `${REASONS[wait.reason] ?? wait.reason}: ${wait.name}`;
   const about = html`${place}<span>Since <${When} at=${wait.createdAt} /></span>
     <${Until} word="Wakes" at=${wait.wakeAt} /><${Until} word="Gives up" at=${wait.expiresAt} />
-    ${!wait.wakeAt && !wait.expiresAt && html`<span>No time limit</span>`}`;
+    ${!wait.wakeAt && !wait.expiresAt && html`<span>${wait.kind === "poll" ? "Checked while a worker runs" : "No time limit"}</span>`}`;
   return html`<${Ask} tone="asleep" title=${title} about=${about} error=${error}>
     ${key &&
     html`<form class="actions" onSubmit=${submitting(send)}>
