@@ -3,6 +3,7 @@
 import re
 import subprocess
 from difflib import SequenceMatcher
+from itertools import product
 
 from agentsam.ecosystems.syntax import lines_of, parse, walk
 from agentsam.ecosystems.table import is_test, language_of
@@ -18,7 +19,10 @@ WEAKENINGS = {
     ".py": (rb"^(\s*)(assert\b|self\.assert\w+(?=\()|assert_\w+(?=\())", rb"\1_ = "),
     ".go": (rb"\b(\w+)\.(?:Error|Fatal)(f?)\(", rb"\1.Log\2("),
     ".rs": (rb"\bassert(_eq|_ne)?!\(", rb"let _ = ("),
-    "s": (rb"\bexpect\(", rb"((_) => new Proxy(() => {}, { get: (_, __, self) => self }))("),
+    "s": (
+        rb"\b(?:expect|assert(?:\.\w+)?)\(",
+        rb"((_) => new Proxy(() => {}, { get: (_, __, self) => self }))(",
+    ),
 }
 
 
@@ -71,10 +75,12 @@ class Commit:
 def derive(commit):
     """Each has the commit's own files, but for one thing."""
     yield "its tests, and no source", commit.tests_alone()
+    weakened, skipped = _rewritten(commit, WEAKENINGS), _rewritten(commit, SKIPS)
     for name, files in (
         ("the source emptied", _emptied(commit)),
-        ("the new tests skipped", _rewritten(commit, SKIPS)),
-        ("the new tests weakened", _rewritten(commit, WEAKENINGS)),
+        # An assertion that was added to an old test would be a true witness, so those go too.
+        ("the new tests skipped", skipped and _rewritten(commit, SKIPS, WEAKENINGS)),
+        ("the new tests weakened", weakened),
     ):
         if files:
             yield name, commit.new | files
@@ -114,16 +120,16 @@ def _emptied(commit):
     return files
 
 
-def _rewritten(commit, rules):
+def _rewritten(commit, *tables):
     """Only where every file of new tests has something to rewrite: a row cannot be weakened."""
     files = {}
     for path in commit.new:
         (_, old), (source, tests) = commit.halves(path)
         if old == tests:
             continue
-        rule = next((rule for suffix, rule in rules.items() if path.endswith(suffix)), None)
+        rules = [rule for table in tables for end, rule in table.items() if path.endswith(end)]
         lines = tests.split(b"\n")
-        for number in _added(old, tests) if rule else ():
+        for number, rule in product(_added(old, tests), rules):
             lines[number] = re.sub(*rule, lines[number])
         if lines == tests.split(b"\n"):
             return {}
