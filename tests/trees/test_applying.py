@@ -1,6 +1,7 @@
 """`apply` merges as git does, and is all or nothing beside signals and other applies."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -71,8 +72,17 @@ def test_after_a_kill_the_next_command_says_so_and_finishes_it(repo):
     assert not leftovers(repo)
 
 
+@pytest.fixture(params=["git", "git before 2.38"])
+def any_git(request, tmp_path, monkeypatch):
+    if request.param != "git":
+        refusal = 'case "$*" in *"merge-tree --write-tree"*) exit 129;; esac'
+        write_files(tmp_path, {"old/git": f'#!/bin/sh\n{refusal}\nexec {shutil.which("git")} "$@"'})
+        (tmp_path / "old/git").chmod(0o755)
+        monkeypatch.setenv("PATH", str(tmp_path / "old"), prepend=":")
+
+
 @pytest.mark.parametrize("is_committed", [False, True])
-def test_an_edit_follows_a_file_that_the_user_renamed(repo, is_committed):
+def test_an_edit_follows_a_file_that_the_user_renamed(repo, any_git, is_committed):
     job = Change(repo, a=f"top\n{LINES}".encode())
     (repo / "a").rename(repo / "renamed")
     if is_committed:
@@ -82,7 +92,7 @@ def test_an_edit_follows_a_file_that_the_user_renamed(repo, is_committed):
     assert (repo / "renamed").read_text() == f"top\n{LINES}"
 
 
-def test_the_users_merge_attributes_apply(repo):
+def test_the_users_merge_attributes_apply(repo, any_git):
     write_files(repo, {".gitattributes": "a merge=union\n"})
     job = Change(repo, a=f"{LINES}theirs\n".encode())
     write_files(repo, {"a": f"{LINES}mine\n"})
@@ -98,7 +108,7 @@ def test_a_file_that_is_saved_during_the_check_is_not_overwritten(repo):
     assert not (repo / "new").exists()
 
 
-def test_a_conflict_in_a_file_that_they_renamed_keeps_ours(repo):
+def test_a_conflict_in_a_file_that_they_renamed_keeps_ours(repo, any_git):
     job = Change(repo, a=LINES.replace("0", "mine").encode())
     moved = {"a": None, "moved": LINES.replace("0", "x").encode()}
     theirs = job.snapshots.with_files(job.start.tree, moved)

@@ -1,15 +1,19 @@
 """Three-way merges of snapshots, by git's own machinery."""
 
 import re
+import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 from agentsam.contracts.errors import AgentsamError
 from agentsam.system.git import split_paths
-from agentsam.trees.objects import OUR_IDENTITY, Objects
+from agentsam.trees.objects import OUR_IDENTITY, Objects, lay_out
 from agentsam.trees.paths import is_within
 
-_SET_ASIDE = re.compile(r"~[0-9a-f]{40}$")  # where git puts a file that is in a folder's way
+# Where git puts a file that is in a folder's way.
+_SET_ASIDE = re.compile(r"~([0-9a-f]{40}|HEAD)$")
+_UNKNOWN_OPTION = 129
 
 
 @dataclass(frozen=True)
@@ -32,14 +36,16 @@ def merge(objects: Objects, base: str, ours: str, theirs: str, env: Mapping[str,
 
     with objects.writing():
         fork = commit(base)
-        sides = (commit(tree, "-p", fork) for tree in (ours, theirs))
+        sides = [commit(tree, "-p", fork) for tree in (ours, theirs)]
         done = objects.try_git("merge-tree", "--write-tree", "-z", "--no-messages", *sides, env=env)
-        if done.returncode not in (0, 1) or not done.stdout:
-            reason = done.stderr.decode(errors="replace").strip()
-            raise AgentsamError("git_failed", f"A merge, which needs git 2.38, failed: {reason}")
-        marked, *stages = split_paths(done.stdout)
+        if done.returncode == _UNKNOWN_OPTION:
+            marked, stages, is_clean = _merge_on_disk(objects, sides, env)
+        elif done.returncode in (0, 1) and done.stdout:
+            (marked, *stages), is_clean = split_paths(done.stdout), done.returncode == 0
+        else:
+            raise _failed(done.stderr)
         objects.keep(marked)
-    if done.returncode == 0:
+    if is_clean:
         return Merge(marked, [], marked)
     mine, other, merged = map(objects.entries, (ours, theirs, marked))
     named = {line.partition("\t")[2] for line in stages}
@@ -52,3 +58,29 @@ def merge(objects: Objects, base: str, ours: str, theirs: str, env: Mapping[str,
     cleared = objects.edit(marked, dict.fromkeys(conflicts | named))
     tree = objects.edit(cleared, {path: mine[path] for path in conflicts & mine.keys()})
     return Merge(tree, sorted(conflicts), marked)
+
+
+def _merge_on_disk(
+    objects: Objects, sides: list[str], env: Mapping[str, str]
+) -> tuple[str, list[str], bool]:
+    """Before 2.38, as on Ubuntu 22.04, git merges only in a working tree."""
+    ours, theirs = sides
+    with tempfile.TemporaryDirectory(prefix="agentsam-") as folder:
+        own, work = Path(folder, "git"), Path(folder, "work")
+        lay_out(own, "")
+        work.mkdir()
+        (own / "HEAD").write_text(f"{ours}\n")
+        places = {"GIT_DIR": own, "GIT_WORK_TREE": work, "GIT_OBJECT_DIRECTORY": objects.folder}
+        env = {**env, **OUR_IDENTITY, **{name: str(place) for name, place in places.items()}}
+        objects.git("read-tree", "--reset", "-u", ours, env=env)
+        merging = ("merge", "--no-commit", "--no-ff", "--no-verify-signatures", "--no-autostash")
+        done = objects.try_git(*merging, theirs, env=env)
+        if done.returncode not in (0, 1) or not (own / "MERGE_HEAD").exists():
+            raise _failed(done.stderr)
+        stages = split_paths(objects.git("ls-files", "-z", "--unmerged", env=env))
+        objects.git("add", "--all", "--force", env=env)
+        return objects.git("write-tree", env=env).decode().strip(), stages, done.returncode == 0
+
+
+def _failed(said: bytes) -> AgentsamError:
+    return AgentsamError("git_failed", f"A merge failed: {said.decode(errors='replace').strip()}")

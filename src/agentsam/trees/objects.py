@@ -128,6 +128,10 @@ class Objects:
         cwd, settings = self._place(env)
         return try_git(*arguments, cwd=cwd, stdin=stdin, env=settings)
 
+    @property
+    def folder(self) -> Path:
+        return self._ensure() / "objects"
+
     def writing(self) -> contextlib.AbstractContextManager[None]:
         """Objects that no kept tree names yet are safe from `collect` only in here."""
         return locked(self._ensure() / "collecting.lock", shared=True)
