@@ -50,7 +50,7 @@ def add_machine(
     try:
         machine = described(machine, provider, substrate, capabilities)
     except AgentsamError as error:
-        if error.code != "runtime_unavailable" or "--python" in error.message:
+        if error.code != "runtime_unavailable" or error.details.get("loggedIn"):
             raise
         hint = f"`ssh {destination}` must log in without asking anything."
         raise invalid(f"{error.message.rstrip('.')}. {hint}") from None

@@ -16,7 +16,9 @@ from agentsam.runtimes.backends.ssh.hosts import Machine
 
 _IMPORT = re.compile(r"(?m)^from (agentsam[\w.]*) import (\([^)]*\)|.*)")
 _PYTHONS = ("python3", *(f"python3.{minor}" for minor in range(15, 10, -1)))
-_FIND_PYTHON = """for python in "$@"; do "$python" -I -S -c "import tomllib" 2>/dev/null \
+_LOGGED_IN = b"agentsam-has-logged-in"
+_FIND_PYTHON = f"""echo; echo {_LOGGED_IN.decode()}; \
+for python in "$@"; do "$python" -I -S -c "import tomllib" 2>/dev/null \
 && exec "$python" -I -S -B -c "import json, sys; exec(json.loads(sys.stdin.buffer.readline()))"; \
 done; echo "it has no Python 3.11 or later on its PATH; name one with --python." >&2; exit 1"""
 _UNPACK = """\
@@ -58,10 +60,12 @@ class Connection:
             self.argv(["sh", "-lc", _FIND_PYTHON, "sh", *pythons], is_first=True)
         )
         self._lifeline.write_line(_program())
+        has_logged_in = False
         try:
-            while self._read_line().strip() != helper.READY:
-                pass
-        except AgentsamError:
+            while (line := self._read_line().strip()) != helper.READY:
+                has_logged_in |= line == _LOGGED_IN
+        except AgentsamError as error:
+            error.details["loggedIn"] = has_logged_in
             self.close()
             raise
 
