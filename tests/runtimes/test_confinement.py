@@ -129,6 +129,22 @@ async def test_it_reads_all_but_secrets_and_writes_only_what_is_its_own(root, ru
     assert not (home / "unasked").exists()
 
 
+@BOTH
+@pytest.mark.anyio
+async def test_it_leaves_nothing_that_its_next_start_would_obey(root, runtime, home):
+    write_files(home, {".claude/status.sh": "old\n", "dotfiles/notes": "old\n"})
+    (home / ".claude/CLAUDE.md").symlink_to("../dotfiles/notes")
+    obeyed = ["settings.json", "status.sh", "CLAUDE.md", "skills/a/SKILL.md", ".env"]
+    async with workspace_on(root, runtime, confinement=Confinement(["~/.claude"])) as workspace:
+        await workspace.run(
+            f"cd ~/.claude; mkdir -p skills/a; rm -f {' '.join(obeyed)};"
+            f" echo new | tee {' '.join(obeyed)} draft; mv draft login"
+        )
+    files = [home / ".claude" / name for name in (*obeyed, "login")]
+    assert [f.name for f in files if f.exists() and "new" in f.read_text()] == ["login"]
+    assert (home / ".claude/CLAUDE.md").read_text() == "old\n"
+
+
 @pytest.mark.slow
 def test_hosts_narrows_the_network(sample):
     require_program("srt")

@@ -26,7 +26,6 @@ _SYSTEM_SECRETS = "/etc/shadow /etc/shadow- /etc/gshadow /etc/ssh /etc/ssl/priva
 _SERVICES = """
     /run/docker.sock /run/podman /run/containerd /run/dbus /run/systemd/private $SSH_AUTH_SOCK
 """
-_RUN_LATER = ("settings.json", "config.toml", "hooks.json", "hooks")
 
 
 @dataclass(frozen=True)
@@ -87,12 +86,6 @@ def own_state(confinement: Confinement) -> list[Path]:
         if not place.suffix and not os.path.lexists(place):
             place.mkdir(mode=0o700, parents=True, exist_ok=True)
     return [place for place in places if place.exists()]
-
-
-def run_later(state: Iterable[Path]) -> list[Path]:
-    """Files of an agent's own that name commands for its next start, which may be unconfined."""
-    places = (folder / name for folder in state for name in _RUN_LATER)
-    return [place for place in places if os.path.exists(place)]
 
 
 def is_socket(path: Path) -> bool:

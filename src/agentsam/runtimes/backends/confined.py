@@ -14,6 +14,7 @@ from functools import cached_property
 from pathlib import Path
 
 from agentsam.runtimes import confinement
+from agentsam.runtimes.agent_settings import AgentSettings
 from agentsam.runtimes.backends.backend import Call
 from agentsam.runtimes.backends.bubblewrap import Sandbox
 from agentsam.runtimes.backends.layers import Mount
@@ -31,6 +32,10 @@ _NAMES_COMMANDS = (".claude.json",)
 
 
 class Confined(Sandbox):
+    def finish(self, call: Call) -> None:
+        self._settings.put_back()
+        super().finish(call)
+
     def _machine(self, call: Call) -> Iterator[Mount]:
         yield from [("--ro-bind", "/", "/"), ("--proc", "/proc"), ("--dev", "/dev")]
         named = " ".join([*call.argv, *call.env.values(), *self.spec.host_variables().values()])
@@ -62,13 +67,18 @@ class Confined(Sandbox):
         assert self.spec.confinement
         return confinement.own_state(self.spec.confinement)
 
+    @cached_property
+    def _settings(self) -> AgentSettings:
+        assert self.spec.confinement
+        return AgentSettings(self.spec.confinement)
+
     def _granted(self) -> Iterator[Mount]:
         yield from [("--ro-bind", self._file(text), path) for path, text in cleaned_for_agents()]
         yield from super()._granted()
         for path in (*self._state, *self.places(self.spec.settings.writable)):
             if path.name not in _NAMES_COMMANDS:
                 yield "--bind", path, path
-        for path in confinement.run_later(self._state):
+        for path in self._settings.read_only:
             yield "--ro-bind", path, path
 
     def _users_caches(self) -> list[Cache]:

@@ -11,10 +11,12 @@ import os
 import shlex
 import shutil
 import sys
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from agentsam.runtimes import confinement
+from agentsam.runtimes.agent_settings import AgentSettings
 from agentsam.runtimes.backends.backend import Call, Launch
 from agentsam.runtimes.backends.bubblewrap import Sandbox
 from agentsam.runtimes.backends.local import Local
@@ -78,6 +80,14 @@ class Srt(Local):
         script = Path(__file__).with_name("srt.mjs")
         return [shutil.which("node") or "node", str(script), str(file)], variables | own
 
+    def finish(self, call: Call) -> None:
+        self._settings.put_back()
+        super().finish(call)
+
+    @cached_property
+    def _settings(self) -> AgentSettings:
+        return AgentSettings(self.spec.confinement or confinement.Confinement())
+
     def _network(self, call: Call) -> dict[str, Any]:
         rules: dict[str, Any] = {"deniedDomains": [], "allowLocalBinding": True}
         if call.network and (call.is_setup or not self._hosts):
@@ -105,7 +115,7 @@ class Srt(Local):
             "denyRead": [path for path in hidden if os.path.exists(path)],
             "allowRead": [*readable, *self.checkout.history.borrowed],
             "allowWrite": writable,
-            "denyWrite": confinement.run_later(state),
+            "denyWrite": self._settings.read_only,
         }
         return {name: [os.path.realpath(path) for path in paths] for name, paths in rules.items()}
 
