@@ -140,6 +140,24 @@ async def test_output_is_bounded_and_keys_are_withheld_or_redacted(root, runtime
     assert ran.collected == {"out": b"[redacted]\n"}
 
 
+async def test_no_snapshot_holds_a_named_or_an_exposed_secret(root, runtime, monkeypatch):
+    monkeypatch.setenv("DEPLOY", "hunter2-correct-horse")
+    lines = [
+        'export DB_PASSWORD="tr0ub4dor&3x"',
+        "URL=pg://me:s3cr3t-p4ss@db/a",
+        "HOST=db.test.lan",
+    ]
+    write_files(root, {".env": "\r\n".join(lines)})
+    project, site = site_of(root, runtime, expose=[".env"], secrets=["DEPLOY"])
+    async with Workspace(project, site) as workspace:
+        printed = await output_of(workspace, "(echo $DEPLOY; cat .env) | tee debug.log")
+        stored = tree_files(project, await workspace.snapshot())["debug.log"].decode()
+    assert "the secret DB_PASSWORD of .env" in stored
+    for text in (printed, stored):
+        assert "db.test.lan" in text
+        assert not any(secret in text for secret in ("hunter2", "tr0ub4dor", "s3cr3t"))
+
+
 async def test_a_process_can_be_talked_to_and_its_files_seen_meanwhile(root, runtime):
     project, site = site_of(root, runtime)
     echo = ["sh", "-c", 'while read line; do echo "$line" >heard; echo "got $line"; done']

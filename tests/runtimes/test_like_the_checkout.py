@@ -70,6 +70,21 @@ async def test_history_and_tags_are_there_with_no_copy_and_no_credentials(root, 
     assert contents(root / ".git") == before
 
 
+@only("sandbox")
+@pytest.mark.parametrize("way", ["stashed", "popped", "hidden"])
+async def test_git_gives_no_secret_or_hidden_gate_that_was_once_stashed(root, runtime, way):
+    git(root, "tag", "v1")
+    write_files(root, {"vendor/exam/check" if way == "hidden" else ".env": "private words\n"})
+    git(root, "stash", "--all")
+    git(root, "gc", "-q")
+    if way != "stashed":
+        git(root, "stash", "pop")
+    async with workspace_on(root, runtime, hidden=[str(root / "vendor/exam")]) as workspace:
+        seen = await output_of(workspace, "git cat-file --batch-all-objects --batch | grep -a .")
+        assert "one" in seen and "private words" not in seen
+        assert await output_of(workspace, "git describe --tags --dirty") == "v1"
+
+
 @only("local")
 async def test_head_is_the_starting_commit_wherever_the_user_has_gone(root, runtime):
     project, site = site_of(root, runtime)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from agentsam.system.git import REPOSITORY_VARIABLES
 from agentsam.system.redaction import REDACTED, secret_values, secret_words
@@ -26,8 +26,9 @@ def inheritable() -> dict[str, str]:
 class Redactor:
     """Removes the values of secrets from a stream, wherever its chunks happen to end."""
 
-    def __init__(self, names: Sequence[str]) -> None:
-        self._values = [os.fsencode(value) for value in secret_values(names)]
+    def __init__(self, names: Sequence[str], also: Iterable[str] = ()) -> None:
+        values = sorted([*secret_values(names), *also], key=len, reverse=True)
+        self._values = [os.fsencode(value) for value in values]
         self._words = [re.escape(os.fsencode(word)) for word in secret_words(names)]
         self._held = b""
 

@@ -38,6 +38,7 @@ from agentsam.contracts.errors import AgentsamError, invalid
 from agentsam.ecosystems.table import is_dependency_list
 from agentsam.runtimes.backends.backend import Call, Launch, Runtime
 from agentsam.runtimes.environments import neighbours, own_code
+from agentsam.runtimes.exposed import exposed_secrets
 from agentsam.runtimes.secrets import Redactor
 from agentsam.runtimes.spec import RuntimeSpec
 from agentsam.system.process import BoundedOutput, CommandResult, run_command, shell, supervised
@@ -191,7 +192,13 @@ class Workspace:
     @cached_property
     def _checkout(self) -> Checkout:
         spec, depth = self._spec, neighbours.depth(self._spec.neighbours)
-        return Checkout(self._project, spec.keep, spec.start, spec.named_secrets(), depth)
+        secrets = spec.named_secrets() | self._exposed
+        hidden = [Path(path) for path in spec.hidden if os.path.isabs(path)]
+        return Checkout(self._project, spec.keep, spec.start, secrets, depth, hidden)
+
+    @cached_property
+    def _exposed(self) -> dict[str, str]:
+        return exposed_secrets(self._project.root, self._spec.start.ignored)
 
     def _opened(self) -> Runtime:
         if not self._runtime:
@@ -278,7 +285,7 @@ class Workspace:
         on_output: Callable[[bytes], None] | None,
     ) -> Ran:
         # Secrets go before the output is cut, or half of one could remain.
-        redactor, output = Redactor(self._spec.secrets), BoundedOutput()
+        redactor, output = Redactor(self._spec.secrets, self._exposed.values()), BoundedOutput()
 
         def pass_on(chunk: bytes) -> None:
             output.add(chunk)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -31,12 +31,16 @@ class Checkout:
         start: Start,
         secrets: Mapping[str, str] = {},
         depth: int = 1,
+        hidden: Sequence[Path] = (),
     ) -> None:
         """No snapshot holds the values of `secrets`.
 
         `depth` folders above the checkout are its own, for what lies beside the repository.
+        Its git history holds no stray copy of what is `hidden`.
         """
         self._start = start
+        self.secrets = dict(secrets)
+        self._hidden = hidden
         self.objects = Objects(project, keep)
         self._screen = Screen(self.objects, start.tree, secrets)
         entries = self.objects.entries(start.tree)
@@ -146,7 +150,7 @@ class Checkout:
 
     @cached_property
     def history(self) -> History:
-        return History(self.objects, self._start, self._root, self.folder, self.path)
+        return History(self.objects, self._start, self._root, self.folder, self.path, self._hidden)
 
     def make_repository(self, objects_at: Path | None = None) -> None:
         self.history.show(self.tree, objects_at)

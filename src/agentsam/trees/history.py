@@ -1,8 +1,8 @@
 """A checkout's own `.git`: the user's history, with HEAD at the start and the change staged.
 
-It borrows the user's objects through git's alternates, so nothing is copied and nothing is written
-there. Commands can change a `.git` that they see, and git obeys its settings. So we run git only
-in a template outside the checkout, and give commands a copy of that.
+It borrows the user's objects through git's alternates, so nothing is written there, and nothing is
+copied unless they hold something private. Commands can change a `.git` that they see, and git obeys
+its settings. So we run git only in a template outside the checkout, and give commands a copy.
 """
 
 import os
@@ -15,6 +15,7 @@ from agentsam.system.git import git, join_paths, split_paths, try_git
 from agentsam.trees.objects import NO_SETTINGS, OUR_IDENTITY, SUBMODULE, Objects, lay_out
 from agentsam.trees.paths import files_among, folders_of, is_direct, remove
 from agentsam.trees.snapshots import Start
+from agentsam.trees.strays import holds_private
 
 _OWN_CONFIG = """[user]
 name = agentsam
@@ -35,7 +36,13 @@ class History:
     """The repositories of the checkout at `work`: the top one, and one for each submodule."""
 
     def __init__(
-        self, objects: Objects, start: Start, root: Path, folder: Path, work: Path
+        self,
+        objects: Objects,
+        start: Start,
+        root: Path,
+        folder: Path,
+        work: Path,
+        hidden: Sequence[Path],
     ) -> None:
         self._objects = objects
         self._start = start
@@ -50,6 +57,11 @@ class History:
             inner = UserRepository(folder / f"git-{number}", work / path)
             if inner.borrow(root / path, commit):
                 self.repositories[f"{path}/"] = inner
+        private = [*hidden, *(root / path for path in start.private)]
+        public = {entry.id for entry in objects.entries(start.tree).values()}
+        for path, repository in self.repositories.items():
+            if holds_private(root / path, private, public):
+                repository.copy_reachable()
 
     def show(self, tree: str, objects_at: Path | None) -> None:
         """Give them to the checkout, which holds `tree`. See `mounts` for `objects_at`."""
@@ -111,6 +123,15 @@ class UserRepository:
         _point(self._template, self.borrowed[0])
         self._copy_refs(source, head)
         return True
+
+    def copy_reachable(self) -> None:
+        """In place of the borrowed objects, a copy of those that its own refs lead to."""
+        own = self._template.with_name(f"{self._template.name}-objects")
+        (own / "pack").mkdir(parents=True)
+        packing = ("pack-objects", "-q", "--all", "--missing=allow-any", "--window=0")
+        self._git(*packing, "--delta-base-offset", str(own / "pack/pack"))
+        self.borrowed = [own]
+        _point(self._template, own)
 
     def invent(self, objects: Objects, tree: str) -> None:
         """For where there is no history: the starting tree is the only commit."""
@@ -183,7 +204,8 @@ class UserRepository:
 
     def _git(self, *arguments: str, stdin: bytes = b"") -> bytes:
         places = {"GIT_DIR": str(self._template), "GIT_WORK_TREE": str(self._work)}
-        return git(*arguments, cwd=self._work, stdin=stdin, env=NO_SETTINGS | places)
+        cwd = self._work if self._work.is_dir() else self._template
+        return git(*arguments, cwd=cwd, stdin=stdin, env=NO_SETTINGS | places)
 
 
 def _owned_by(top: str, paths: Iterable[str], submodules: Container[str]) -> list[str]:

@@ -57,7 +57,7 @@ class Ssh(Runtime):
         self._place = self._connection.ask(
             "furnish",
             start=asdict(start),
-            secrets=self.spec.named_secrets(),
+            secrets=self.checkout.secrets,
             archive=_text(self._surroundings()),
             depth=depth(self.spec.neighbours),
         )
