@@ -2,7 +2,8 @@
 
     python -m tests.studio.sample FOLDER
 
-saves a picture of each page, light, dark and at phone width. `review-light.png` is the README's.
+saves a picture of each page, light, dark and at phone width. The README's is the top of
+`review-light.png`.
 """
 
 import contextlib
