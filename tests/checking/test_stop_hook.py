@@ -17,7 +17,7 @@ from tests.agents.sample import call
 from tests.agents.test_codex import CONFIG as CODEX_CONFIG
 from tests.agents.test_gemini import SETTINGS as GEMINI_SETTINGS
 from tests.checking.sample import DOUBLE, HAS_DOUBLE, settings
-from tests.support import agentsam, require_program, write_files
+from tests.support import agentsam, git, require_program, write_files
 
 
 @pytest.fixture
@@ -73,6 +73,44 @@ def test_what_the_person_edits_between_turns_is_not_the_agents(repository, send)
     send("UserPromptSubmit")
     repository.write({"more.py": "x = 1\n"})
     assert send("Stop")["systemMessage"].startswith("agentsam: Proven")
+
+
+@pytest.fixture
+def colleague(repository, send, tmp_path):
+    """Their commit, which no test proves, waits on the remote."""
+    theirs = tmp_path / "theirs"
+    repository.git("clone", "-qb", "main", ".", str(theirs))
+    repository.git("remote", "add", "origin", str(theirs))
+    write_files(theirs, {"theirs.py": "x = 1\n"})
+    git(theirs, "add", "-A")
+    git(theirs, "rm", "-q", "tests/test_calc.py")
+    git(theirs, "-c", "user.name=B", "-c", "user.email=b@example.com", "commit", "-qm", "Theirs")
+    repository.git("fetch", "-q", "origin")
+
+
+@pytest.mark.parametrize("command", ["pull -q origin main", "checkout -q origin/main"])
+def test_a_turn_that_only_pulls_or_switches_stops_at_once(repository, send, colleague, command):
+    send("UserPromptSubmit")
+    repository.git(*command.split())
+    assert send("Stop") == {} and not repository.app.runs()
+
+
+@pytest.mark.parametrize(
+    "command", ["pull -q --rebase origin main:theirs", "merge -q --no-edit origin/main"]
+)
+def test_only_the_agents_part_is_judged_after_a_pull(repository, send, colleague, command):
+    send("UserPromptSubmit")
+    repository.commit({"calc.py": DOUBLE})
+    repository.git(*command.split())
+    assert send("Stop")["systemMessage"].startswith("agentsam: Proven")
+
+
+def test_going_to_another_branch_and_back_hides_nothing(repository, send, colleague):
+    send("UserPromptSubmit")
+    repository.commit({"calc.py": "Broken"})
+    for branch in ("origin/main", "main", "feature"):
+        repository.git("checkout", "-q", branch)
+    assert send("Stop")["decision"] == "block"
 
 
 def test_our_own_failure_never_traps_the_agent(repository, send):

@@ -1,7 +1,8 @@
 """The stop hook: what one conversation with an agent has changed, judged when it wants to stop.
 
 A prompt notes the working tree, and a stop judges the working tree against the first such note.
-What the person edits between two turns is merged into the note, so the agent never answers for it.
+What the person edits between two turns is merged into the note, and so is what a pull or a change
+of branch brings, so the agent never answers for either.
 """
 
 import json
@@ -13,6 +14,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from agentsam.contracts.checking import CheckRequest, CheckResult
+from agentsam.control.checking.arrivals import HeadLog, with_arrivals
 from agentsam.system.project import Project
 from agentsam.trees.snapshots import Snapshots, Start
 
@@ -28,6 +30,8 @@ class _Note(BaseModel):
     """The tree that the person has been told about, or has left themselves."""
     vetoed: str | None = None
     vetoes: int = 0
+    moves: int = 0
+    """How much of git's log of HEAD is accounted for in these trees."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +54,7 @@ class HookConversation:
     def begin_turn(self) -> None:
         if not self.has_begun:
             self._forget_old_ones()
-            self._write(_Note(start=self._snapshots.capture()))
+            self._write(_Note(start=self._snapshots.capture(), moves=len(self._log())))
             return
         note = self._read()
         if note.left is None:  # the turn before was vetoed or interrupted, and goes on
@@ -59,12 +63,13 @@ class HookConversation:
         if now.tree != note.left:
             merge = self._snapshots.merge(note.left, start.tree, now.tree)
             start = now if merge.conflicts else replace(now, tree=merge.tree)
-        self._write(_Note(start=start, settled=now.tree))
+        self._write(_Note(start=start, settled=now.tree, moves=len(self._log())))
 
     def stop(self, request: CheckRequest) -> Ruling | None:
         """None where there is nothing new to judge."""
-        note, tree = self._read(), self._snapshots.capture().tree
-        let_through = _Note(start=note.start, left=tree, settled=tree)
+        now = self._snapshots.capture()
+        note, tree = self._with_arrivals(self._read(), now), now.tree
+        let_through = _Note(start=note.start, left=tree, settled=tree, moves=note.moves)
         if tree in (note.start.tree, note.settled):
             self._write(let_through)
             return None
@@ -83,9 +88,20 @@ class HookConversation:
         # An agent that was told of a concern and changed nothing stands by its work.
         stands_by_it = result.outcome == "needs_person" and tree == note.vetoed
         is_veto = can_be_mended(result) and note.vetoes < MOST_VETOES and not stands_by_it
-        vetoed = _Note(start=note.start, vetoed=tree, vetoes=note.vetoes + 1)
+        vetoed = _Note(start=note.start, vetoed=tree, vetoes=note.vetoes + 1, moves=note.moves)
         self._write(vetoed if is_veto else let_through)
         return Ruling(result, is_veto)
+
+    def _log(self) -> HeadLog:
+        return HeadLog(self._project.root)
+
+    def _with_arrivals(self, note: _Note, now: Start) -> _Note:
+        log = self._log()
+        moves, start = log.moves_after(note.moves), note.start
+        if (tree := with_arrivals(self._snapshots, start.tree, moves)) != start.tree:
+            start = replace(now, tree=tree)
+        settled = note.settled and with_arrivals(self._snapshots, note.settled, moves)
+        return note.model_copy(update={"start": start, "settled": settled, "moves": len(log)})
 
     def _read(self) -> _Note:
         return _Note.model_validate(json.loads(self._file.read_bytes()))
