@@ -22,7 +22,7 @@ from agentsam.system.project import Project
 from agentsam.work.compile.settings import named_commands, task_settings
 from agentsam.work.compile.validation import checked_graph
 from tests.compatibility.surface import commands, options
-from tests.support import make_repository
+from tests.support import agentsam, make_repository
 from tests.support.tasks import CALCULATOR
 
 TOP = Path(__file__).parents[2]
@@ -72,9 +72,19 @@ def test_a_program_runs(tmp_path, monkeypatch, text):
         names["app"].close()
 
 
+def examples_in_help():
+    opening = agentsam("--help", cwd=TOP).stdout.partition("Options:")[0]
+    return re.findall(r"(?m)^ +(agentsam .*)", opening)
+
+
+def test_help_opens_with_examples():
+    assert examples_in_help()[0] == "agentsam check"
+
+
 def test_every_command_and_flag_that_is_shown_exists():
     known = dict(commands())
     text = "\n".join(page.read_text().replace("\\\n", "") for page in PAGES)
+    text = "\n".join([text, *examples_in_help()])
     arguments = r'(?:"[^"\n]*"|[^`#\n&>])*'
     lines = re.findall(rf"(?m)(?:^|[`$|] ?)(agentsam (?:{'|'.join(COMMANDS)})\b{arguments})", text)
     assert len(lines) > 50

@@ -75,7 +75,23 @@ def _root(
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
 ) -> None:
-    """A task goes in; a proven branch and its receipt come out."""
+    """Proves a change by its tests, whether you, your agent or ours made it.
+
+    \b
+    Judge your present change, with no agent or key:
+      agentsam check
+    Have that done whenever your own agent wants to stop:
+      agentsam init --hook claude
+    Hand over a task, and get back a proven branch:
+      agentsam run start "Fix the failing test" --agent codex
+    Read the result, and take it into your files:
+      agentsam run diff last
+      agentsam run apply last
+    Watch a whole task in a throwaway repository:
+      agentsam demo
+    Find out what this machine lacks:
+      agentsam doctor
+    """
     if context.invoked_subcommand in _LOCAL_ONLY:
         say_that_it_is_local(context.invoked_subcommand)
     if (project := Project.find()).apply_note.exists():
