@@ -5,7 +5,7 @@ from pathlib import Path
 import jsonschema
 from markdown_it import MarkdownIt
 
-from agentsam.cli.check_reports import as_markdown, as_sarif, as_workflow_commands
+from agentsam.cli.check_reports import as_markdown, as_sarif, as_workflow_commands, error_for_github
 from agentsam.contracts.checking import CheckResult
 from tests.support import agentsam, lack
 from tests.support.tasks import BROKEN
@@ -70,3 +70,21 @@ def test_the_change_cannot_give_the_runner_a_command():
     obeyed = lines[lines.index(f"::{token}::") + 1 :]
     assert [line.split()[0] for line in obeyed] == ["::error", "::notice"]
     assert "file=- odd%2C 100%25%3A%0A%3A%3Aerror%3A%3Aname.py,line=3," in obeyed[1]
+
+
+def test_a_check_with_no_verdict_gives_the_runner_no_command_either(
+    repository, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(tmp_path / "summary"))
+    repository.commit_to_base({"agentsam.toml": '[task]\nruntime = "none"\n'})
+    repository.write({"calc.py": BROKEN})
+    done = agentsam("check", "--github", cwd=repository.root, status=2)
+    assert done.stdout.startswith("::error title=agentsam::There is no runtime") and not done.stderr
+    assert "There is no runtime" in (tmp_path / "summary").read_text()
+    annotation, summary = error_for_github(f"{PATH} {WORDS}")
+    assert "\n" not in annotation and "<img" not in summary
+
+
+def test_text_makes_none_of_the_links_that_a_forge_adds():
+    page = as_markdown(RESULT.model_copy(update={"sentence": "www.example.invalid, GH-12"}))
+    assert "www." not in page and "GH-12" not in page

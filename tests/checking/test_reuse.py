@@ -1,5 +1,8 @@
 """What an earlier run saw is used again only where nothing that it depended on has changed."""
 
+import subprocess
+import sys
+
 import pytest
 
 from agentsam.tasks import start_task, task_receipt, work_task
@@ -77,6 +80,33 @@ def test_the_starting_trees_result_serves_tasks_and_checks_alike(repository):
 def test_a_start_that_an_agent_could_have_reached_is_run_again(repository):
     run_task(repository, runtime="local")
     assert not start_was_reused(run_task(repository, runtime="local"))
+
+
+def test_an_answer_from_outside_the_sandbox_is_not_reused(repository, tmp_path):
+    service = tmp_path / "service is up"
+    flags = {"runtime": "local", "gates": [f"{HAS_DOUBLE} && test -e '{service}'"]}
+    repository.write({"calc.py": DOUBLE})
+    assert repository.check(**flags).outcome == "failed"
+    service.touch()
+    assert repository.check(**flags).passed
+
+
+def test_the_answer_of_a_gate_that_was_killed_is_not_reused(repository):
+    repository.write({"calc.py": DOUBLE})
+    gates = [f"{HAS_DOUBLE} || exit 0; exit 137"]
+    assert repository.check(gates=gates).outcome == "failed"
+    assert not repository.check(gates=gates).reused
+
+
+def test_a_known_answer_loads_neither_the_judge_nor_the_model_of_a_task(repository):
+    repository.write({"calc.py": DOUBLE})
+    command = [sys.executable, "-X", "importtime", "-m", "agentsam", "check"]
+    first, again = (
+        subprocess.run(command, cwd=repository.root, capture_output=True, text=True, check=True)
+        for _ in range(2)
+    )
+    for module in ("agentsam.exam.gates", "agentsam.contracts.task", "agentsam.control.local"):
+        assert module in first.stderr and module not in again.stderr
 
 
 def test_nothing_is_reused_where_the_gate_has_the_network(repository):

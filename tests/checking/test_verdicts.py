@@ -48,6 +48,7 @@ def test_a_change_with_no_witness_is_for_a_person_unless_it_is_to_keep_green(rep
     repository.write({"calc.py": DOUBLE})
     said = agentsam("check", "--gate", "true", cwd=repository.root, status=3).stdout
     assert said.startswith("Unproven:") and "Next: Add a test" in said
+    assert "error:" not in said  # which would only repeat the sentence
     assert repository.check(gates=["true"], keep_green=True).outcome == "kept_green"
     assert all(run.terminal for run in repository.app.runs())
 
@@ -87,6 +88,28 @@ def test_settings_that_git_ignores_are_the_users_own(repository):
     repository.commit_to_base({".gitignore": "agentsam.toml\n"})
     repository.write({"agentsam.toml": settings(HAS_DOUBLE), "calc.py": DOUBLE})
     assert repository.check().gates[0].startswith(HAS_DOUBLE)
+
+
+def test_a_change_cannot_bring_settings_by_having_git_ignore_them(repository):
+    repository.git("rm", "-q", "agentsam.toml")
+    repository.commit_to_base({})
+    repository.write({".gitignore": "agentsam.toml\n", "calc.py": BROKEN})
+    repository.write({"agentsam.toml": settings("true", "keep_green = true")})
+    assert repository.check().outcome == "failed"
+
+
+def test_state_that_came_with_the_change_is_neither_used_nor_moved(repository):
+    repository.commit({".agentsam/snapshots.git/planted": "", ".agentsam/runs.db": "No database"})
+    agentsam("check", "--gate", "true", cwd=repository.root, status=3)
+    assert repository.git("status", "--porcelain", "--ignored") == ""
+    assert not (repository.root / ".git/agentsam/snapshots.git/planted").exists()
+
+
+def test_advice_names_the_file_that_may_be_allowed(repository):
+    repository.write({"tests/test_calc.py": "def test_add():\n    pass\n"})
+    said = agentsam("check", "--gate", "true", cwd=repository.root, status=3).stdout
+    assert "--allow-edit tests/test_calc.py then" in said
+    assert "tests/test_calc.py" not in said.splitlines()[2].partition(" error: ")[2]
 
 
 def test_no_gate_and_a_gate_that_cannot_start_are_told_in_a_checks_words(repository):
@@ -149,7 +172,7 @@ def test_a_change_that_leaves_the_code_alone_is_not_asked_for_a_test(repository)
 
 
 def test_a_failure_is_not_buried_under_edits_to_test_data(repository):
-    data = [f"tests/data/{number}.txt" for number in range(40)]
+    data = [f"tests/{number}/data.txt" for number in range(40)]
     repository.commit_to_base(dict.fromkeys(data, "before\n"))
     repository.write(dict.fromkeys(data, "after\n"))
     lines = agentsam("check", "--gate", "false", cwd=repository.root, status=1).stdout.splitlines()

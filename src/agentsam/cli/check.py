@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
+import gc
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -11,7 +13,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from agentsam.cli.output import BAD_INPUT, FAILED, OK, WAITING, Json, print_json, say, warn
-from agentsam.contracts.errors import invalid
+from agentsam.contracts.codes import meaning_of
+from agentsam.contracts.errors import AgentsamError, invalid
 
 if TYPE_CHECKING:
     from agentsam.contracts.checking import CheckRequest, CheckResult
@@ -25,6 +28,8 @@ _STATUSES = {
     "no_change": BAD_INPUT,
     "needs_person": WAITING,
 }
+# A known answer is mostly imports, which make many objects and little garbage.
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 _FLAGS = {"revision": "REV", "gates": "--gate", "known_failures": "--known-failure"}
 
 
@@ -73,6 +78,8 @@ def check(
     Exits 0 if it is proven or kept green, 1 if it fails, 2 on bad input or no change, and 3 if a
     person should look.
     """
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)  # or Python would walk through them all once more as it leaves
     from agentsam.cli import check_hooks, check_reports
     from agentsam.contracts.authored import explaining
     from agentsam.contracts.checking import CheckRequest
@@ -94,7 +101,14 @@ def check(
         request = check_hooks.before_a_push(request)
     elif hook is not None:
         return check_hooks.answer_agent(hook, request)
-    result = _judge(request)
+    try:
+        result = _judge(request)
+    except AgentsamError as error:
+        if not github:
+            raise
+        # The reason may quote the change, so it must not reach the runner as it is.
+        _tell_github(*check_reports.error_for_github(error.message))
+        raise typer.Exit(meaning_of(error.code).exit_status) from None
     if as_json:
         print_json(result.to_wire())
     elif sarif:
@@ -102,26 +116,32 @@ def check(
     elif markdown:
         say(check_reports.as_markdown(result))
     elif github:
-        say(check_reports.as_workflow_commands(result))
-        if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
-            with open(summary, "a", encoding="utf-8") as file:
-                file.write(check_reports.as_markdown(result) + "\n")
+        _tell_github(check_reports.as_workflow_commands(result), check_reports.as_markdown(result))
     else:
         say(check_reports.as_text(result))
     raise typer.Exit(OK if hook and result.outcome == "no_change" else _STATUSES[result.outcome])
 
 
+def _tell_github(commands: str, markdown: str) -> None:
+    say(commands)
+    if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
+        with open(summary, "a", encoding="utf-8") as file:
+            file.write(markdown + "\n")
+
+
 def _judge(request: CheckRequest) -> CheckResult:
-    from agentsam.cli.checklist import showing
-    from agentsam.cli.run_common import folder_here
     from agentsam.contracts.checking import CheckRequest
     from agentsam.control.checking.running import check, open_for_checks
-    from agentsam.control.local import LocalControl
+    from agentsam.engine.app import host_of
 
     @contextlib.contextmanager
     def watcher(run_id: str) -> Iterator[Callable[[], None]]:
-        from agentsam.control.runtimes import lack_of_sandbox  # slow to load
+        # Slow to load, and a known answer needs none of them.
+        from agentsam.cli.checklist import showing
+        from agentsam.control.local import LocalControl
+        from agentsam.control.runtimes import lack_of_sandbox
 
+        control = LocalControl(app)
         if lack := lack_of_sandbox(control.project, request.runtime):
             warn(lack)
         if not sys.stderr.isatty():
@@ -131,6 +151,5 @@ def _judge(request: CheckRequest) -> CheckResult:
             yield display.refresh
 
     with contextlib.closing(open_for_checks()) as app:
-        control = LocalControl(app)
-        here = {"folder": folder_here(control.project)} if request.gates else {}
+        here = {"folder": host_of(app).project.folder_here()} if request.gates else {}
         return check(app, CheckRequest.model_validate(request.to_wire() | here), watcher)

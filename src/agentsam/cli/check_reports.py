@@ -11,10 +11,11 @@ from urllib.parse import quote
 
 from agentsam.cli.output import one_line, printable
 from agentsam.contracts.checking import AdvisedFinding, CheckResult
-from agentsam.system.markdown import plain
+from agentsam.system.markdown import plain, quoted
 
 _MOST_OF_A_KIND = 10
 _LEVELS = {"critical": "error", "error": "error", "warning": "warning", "info": "note"}
+_NO_WITNESS = "No test fails without this change and passes with it."
 _REUSED = "Nothing has changed since that run; --fresh runs the gates again."
 
 
@@ -36,9 +37,21 @@ def _shown(result: CheckResult) -> list[AdvisedFinding]:
     return shown
 
 
+def _line(result: CheckResult, finding: AdvisedFinding) -> str:
+    """Without what the sentence or the place has said. Empty if that leaves nothing."""
+    place, message = _place(finding), finding.message
+    if result.sentence.startswith("Unproven") and result.outcome == "needs_person":
+        message = message.removeprefix(_NO_WITNESS).strip()
+    if not place and result.sentence.endswith(f": {message}"):
+        return ""
+    if place and (at := finding.location):
+        message = message.replace(f" ({at.path}),", ",", 1).removeprefix(f"In {at.path}, ")
+    return message and one_line(f"{place}{finding.severity}: {message}", 600)
+
+
 def _findings(result: CheckResult) -> list[str]:
     shown = _shown(result)
-    lines = [one_line(f"{_place(f)}{f.severity}: {f.message}", 600) for f in shown]
+    lines = [line for finding in shown if (line := _line(result, finding))]
     rest = len(result.findings) - len(shown)
     return [*lines, f"... and {rest} more like these; --json has them all"] if rest else lines
 
@@ -131,17 +144,23 @@ def as_sarif(result: CheckResult) -> dict[str, Any]:
     return {"$schema": schema, "version": "2.1.0", "runs": [run]}
 
 
+def _escaped(text: str, special: str = "") -> str:
+    return re.sub(f"[%\r\n{special}]", lambda found: f"%{ord(found[0]):02X}", text)
+
+
+def error_for_github(message: str) -> tuple[str, str]:
+    """An annotation and a job's summary, for a check that judged nothing."""
+    said = printable(message)
+    return f"::error title=agentsam::{_escaped(said)}", f"### No verdict\n\n{quoted(said)}"
+
+
 def as_workflow_commands(result: CheckResult) -> str:
     """The runner obeys commands in a step's output, so it is told to overlook the report."""
-
-    def escaped(text: str, special: str = "") -> str:
-        return re.sub(f"[%\r\n{special}]", lambda found: f"%{ord(found[0]):02X}", text)
-
     token = os.urandom(16).hex()
     lines = [f"::stop-commands::{token}", as_text(result), f"::{token}::"]
     for finding in _shown(result):
         path, line = _file_and_line(result, finding)
         level = _LEVELS[finding.severity].replace("note", "notice")
-        place = f"file={escaped(path, ':,')},line={line},title=agentsam"
-        lines.append(f"::{level} {place}::{escaped(_explained(finding))}")
+        place = f"file={_escaped(path, ':,')},line={line},title=agentsam"
+        lines.append(f"::{level} {place}::{_escaped(_explained(finding))}")
     return "\n".join(lines)

@@ -2,7 +2,6 @@
 
 import json
 import os
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -14,7 +13,6 @@ from agentsam.contracts.errors import invalid
 from agentsam.control.api import Control, Wire
 from agentsam.control.local import LocalControl
 from agentsam.control.wiring import open_app, open_existing_app
-from agentsam.system.project import Project
 
 Url = Annotated[
     str | None,
@@ -45,12 +43,6 @@ def connect(url: str | None, app: str | None = None, *, starting: bool = False) 
     from agentsam.control.tokens import TOKEN_VARIABLE
 
     return RemoteControl(url, os.environ.get(TOKEN_VARIABLE))
-
-
-def folder_here(project: Project) -> str:
-    """Where the command was typed, from the top of the project. Outside it, that is the top."""
-    here = Path.cwd().resolve()
-    return here.relative_to(project.root).as_posix() if here.is_relative_to(project.root) else ""
 
 
 def check_mode(detach: bool, wait: bool) -> None:

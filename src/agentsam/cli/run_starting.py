@@ -14,7 +14,6 @@ from agentsam.cli.run_common import (
     carry_on,
     check_mode,
     connect,
-    folder_here,
     json_or_text,
 )
 from agentsam.contracts.errors import invalid
@@ -104,7 +103,7 @@ def start(
             preset=preset,
             inputs=dict(map(_pair, inputs or ())),
             gates=gates or [],
-            folder="" if repository else folder_here(control.project),
+            folder="" if repository else control.project.folder_here(),
             allow_edit=allow_edit or [],
             keep_green=keep_green,
             known_failures=known_failures or [],

@@ -24,7 +24,7 @@ def open_store(
     database.worktree = project.url if former else None
     try:
         for worktree, file in former.items():
-            if file.exists():
+            if file.exists() and Project(worktree).may_hold_former_state:
                 _take_in(database, file, worktree)
     except BaseException:
         database.close()

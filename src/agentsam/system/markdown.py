@@ -4,12 +4,13 @@ import re
 from html import escape
 
 _SPECIAL = re.compile(r"[\\`*_\[\]#|~$]")
+_LINKING = re.compile(r"(?i)[#@]|:(?=//)|\bwww(?=\.)|\bGH(?=-\d)")
 
 
 def plain(text: str) -> str:
     """It shows as it is, notifies nobody, and closes no issue."""
     escaped = escape(_SPECIAL.sub(r"\\\g<0>", text), quote=False)
-    return escaped.replace("#", "#&#8203;").replace("@", "@&#8203;").replace("://", ":&#8203;//")
+    return _LINKING.sub(r"\g<0>&#8203;", escaped)
 
 
 def quoted(text: str) -> str:

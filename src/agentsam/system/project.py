@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import tomllib
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -18,6 +19,9 @@ T = TypeVar("T")
 SETTINGS_FILE = "agentsam.toml"
 STATE_FOLDER = ".agentsam"
 APPLYING = "applying-"
+_STATE = re.compile(
+    r"(?is)\.agentsam(/(runs\.db|snapshots\.git|cargoes|delivered|knowledge|background)\b.*)?"
+)
 _MARKERS = ((".git",), (SETTINGS_FILE, STATE_FOLDER))
 
 # Each layer validates its own section when it first needs it.
@@ -99,6 +103,11 @@ class Project:
         """Exists while a result is being merged into this working tree, or if that was killed."""
         return self.state / f"{APPLYING}{sha256(bytes(self.root)).hexdigest()[:16]}.json"
 
+    def folder_here(self) -> str:
+        """Where the command was typed, from the top of the project. Outside it, that is the top."""
+        here = Path.cwd().resolve()
+        return here.relative_to(self.root).as_posix() if here.is_relative_to(self.root) else ""
+
     def worktrees(self) -> list[Path]:
         """The top folders of all worktrees of the repository, the main one first."""
         if not (shared := self.git_folder):
@@ -131,7 +140,7 @@ class Project:
 
     def gather_state(self) -> None:
         """Has git ignore `.agentsam/`, and brings what 0.1.0 kept in those of all worktrees."""
-        if self.own_files.is_dir() and not (self.own_files / ".gitignore").exists():
+        if not (self.own_files / ".gitignore").exists() and self.may_hold_former_state:
             with contextlib.suppress(OSError):
                 (self.own_files / ".gitignore").write_text("*\n")
         for folder in list(self._former_states):
@@ -146,7 +155,20 @@ class Project:
 
     @cached_property
     def _former_states(self) -> list[Path]:
-        return [top / STATE_FOLDER for top in self.worktrees() if (top / STATE_FOLDER).is_dir()]
+        projects = map(Project, self.worktrees())
+        return [project.own_files for project in projects if project.may_hold_former_state]
+
+    @property
+    def may_hold_former_state(self) -> bool:
+        """State that git tracks came with a commit, perhaps a stranger's, and is never taken in."""
+        if not self.own_files.is_dir():
+            return False
+        if not self.git_folder:
+            return True
+        from agentsam.system.git import split_paths, try_git
+
+        listing = try_git("ls-files", "-z", "--", f":(icase){STATE_FOLDER}", cwd=self.root)
+        return not any(_STATE.fullmatch(path) for path in split_paths(listing.stdout))
 
     @cached_property
     def settings(self) -> dict[str, Any]:

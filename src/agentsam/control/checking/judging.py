@@ -54,20 +54,36 @@ def judge(
             Foreground(app, run_id).work(None, on_change)
     finally:
         app.cancel(run_id)  # if the user has interrupted it
-    result = result_of(snapshots, Receipt.model_validate(seal(host.database, run_id)), compared)
-    # A timeout may say more about how busy the machine was than about the change.
-    has_timed_out = any(finding.category == "command.timeout" for finding in result.findings)
-    if site and environment and not has_timed_out:
+    receipt = Receipt.model_validate(seal(host.database, run_id))
+    result = result_of(snapshots, receipt, compared)
+    if site and environment and not _was_cut_off(receipt):
         host.database.write(keep_answer, result, site, environment)
     return result
 
 
+def _was_cut_off(receipt: Receipt) -> bool:
+    """A timeout or a signal may say more about the machine than about the change."""
+    if any(finding.category == "command.timeout" for finding in receipt.open_findings):
+        return True
+    statuses = ((item.data or {}).get("exitCode", 0) for item in receipt.evidence)
+    return any(status not in range(128) for status in statuses)
+
+
 def _site_of_all_gates(task_input: TaskInput, snapshots: Snapshots) -> RuntimeSpec | None:
-    """None where the answer also rests on hidden files, or on what `setup` fetches."""
+    """None where the answer rests on more than a fingerprint shows.
+
+    That is hidden files, what `setup` fetches, and all that a gate outside the sandbox can reach:
+    home, local services and the network.
+    """
     job, site = task_input.job, task_input.job.gate_site
     changes = snapshots.changes(site.start.tree, task_input.first_tree or site.start.tree)
-    if job.hidden or (site.setup and any(is_dependency_list(each.path) for each in changes)):
+    if job.hidden or not site.is_isolated:
+        return None
+    if site.setup and any(is_dependency_list(each.path) for each in changes):
         return None
     for criterion in job.task.acceptance.criteria:
-        site = site_for(job.task.commands[criterion.evaluator.reference], site)
+        command = job.task.commands[criterion.evaluator.reference]
+        if command.host:
+            return None
+        site = site_for(command, site)
     return site

@@ -15,14 +15,13 @@ from agentsam.control.wiring import open_app
 from agentsam.engine.app import App, host_of
 from agentsam.runtimes.backends.table import default_sandbox
 from agentsam.store import runs
-from agentsam.system.git import try_git
+from agentsam.system.git import join_paths, try_git
 from agentsam.system.project import SETTINGS_FILE, Project
 from agentsam.trees.objects import EMPTY_TREE, Objects
 from agentsam.trees.paths import is_within
 from agentsam.trees.refs import resolve
 from agentsam.trees.snapshots import Snapshots, Start
 from agentsam.trees.survey import survey
-from agentsam.work.compile.settings import task_settings
 
 Watcher = Callable[[str], AbstractContextManager[Callable[[], None]]]
 """Given a run's id, it yields what to call whenever that run has moved."""
@@ -71,20 +70,43 @@ class _Check:
                 self._snapshots.release()
 
     def _settings_of_base(self) -> bytes | None:
-        base, content = self.comparison.base, None
-        if self.since:
-            content = self._snapshots.read(self.since.tree, SETTINGS_FILE)
-        elif base:
-            shown = try_git("cat-file", "blob", f"{base}:{SETTINGS_FILE}", cwd=self._root)
-            content = None if shown.returncode else shown.stdout
-        # A file that git ignores is the user's own, and no part of any change.
-        if content is None and (self._root / SETTINGS_FILE).is_file():
-            is_ignored = not try_git("check-ignore", "-q", SETTINGS_FILE, cwd=self._root).returncode
-            content = (self._root / SETTINGS_FILE).read_bytes() if is_ignored else None
+        content = self._in_base(SETTINGS_FILE)
+        if content is None and self._has_own_settings():
+            return (self._root / SETTINGS_FILE).read_bytes()
         return content
 
+    def _in_base(self, path: str) -> bytes | None:
+        if self.since:
+            return self._snapshots.read(self.since.tree, path)
+        if not self.comparison.base:
+            return None
+        shown = try_git("cat-file", "blob", f"{self.comparison.base}:{path}", cwd=self._root)
+        return None if shown.returncode else shown.stdout
+
+    def _has_own_settings(self) -> bool:
+        """A file that git ignores is no part of the change, unless the change has it ignored."""
+        if not (self._root / SETTINGS_FILE).is_file():
+            return False
+        asked = join_paths([SETTINGS_FILE])
+        rule = try_git("check-ignore", "-vz", "--stdin", cwd=self._root, stdin=asked).stdout
+        if not rule:
+            return False
+        source, _, pattern = rule.split(b"\0")[:3]
+        if pattern.startswith(b"!"):
+            return False
+        return source != b".gitignore" or pattern in (self._in_base(".gitignore") or b"").split()
+
+    def _exposed(self) -> list[str]:
+        """The rest of [task] is read with the judge, since its model is slow to load."""
+        section = self._project.settings.get("task", {})
+        if isinstance(section, dict) and "expose" not in section:
+            return []
+        from agentsam.work.compile.settings import task_settings
+
+        return task_settings(self._project).expose
+
     def _answer(self, watcher: Watcher) -> CheckResult:
-        expose, commit = task_settings(self._project).expose, self.comparison.commit
+        expose, commit = self._exposed(), self.comparison.commit
         if commit:
             found = survey(self._root, expose)
             # Git's own tree is the snapshot's too, unless filters or submodules apply.

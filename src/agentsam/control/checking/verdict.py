@@ -14,7 +14,9 @@ from agentsam.trees.snapshots import Snapshots
 from agentsam.work.acceptance.proving import OLD_FAILURE
 from agentsam.work.prompts import ADVICE
 
-_IF_MEANT = "If it is meant, a reviewer should see it; --allow-edit PATH then lets it stand."
+_ALLOW = "--allow-edit PATH"
+_MOST_PATHS = 4
+_IF_MEANT = f"If it is meant, a reviewer should see it; {_ALLOW} then lets it stand."
 _KEEP_GREEN = "If it is meant to alter no behaviour, give --keep-green."
 # A task's advice is for an agent that was given the work. Here the reader is its author.
 _ADVICE = ADVICE | {
@@ -70,7 +72,7 @@ def result_of(snapshots: Snapshots, receipt: Receipt, compared: str) -> CheckRes
         outcome=outcome,
         sentence=sentence,
         compared=compared,
-        findings=[_advised(finding, receipt, files, kinds) for finding in found],
+        findings=_with_paths([_advised(finding, receipt, files, kinds) for finding in found]),
         gates=[c.summary for c in receipt.criteria if c.type == "command" and c.summary],
         output=_output(receipt) if outcome == "failed" else "",
         changed=changed,
@@ -109,6 +111,19 @@ def _advised(
         advice = "Mend the gate or install what it lacks, or name another with --gate."
     said = finding.model_dump(by_alias=False) | {"message": message, "advice": advice}
     return AdvisedFinding.model_validate(said | {"location": _at_its_line(finding, files)})
+
+
+def _with_paths(findings: list[AdvisedFinding]) -> list[AdvisedFinding]:
+    """Advice spells out its flags, where the files are few and safe to paste into a shell."""
+    edits = [finding for finding in findings if _ALLOW in (finding.advice or "")]
+    paths = sorted({(finding.location and finding.location.path) or "" for finding in edits})
+    if len(paths) > _MOST_PATHS or not all(re.fullmatch(r"[\w.][\w./-]*", p) for p in paths):
+        return findings
+    flags = " ".join(f"--allow-edit {path}" for path in paths)
+    return [
+        each.model_copy(update={"advice": each.advice and each.advice.replace(_ALLOW, flags)})
+        for each in findings
+    ]
 
 
 def _failed_on_base(receipt: Receipt, finding: Finding) -> bool:
