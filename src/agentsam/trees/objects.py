@@ -149,7 +149,7 @@ class Objects:
 
     def contents(self, ids: Iterable[str]) -> list[bytes]:
         names = "".join(f"{object_id}\n" for object_id in ids)
-        stream = io.BytesIO(self.git("cat-file", "--batch", stdin=names.encode()))
+        stream = io.BytesIO(self.git("cat-file", "--batch", "--buffer", stdin=names.encode()))
         return [stream.read(int(header.split()[2]) + 1)[:-1] for header in stream]
 
     def edit(self, tree: str, edits: Mapping[str, Entry | None]) -> str:

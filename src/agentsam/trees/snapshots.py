@@ -1,7 +1,5 @@
 """Trees: the states of a repository that a run has seen, with their bytes as they were on disk."""
 
-import io
-import os
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,7 +12,7 @@ from agentsam.system.project import Project
 from agentsam.trees import merging, refs
 from agentsam.trees.commits import write_commit, write_entries
 from agentsam.trees.merging import Merge
-from agentsam.trees.objects import FILE, LINK, Entry, Objects, write_blobs
+from agentsam.trees.objects import FILE, LINK, SUBMODULE, Entry, Objects, write_blobs
 from agentsam.trees.paths import checked, files_among, folders_of, is_within
 from agentsam.trees.survey import Survey, survey
 
@@ -125,20 +123,12 @@ class Snapshots:
 
     def read_many(self, tree: str, paths: Iterable[str]) -> dict[str, bytes]:
         """Paths that are not files of the tree are left out."""
-        wanted = list(dict.fromkeys(map(checked, paths)))
-        # Git is given one name a line.
-        odd = {path: self.read(tree, path) for path in wanted if "\n" in path or "\r" in path}
-        found = {path: content for path, content in odd.items() if content is not None}
-        plain = [path for path in wanted if path not in odd]
-        asked = os.fsencode("".join(f"{tree}:{path}\n" for path in plain))
-        output = io.BytesIO(self._objects.git("cat-file", "--batch", stdin=asked))
-        for path in plain:
-            if not (header := output.readline()).endswith(b" missing\n"):
-                _, kind, size = header.split()
-                content = output.read(int(size) + 1)[:-1]
-                if kind == b"blob":
-                    found[path] = content
-        return found
+        wanted = dict.fromkeys(map(checked, paths))
+        # By id: given names, git would read a folder's listing again for each file in it.
+        entries = self._objects.entries(tree) if wanted else {}
+        found = [path for path in wanted if path in entries and entries[path].mode != SUBMODULE]
+        contents = self._objects.contents(entries[path].id for path in found)
+        return dict(zip(found, contents, strict=True))
 
     def changes(self, old: str, new: str) -> list[Change]:
         fields = split_paths(self._objects.git("diff-tree", "-r", "-z", "--name-status", old, new))
