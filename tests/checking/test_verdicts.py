@@ -98,6 +98,15 @@ def test_a_change_cannot_bring_settings_by_having_git_ignore_them(repository):
     assert repository.check().outcome == "failed"
 
 
+def test_a_change_is_judged_without_the_code_that_it_has_git_ignore(repository):
+    repository.write({".gitignore": "node_modules\n/helper.py\nlib/\n", "calc.py": DOUBLE})
+    repository.write({"helper.py": "", "lib/more.py": "", "node_modules/pad.js": ""})
+    gate = f"{HAS_DOUBLE} && test -e node_modules/pad.js"
+    assert repository.check(gates=[gate]).passed
+    result = repository.check(gates=[f"{gate} && test -e helper.py -o -e lib/more.py"])
+    assert result.outcome == "failed" and "ignores: helper.py, lib." in " ".join(result.caveats)
+
+
 def test_state_that_came_with_the_change_is_neither_used_nor_moved(repository):
     repository.commit({".agentsam/snapshots.git/planted": "", ".agentsam/runs.db": "No database"})
     agentsam("check", "--gate", "true", cwd=repository.root, status=3)

@@ -1,6 +1,6 @@
 """The task that a check runs. Its gates and settings come from the base, never from the change."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from agentsam.contracts.acceptance import FeedbackPolicy
@@ -8,6 +8,7 @@ from agentsam.contracts.checking import CheckRequest
 from agentsam.contracts.documents import OutputContract
 from agentsam.contracts.requests import TaskRequest
 from agentsam.contracts.task import Task
+from agentsam.control.checking.ignoring import newly_ignored
 from agentsam.control.starting.tasks import with_shorthand
 from agentsam.ecosystems.table import detect
 from agentsam.engine.hooks.config import Hooks
@@ -30,6 +31,9 @@ def make_input(
     """`project` has the base's settings."""
     settings, snapshots = task_settings(project), Snapshots(project, keep)
     usual, caveats = [] if request.gates else settings.gates, []
+    if start.head and (unseen := newly_ignored(project.root, snapshots, start, tree)):
+        start = replace(start, ignored=[path for path in start.ignored if path not in unseen])
+        caveats.append(f"The gates ran without what the change newly ignores: {', '.join(unseen)}.")
     if not (request.gates or usual):
         usual = _detected(project.root, snapshots, start, start.tree)
         # Any gate is stricter than none, so here the change may bring its own.
