@@ -1,5 +1,5 @@
 // Rows of code, in one column or two, with whatever is said about each beneath it.
-import { html, useState } from "../core/view.js";
+import { html, useMemo, useState } from "../core/view.js";
 import { count, number } from "../core/words.js";
 import { Fold } from "../parts/basics.js";
 import { useColours } from "./colours.js";
@@ -29,13 +29,16 @@ function painted(text, ranges) {
   });
 }
 
-function Code({ row, colours = [] }) {
+function drawn(row, colours = []) {
   const { text } = row;
   const ending = row.isUnended && isChanged(row) && html`<span class="invisible">no line feed</span>`;
   if (text.length <= LONGEST_LINE) return html`<div class="text">${painted(text, [...colours, ...changedWords(row)])}${ending}</div>`;
   const summary = html`<span>${visibly(text.slice(0, 200))}… (a long line)</span>`;
   return html`<div class="text"><${Fold} summary=${summary}>${() => visibly(text.slice(200))}<//></div>`;
 }
+
+// Otherwise each key that is typed in a comment would paint every row again.
+const Code = ({ row, colours }) => useMemo(() => drawn(row, colours), [row, colours]);
 
 function Gap({ hidden, isFirst, isLast, onOpen }) {
   const changed = hidden.filter(isChanged).length;
@@ -60,7 +63,7 @@ function moveAmongNumbers(event) {
 }
 
 /** `remarks` maps a row to what stands beneath it. `onLine` gets the row whose number is clicked. */
-export function Lines({ rows, coloursOf = () => [], remarks = new Map(), isWhole, isSplit, onLine }) {
+export function Lines({ rows, coloursOf = () => undefined, remarks = new Map(), isWhole, isSplit, onLine }) {
   const [opened, setOpened] = useState([]);
   const parts = isWhole ? rows : folded(rows, remarks, opened);
   const first = parts.find((part) => !part.hidden);
@@ -85,7 +88,9 @@ export function Lines({ rows, coloursOf = () => [], remarks = new Map(), isWhole
     const { left, right } = part;
     return [html`<div class="pair">${line(left, ["old"])}${line(right, ["new"])}</div>`, remarks.get(left), left !== right && remarks.get(right)];
   }
-  return html`<div class="lines" onKeyDown=${moveAmongNumbers}>${(isSplit ? sideBySide(parts) : parts).flatMap(view).flat()}</div>`;
+  // Rows that are off screen are not laid out, and take about this much room until they are.
+  const room = { "--rows": parts.length };
+  return html`<div class="lines" style=${room} onKeyDown=${moveAmongNumbers}>${(isSplit ? sideBySide(parts) : parts).flatMap(view).flat()}</div>`;
 }
 
 export function Excerpt({ path, text, from }) {
