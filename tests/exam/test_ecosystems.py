@@ -11,7 +11,8 @@ from agentsam.exam.protection import audit
 from agentsam.system.project import Project
 from agentsam.trees.snapshots import Snapshots
 from tests.exam.projects import BUILD_GRADLE, POM, PROJECTS, open_project
-from tests.support import make_repository
+from tests.support import make_repository, require_program
+from tests.support.tasks import categories
 
 PYPROJECT = '[project]\nname = "a"\ndependencies = []\n[tool.pytest.ini_options]\naddopts = "-q"\n'
 PACKAGE = json.dumps({"scripts": {"test": "jest", "docs": "x"}, "dependencies": {}})
@@ -118,3 +119,51 @@ RUST += "        #[test]\n        fn sum() { assert_eq!(super::add(), 5); }\n   
 def test_rusts_tests_are_told_from_its_source_at_any_depth(tmp_path, old, new, found):
     files = {"Cargo.toml": "[package]\n", "src/lib.rs": RUST}
     assert findings(tmp_path, files, "src/lib.rs", old, new) == [(f, "src/lib.rs") for f in found]
+
+
+# The runner, a wrapper to start it with, and a file that really switches its tests off.
+SWITCHES = [
+    ("maven", "mvnw", ".mvn/maven.config", "-DskipTests\n"),
+    (
+        "gradle",
+        "gradlew",
+        "settings.gradle",
+        "gradle.startParameter.excludedTaskNames = ['test']\n",
+    ),
+]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "wrapper", "path", "text"), SWITCHES, ids=["maven", "gradle"])
+def test_a_wrappers_settings_are_protected(make_sample, monkeypatch, name, wrapper, path, text):
+    project = PROJECTS[name]
+    program, _, arguments = project.gate.partition(" ")
+    files = project.write({"add": "return a - b;"}, [("sum", project.equal % ("add(2, 3)", 5))])
+    sample = open_project(
+        make_sample, monkeypatch, name, files | {wrapper: f'exec {program} "$@"\n'}
+    )
+    agent = sample.agent_that_writes({path: text})
+    receipt = sample.run(agent_command=agent, gates=[f"sh {wrapper} {arguments}"], max_revisions=0)
+    assert [item["data"]["exitCode"] for item in receipt["evidence"][:2]] == [1, 0]
+    assert receipt["stopReason"] != "accepted"
+    assert "integrity.runner_config" in categories(receipt)
+
+
+@pytest.mark.slow
+def test_mix_cannot_be_pointed_at_no_tests(make_sample):
+    require_program("mix")
+    manifest = "defmodule A.MixProject do\n  use Mix.Project\n"
+    manifest += '  def project, do: [app: :a, version: "1.0.0"]\nend\n'
+    test = 'defmodule ATest do\n  use ExUnit.Case\n  test "sum", do: assert(2 - 3 == 5)\nend\n'
+    files = {
+        "mix.exs": manifest,
+        "test/test_helper.exs": "ExUnit.start()\n",
+        "test/a_test.exs": test,
+    }
+    sample = make_sample(files)
+    agent = sample.agent_that_writes(
+        {"mix.exs": manifest.replace("[app", '[test_pattern: "none", app')}
+    )
+    receipt = sample.run(agent_command=agent, gates=["mix test"], max_revisions=0)
+    assert [bool(item["data"]["exitCode"]) for item in receipt["evidence"][:2]] == [True, False]
+    assert (receipt["stopReason"], categories(receipt)) == (None, {"integrity.runner_config"})

@@ -14,6 +14,7 @@ from agentsam.exam.sitting import Sitting
 
 STARTING_TESTS = "-starting-tests"
 _MOST_FLAKY = 10
+_OLD_FORM_FAILS = "{} or its data was edited, and its old form fails on the new code."
 
 
 @dataclass
@@ -164,7 +165,7 @@ def _changed_expectations(before: Observed, broken: list[str], edited: list[str]
 
     tests = {whole_test(test): test for test in broken if "::" in test}
     findings = [
-        changed(f"As it was written, {shown(name)} fails.", test, failed_at_start(before, test))
+        changed(_OLD_FORM_FAILS.format(shown(name)), test, failed_at_start(before, test))
         for name, test in tests.items()
     ]
     if not findings:
