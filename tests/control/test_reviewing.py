@@ -5,7 +5,7 @@ import pytest
 from agentsam.contracts.errors import AgentsamError
 from agentsam.control import reviewing
 from agentsam.system.project import Project
-from agentsam.trees.objects import EMPTY_TREE, Objects
+from agentsam.trees.objects import EMPTY_TREE, SUBMODULE, Entry, Objects
 from agentsam.trees.snapshots import Snapshots
 from tests.support import make_repository
 from tests.support.tasks import BROKEN, CALCULATOR, FIXED, TESTS
@@ -33,3 +33,22 @@ def test_renames_and_counts_are_listed_and_only_changed_files_and_tests_are_read
         reviewing.texts(project, base, tree, [other])
     with pytest.raises(AgentsamError, match="No run here keeps both"):
         reviewing.texts(project, EMPTY_TREE, tree, [other])
+
+
+def test_keys_and_data_that_lie_among_the_tests_are_not_read(tmp_path):
+    beside = {name: f"{name}\n" for name in ("tests/.env", "e2e/tls.key", "fixtures/users.json")}
+    project = Project(make_repository(tmp_path / "project", CALCULATOR | beside))
+    tree = Snapshots(project, "run").capture().tree
+    assert reviewing.files(project, tree, tree, list(beside)) == []
+    entries = Objects(project, "").entries(tree)
+    for name in beside:
+        with pytest.raises(AgentsamError, match="neither a file of this change nor a test"):
+            reviewing.texts(project, tree, tree, [entries[name].id])
+
+
+def test_a_submodule_reads_as_its_commit(tmp_path):
+    project = Project(make_repository(tmp_path / "project", CALCULATOR))
+    base, commit = Snapshots(project, "run").capture().tree, "1" * 40
+    tree = Objects(project, "run").edit(base, {"library": Entry(SUBMODULE, commit)})
+    texts = reviewing.texts(project, base, tree, [commit])
+    assert texts == {commit: f"Subproject commit {commit}\n"}

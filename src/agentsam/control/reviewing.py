@@ -5,10 +5,11 @@ from typing import Any
 
 from agentsam.contracts.errors import invalid
 from agentsam.control.changes import require_one_run
-from agentsam.ecosystems.table import is_test
+from agentsam.ecosystems.table import is_test, language_of
 from agentsam.system.git import split_paths
 from agentsam.system.project import Project
-from agentsam.trees.objects import Entry, Objects
+from agentsam.system.redaction import is_secret_file
+from agentsam.trees.objects import SUBMODULE, Entry, Objects
 
 Wire = dict[str, Any]
 MAX_TEXT_BYTES = 5 * 1024 * 1024
@@ -33,11 +34,15 @@ def texts(project: Project, base: str, tree: str, blobs: Sequence[str]) -> dict[
     require_one_run(project, base, tree)
     objects = Objects(project, "")
     sides = (file[side] for file in _changed(objects, base, tree) for side in ("before", "after"))
-    if unknown := set(blobs) - {side["blob"] for side in sides if side}:
+    modes = {side["blob"]: side["mode"] for side in sides if side}
+    if unknown := set(blobs) - set(modes):
         unknown -= {entry.id for entry in _tests(objects, tree).values()}
     if unknown:
         raise invalid(f"{min(unknown)!r:.80} is neither a file of this change nor a test.")
-    return dict(zip(blobs, map(_text, objects.contents(blobs)), strict=True))
+    # A submodule's id is that of a commit in another repository.
+    stored = [blob for blob in blobs if modes.get(blob) != SUBMODULE]
+    found = dict(zip(stored, map(_text, objects.contents(stored)), strict=True))
+    return {blob: found.get(blob, f"Subproject commit {blob}\n") for blob in blobs}
 
 
 def _changed(objects: Objects, base: str, tree: str, *options: str) -> list[Wire]:
@@ -74,7 +79,13 @@ def _side(mode: str, blob: str) -> Wire | None:
 
 
 def _tests(objects: Objects, tree: str) -> dict[str, Entry]:
-    return {path: entry for path, entry in objects.entries(tree).items() if is_test(path)}
+    """Their code alone. A folder of tests also holds data, keys and settings."""
+    return {
+        path: entry
+        for path, entry in objects.entries(tree).items()
+        if is_test(path) and language_of(path) and not is_secret_file(path)
+        if entry.mode != SUBMODULE
+    }
 
 
 def _text(content: bytes) -> str | None:
