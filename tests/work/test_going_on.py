@@ -210,6 +210,18 @@ def test_a_conflict_is_decided_alone_and_the_rest_of_both_sides_stays(make_sampl
     assert [(d["kind"], d["by"]) for d in done["decisions"]] == [("conflict", "ada")]
 
 
+def test_a_sides_number_wins_over_a_node_of_that_name(make_sample):
+    sample = make_sample({"list": LINES})
+    sample.model.write(shell("sed -i s/5/A/ list"), when="Write an A")
+    sample.model.write(shell("sed -i s/5/B/ list"), when="Write a B")
+    objectives = {"0": "Write an A", "1": "Write a B"}
+    nodes = [{"id": id, "objective": text, "inputs": []} for id, text in objectives.items()]
+    execution = {"strategy": "fanout", "nodes": nodes, "conflictPolicy": "request_review"}
+    sample.run({"execution": execution}, gates=["grep -q '[AB]' list"])
+    sample.control.answer(sample.id, 1)
+    assert show(sample, sample.work(), "list") == LINES.replace("5", "A")
+
+
 def test_clean_removes_what_is_merged_or_abandoned_and_nothing_else(sample):
     merged = fixed(sample)
     sample.model.write(write("calc.py", FIXED), write("extra", ""), when="Other")

@@ -46,10 +46,12 @@ async def _ask(scope: Scope, node: Node, conflict: Conflict) -> int | None:
     for index, side in enumerate(conflict.sides):
         value = f": {outputs.compact(side.value)[:300]}" if conflict.kind == "claim" else ""
         lines.append(f"{index + 1}. {', '.join(side.nodes)}{value}")
-        choices |= {plain(name): index for name in (*side.nodes, index + 1)}
+        choices |= {plain(name): index for name in side.nodes}
+    # What the question offers wins over a node that happens to be called "1" or "agent".
+    choices |= {plain(index + 1): index for index in range(len(conflict.sides))}
     if conflict.kind == "change" and scope.job.agent:
         lines.append(f"Or answer {_AGENT}, to have the agent combine them.")
-        choices.setdefault(_AGENT, None)
+        choices[_AGENT] = None
     await scope.mark(scope.key(node), "waiting")
     timeout = scope.job.task.acceptance.timeout
     for attempt in range(_TIMES_ASKED):
