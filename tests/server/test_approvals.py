@@ -80,5 +80,7 @@ def test_a_question_is_in_the_inbox_until_it_is_answered(server):
     (asked,) = server.get("/v1/inbox")["questions"]
     assert (asked["rootRunId"], asked["request"]["summary"]) == (run_id, "Which colour?")
     assert server.post(f"/v1/runs/{run_id}/answer", 400) == "input_invalid"
+    for blank in ("", " \t\n"):
+        assert server.post(f"/v1/runs/{run_id}/answer", 400, value=blank) == "input_invalid"
     server.post(f"/v1/runs/{run_id}/answer", value=["red"], waitId=asked["id"])
     assert server.get("/v1/inbox")["questions"] == []

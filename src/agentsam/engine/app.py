@@ -182,6 +182,8 @@ class App:
     def answer(
         self, run_id: str, value: Any, wait: str | None = None, *, by: str | None = None
     ) -> None:
+        if isinstance(value, str) and not value.strip():
+            raise invalid("The answer is empty.")
         self._database.write(answers.answer, run_id, wait, codec.encode(value, "The answer"), by)
 
     def cancel(self, run_id: str) -> bool:

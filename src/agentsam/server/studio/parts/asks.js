@@ -95,11 +95,7 @@ export function Approval({ wait, place, isPromotion }) {
 
 export function Question({ wait, place }) {
   const { act, busy, error } = useAction();
-  async function answer(value) {
-    if (!value) throw new Error("The answer is empty.");
-    await decide(wait, "answer", { value });
-  }
-  const send = submitting(({ value }) => act(() => answer(value.trim()), "Answered."));
+  const send = submitting(({ value }) => act(() => decide(wait, "answer", { value: value.trim() }), "Answered."));
   const controls = conflictOf(wait)
     ? html`<div class="actions"><a class="button primary" href=${reviewLink(wait)}>Compare the sides</a></div>`
     : html`<form class="actions" onSubmit=${send}>
