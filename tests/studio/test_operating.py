@@ -6,8 +6,9 @@ import json
 import pytest
 from playwright.sync_api import expect
 
-from agentsam import App
-from tests.support import write_files
+from agentsam import App, Budget
+from tests.support import git, write_files
+from tests.support.tasks import FIXED, IS_FIXED, write
 
 pytestmark = pytest.mark.slow
 
@@ -91,3 +92,29 @@ def test_a_workflow_that_no_worker_has_says_how_to_load_it(studio):
         elsewhere.workflow(stranger)
         studio.open(f"runs/{elsewhere.start(stranger)}")
     expect(studio.page.get_by_role("main")).to_contain_text("agentsam worker --app")
+
+
+def test_a_limit_is_raised_and_the_result_is_rebased(studio):
+    page, main = studio.page, studio.page.get_by_role("main")
+    studio.model.write(write("calc.py", FIXED))
+    task = {"objective": "Make add add", "execution": {"budget": {"maxToolCalls": 0}}}
+    stopped = studio.until(studio.start(task=task, gates=[IS_FIXED]), "failed")
+    studio.open(f"runs/{stopped}")
+    page.get_by_label("Most tool calls").fill("5")
+    studio.press("Go on with this limit")
+    expect(main).to_contain_text("The work is on the branch")
+    write_files(studio.root, {"later.txt": "Later\n"})
+    git(studio.root, "add", "later.txt")
+    git(studio.root, "commit", "-qm", "Later")
+    studio.press("Rebase and prove again")
+    expect(main).to_contain_text("Follows")
+    rebased = studio.until(page.url.rpartition("/")[2], "completed")
+    assert git(studio.root, "show", f"agentsam/{rebased}:later.txt") == "Later\n"
+
+
+def test_a_limit_that_a_retry_cannot_raise_offers_no_form(studio):
+    run_id = studio.app.start("family", 1, budget=Budget(max_child_runs=0))
+    studio.until(run_id, "failed")
+    studio.open(f"runs/{run_id}")
+    expect(studio.page.get_by_role("main")).to_contain_text("Nothing here can take it further.")
+    expect(studio.page.get_by_role("button", name="Go on with this limit")).to_have_count(0)

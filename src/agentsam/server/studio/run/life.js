@@ -26,12 +26,16 @@ export function Decisions({ work: { decisions = [] } }) {
   return decisions.length > 0 && html`<${Card} title="Decisions"><ul class="rows">${decisions.map(row)}</ul><//>`;
 }
 
+/** Tests can prove a change that is still not accepted, as when it edits what they expect. */
+const proofOf = ({ level, stopReason }) =>
+  level && level !== "unproven" && stopReason && stopReason !== "accepted" ? `${spaced(level)}, but not accepted` : spaced(level);
+
 export function Attempts({ receipt: { attempts } }) {
   if (!attempts) return null;
   const columns = {
     Attempt: (each) => html`${each.number} ${each.number === attempts.chosen && html`<span class="tag">Chosen</span>`}`,
     Outcome: (each) => spaced(each.stopReason) ?? "under way",
-    Proof: (each) => spaced(each.level),
+    Proof: proofOf,
     "Faults caught": (each) => each.mutantsTried > 0 && `${each.mutantsCaught} of ${each.mutantsTried}`,
     Lines: (each) => each.changedLines !== null && number(each.changedLines),
     Change: (each) => html`<a href=${runLink(each.runId, "review")}>${each.branch ? "Review or take" : "Review"} attempt ${each.number}</a>`,

@@ -61,7 +61,8 @@ function retryFor(run, { work, error }) {
     };
   }
   if (code === "budget_exhausted") {
-    const [limit, label] = LIMITS[error?.details?.budget] ?? LIMITS.max_model_calls;
+    const [limit, label] = LIMITS[error?.details?.budget ?? "max_model_calls"] ?? [];
+    if (!limit) return null;
     return {
       words: "Go on with this limit",
       fields: html`<${Field} label=${label} name="limit" type="number" min="0" step="any" required />`,
@@ -81,6 +82,7 @@ function Stop({ run, receipt }) {
     ${run.retriedAs && html`<p>It has gone on as <a href=${runLink(run.retriedAs)}>run ${shortId(run.retriedAs)}</a>.</p>`}
     ${run.parentRunId && !run.retriedAs && html`<p>It goes on from <a href=${runLink(run.parentRunId)}>the run that it is part of</a>.</p>`}
     ${isCheck(run) && html`<p>A check waits for no decision. Once the change is mended, run <${Command}>agentsam check<//> again.</p>`}
+    ${retry === null && html`<p>Nothing here can take it further. Mend the cause, and start a new run.</p>`}
     ${retry &&
     html`<form class="way-on" onSubmit=${submitting(send)}>
       ${retry.fields}<${Button} scope="operate" type="submit" disabled=${busy}>${retry.words}<//>
