@@ -13,7 +13,8 @@ from agentsam.ecosystems.table import language_of
 from agentsam.exam import mutants, shortcuts
 from agentsam.exam.change import Divided
 from agentsam.exam.gates import Observed
-from agentsam.exam.outline import Unit, Words, outline
+from agentsam.exam.outline import Unit, outline
+from agentsam.exam.tokens import Words
 
 MOST_CANDIDATES = 40
 _DEFINITION = re.compile(r"\b(?:def|func|function|fn|void|const) +(?:\(.*?\) *)?(\w+)")

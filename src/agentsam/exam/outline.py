@@ -14,10 +14,20 @@ from tree_sitter import Node
 
 from agentsam.ecosystems.model import Language
 from agentsam.ecosystems.syntax import ancestors, line_of, lines_of, parse, text_of, walk
+from agentsam.exam.tables import (
+    ASSIGNMENTS,
+    LOOPS,
+    assigned,
+    cells_of,
+    holds_rows,
+    is_collection,
+    is_table,
+)
 from agentsam.exam.tokens import (
     CALLS,
     CONSTANTS,
     STRINGS,
+    Words,
     callee,
     calls_in,
     is_comment,
@@ -26,7 +36,6 @@ from agentsam.exam.tokens import (
     without_comments,
 )
 
-Words = tuple[str, ...]
 _GROUPS = {"class_definition", "class_declaration", "mod_item"}
 _CLOSURES = {
     "arrow_function",
@@ -36,14 +45,7 @@ _CLOSURES = {
     "lambda",
 }
 _BRANCHES = {"if_statement", "if_expression", "elif_clause"}
-_LOOPS = {"for_statement", "for_in_statement", "for_expression", "enhanced_for_statement"}
-_LOOPS |= {"while_statement", "while_expression"}
 _JUMPS = {"return_statement", "return_expression", "continue_statement", "break_statement"}
-_ASSIGNMENTS = {"assignment", "variable_declarator", "short_var_declaration", "let_declaration"}
-_ASSIGNMENTS |= {"assignment_expression", "assignment_statement", "var_spec", "const_spec"}
-_ASSIGNMENTS |= {"const_item", "static_item"}
-_COLLECTIONS = {"list", "tuple", "set", "dictionary", "array", "object", "literal_value"}
-_COLLECTIONS |= {"array_expression", "array_initializer", "element_value_array_initializer"}
 _CHECKING_NAME = re.compile(r"(?i)(^|\.)_?(assert|check|verify|expect)\w*$")
 _MESSAGE_ONLY = re.compile(r"\.(Errorf?|Fatalf?|Fail(Now)?|fail)$|^(fail|panic!|unreachable!)$")
 _SKIPS_A_FILE = re.compile(r"pytestmark|pytest\.|raise |__test__|//|#!|#\[.*\bmod\b")
@@ -137,10 +139,10 @@ class _Outline:
             return []
         if node.type in CALLS and not any(part.type in _CLOSURES for part in walk(node)):
             unit.calls.append(Check("call", tokens(node), line_of(node), text_of(node)))
-        if _is_collection(node) and self._is_table(node):
+        if is_collection(node) and is_table(node, self._code):
             self._note_rows(node, unit)
             return []
-        if node.type in _ASSIGNMENTS:
+        if node.type in ASSIGNMENTS:
             self._assign(node, place)
         elif node.type in _JUMPS and not self._follows_assertion(node):
             place.jumps.append(line_of(node))
@@ -149,7 +151,7 @@ class _Outline:
     def _note_assertion(self, node: Node, place: _Place) -> bool:
         unit, words = self.units[place.key], self._asserted(node, place)
         if not words and node.type in CALLS and self._is_helper(node):
-            tables = [part for part in walk(node) if _holds_rows(part)]
+            tables = [part for part in walk(node) if holds_rows(part)]
             tables = [t for t in tables if not any(above in tables for above in ancestors(t))]
             for table in tables:
                 self._note_rows(table, unit)
@@ -167,7 +169,7 @@ class _Outline:
         for row in (row for row in table.named_children if not is_comment(row)):
             self._row_lines.update(lines_of(row))
             unit.checks.append(
-                Check("row", tokens(row), line_of(row), text_of(row), cells=_cells(row))
+                Check("row", tokens(row), line_of(row), text_of(row), cells=cells_of(row))
             )
 
     def _is_helper(self, call: Node) -> bool:
@@ -247,29 +249,8 @@ class _Outline:
         has_failed = earlier and any(_MESSAGE_ONLY.search(callee(c)) for c in calls_in(earlier))
         return bool(has_failed) or any(calls_in(jump))
 
-    def _is_table(self, node: Node) -> bool:
-        """A collection that a test is run for each row of."""
-        while parent := node.parent:
-            if parent.type in ("decorator", "annotation"):
-                return True
-            if parent.type in _LOOPS or parent.type == "range_clause":
-                return node != parent.child_by_field_name("body")
-            if parent.type in CALLS and re.search(r"(each|forEach|\.for|iter)$", callee(parent)):
-                return True
-            if parent.type in _ASSIGNMENTS:
-                name = re.escape(_assigned(parent)[0])
-                used = rf"\b(in|of|range|each\(|for\() *&?{name}\b(?!\])|\b{name}\.(forEach|iter)"
-                used += rf"|parametrize\([^()]*\b{name}\b|: *{name}\)"
-                return bool(name) and bool(re.search(used, self._code))
-            if parent.type == "keyword_argument" and text_of(parent).startswith("ids"):
-                return False
-            if parent.type in _COLLECTIONS or parent.type.endswith(("block", "statement")):
-                return False
-            node = parent
-        return False
-
     def _assign(self, node: Node, place: _Place) -> None:
-        name, value = _assigned(node)
+        name, value = assigned(node)
         if self._language.name == "python" and re.search(r"(^|\.)test", name):
             self._forget(f"{place.key}::{name.replace('.', '::')}")
         words = tokens(value) if value and not any(calls_in(value)) else ()
@@ -294,11 +275,11 @@ class _Outline:
             return replace(place, guards=guards, condition=guard, condition_text=said)
         if child != node.child_by_field_name("body"):
             return place
-        if node.type in _LOOPS:
+        if node.type in LOOPS:
             head = next((c for c in node.children if c.type == "range_clause"), node)
-            place.constants.update(dict.fromkeys(_variables(_assigned(head)[0]), ()))
-            source = _assigned(head)[1] or head
-            words = tokens(source, lambda p: p == child or _is_collection(p) or p.type in STRINGS)
+            place.constants.update(dict.fromkeys(_variables(assigned(head)[0]), ()))
+            source = assigned(head)[1] or head
+            words = tokens(source, lambda p: p == child or is_collection(p) or p.type in STRINGS)
             guard = ("loop", *(word for word in words if word != "+"))
         elif _swallows_failures(node):
             guard = ("try",)
@@ -323,35 +304,7 @@ def _with_numbered_variables(
     return numbered, frozenset((numbers[n], variables[n]) for n in numbers if variables[n])
 
 
-def _cells(row: Node) -> tuple[Words, ...]:
-    while (
-        inner := row.child_by_field_name("arguments")
-        or row.child_by_field_name("body")
-        or (row.type == "literal_element" and row.named_children[0])
-    ):
-        row = inner
-    has_cells = row.type in (*_COLLECTIONS, "argument_list", "arguments", "tuple_expression")
-    return tuple(map(tokens, row.named_children)) if has_cells else ()
-
-
-def _is_collection(node: Node) -> bool:
-    is_vector = node.type == "token_tree" and text_of(node.parent).startswith("vec!")
-    return is_vector or node.type in _COLLECTIONS
-
-
-def _holds_rows(node: Node) -> bool:
-    rows = [row for row in node.named_children if not is_comment(row)]
-    is_composite = (bool(row.named_children) and row.type not in STRINGS for row in rows)
-    return node.type in _COLLECTIONS and bool(rows) and all(is_composite)
-
-
 def _swallows_failures(node: Node) -> bool:
     if node.type == "with_statement":
         return "suppress" in text_of(node.named_children[0])
     return any(child.type in ("except_clause", "catch_clause") for child in node.children)
-
-
-def _assigned(node: Node) -> tuple[str, Node | None]:
-    target = next(filter(None, map(node.child_by_field_name, ("left", "name", "pattern"))), None)
-    value = node.child_by_field_name("right") or node.child_by_field_name("value")
-    return text_of(target), value

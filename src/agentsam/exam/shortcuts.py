@@ -14,8 +14,7 @@ from agentsam.ecosystems.model import NOTHING, Language
 from agentsam.ecosystems.syntax import ancestors, line_of, lines_of, name_of, parse, text_of, walk
 from agentsam.ecosystems.table import language_of
 from agentsam.exam.change import Divided
-from agentsam.exam.outline import Words
-from agentsam.exam.tokens import CONSTANTS, is_literal, tokens, without_comments
+from agentsam.exam.tokens import CONSTANTS, Words, is_literal, tokens, without_comments
 
 _OUR_VARIABLES = r"AGENTSAM_(?:TOP|TESTS_ONLY|RUNNER|UNITTEST|OUTPUT|GRADLE)"
 _EQUALITY = {"__eq__", "equals", "eq", "Equal", "Equals", "asymmetricMatch", "isEqual"}

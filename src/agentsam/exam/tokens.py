@@ -8,6 +8,7 @@ from tree_sitter import Node
 from agentsam.ecosystems.model import Language
 from agentsam.ecosystems.syntax import parse, text_of, walk
 
+Words = tuple[str, ...]
 STRINGS = frozenset(
     {"string", "template_string", "string_literal", "raw_string_literal", "char_literal"}
     | {"interpreted_string_literal", "rune_literal", "character_literal"}
@@ -25,7 +26,7 @@ def is_comment(node: Node) -> bool:
     return node.type.endswith("comment")
 
 
-def tokens(node: Node, skip: Callable[[Node], bool] = lambda _: False) -> tuple[str, ...]:
+def tokens(node: Node, skip: Callable[[Node], bool] = lambda _: False) -> Words:
     found, pending = [], [node]
     while pending:
         node = pending.pop()
@@ -53,7 +54,7 @@ def is_literal(word: str) -> bool:
     return word[0] == '"' or word[0].isdigit()
 
 
-def is_subsequence(part: tuple[str, ...], whole: tuple[str, ...]) -> bool:
+def is_subsequence(part: Words, whole: Words) -> bool:
     remaining = iter(whole)
     return all(word in remaining for word in part)
 

@@ -9,8 +9,8 @@ from itertools import takewhile
 
 from agentsam.contracts.feedback import Finding, Location
 from agentsam.ecosystems.table import language_of
-from agentsam.exam.outline import Check, Unit, Words, outline
-from agentsam.exam.tokens import is_subsequence
+from agentsam.exam.outline import Check, Unit, outline
+from agentsam.exam.tokens import Words, is_subsequence
 
 _SKIP_WORDS = re.compile(r"(?i)\b(skip\w*|xit|xdescribe|pending|ignore|disabled|exit 0)\b")
 _MOST_FOR_A_FILE = 10
