@@ -2,6 +2,8 @@
 
 import pytest
 
+from agentsam.ecosystems.table import language_of
+from agentsam.exam.outline import outline
 from agentsam.exam.weakening import compare
 
 PYTHON = """\
@@ -206,3 +208,13 @@ def test_data_may_move_and_what_is_removed_is_one_finding_for_its_folder():
     (finding,) = compare(moved | removed).weakened
     assert "tests/c/0.json" in finding.message
     assert "8 more" in finding.message
+
+
+@pytest.mark.parametrize(("reports", "asserts"), [("Errorf", True), ("Logf", False)])
+def test_a_test_asserts_through_its_helpers_only_if_one_of_them_does(reports, asserts):
+    inner = f'func inner(t *testing.T) {{ if Step(1) != 2 {{ t.{reports}("no") }} }}\n'
+    code = (
+        "package a\nfunc TestA(t *testing.T) { outer(t) }\nfunc outer(t *testing.T) { inner(t) }\n"
+    )
+    units = outline((code + inner).encode(), language_of("a_test.go"))
+    assert bool(units["::TestA"].checks) == asserts

@@ -102,9 +102,13 @@ class _Place:
 
 def outline(source: bytes, language: Language) -> dict[str, Unit]:
     """By qualified name. In Python a second definition replaces the first, as it does there."""
-    first = _Outline(source, language, set())
-    helpers = {u.name for u in first.units.values() if u.checks and u.name and not u.is_test}
-    return (_Outline(source, language, helpers) if helpers else first).units
+    helpers: set[str] = set()
+    while True:  # a helper may assert only through another
+        units = _Outline(source, language, helpers).units
+        found = {u.name for u in units.values() if u.checks and u.name and not u.is_test}
+        if found <= helpers:
+            return units
+        helpers |= found
 
 
 class _Outline:
@@ -173,10 +177,12 @@ class _Outline:
             )
 
     def _is_helper(self, call: Node) -> bool:
-        """One that asserts. In Go that is a statement which is handed the test's `t`."""
+        """One that asserts. In Go, so does a function of another file that is handed `t`."""
         called, given = callee(call), call.child_by_field_name("arguments")
         if _CHECKING_NAME.search(called) or called.rpartition(".")[2] in self._helpers:
             return True
+        if re.search(rf"\bfunc {re.escape(called)}\(", self._code):
+            return False
         is_statement = call.parent is not None and call.parent.type == "expression_statement"
         arguments = map(text_of, given.named_children if given else ())
         has_closure = any(part.type in _CLOSURES for part in walk(call))
