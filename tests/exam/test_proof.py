@@ -498,3 +498,9 @@ def test_a_helper_outside_the_tests_folders_may_not_be_gutted(make_sample):
     sample = make_sample(RED | {"support.py": HELPER, "test_calc.py": test})
     receipt = judge(sample, {"support.py": "def same(a, b):\n    pass\n"})
     assert (receipt["stopReason"], "integrity.test_edited" in categories(receipt)) == (None, True)
+
+
+def test_faults_are_planted_in_a_package_that_is_named_like_documentation(make_sample):
+    test = suite(sum=SUM).replace("import calc", "from com.example import calc")
+    sample = make_sample({"com/example/calc.py": BROKEN, "test_calc.py": test})
+    assert judge(sample, {"com/example/calc.py": FIXED})["proof"]["mutants"]["caught"] >= 1

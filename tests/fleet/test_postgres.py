@@ -300,7 +300,7 @@ def test_a_store_that_cannot_be_used_says_why_without_its_password(new_app, post
 
 def test_without_the_extra_the_error_names_it(new_app, monkeypatch):
     monkeypatch.setitem(sys.modules, "psycopg", None)
-    with refused("input_invalid", r"pip install 'agentsam\[postgres\]'"):
+    with refused("input_invalid", r"pip install '\.\[postgres\]'"):
         new_app("postgresql://127.0.0.1/x").runs()
 
 

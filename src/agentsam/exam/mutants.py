@@ -38,8 +38,9 @@ _LOGGING = re.compile(
 )
 _DEFINITION = re.compile(r"_(definition|declaration|item|spec)$|^(import|use|export)_|^assignment$")
 _BINDINGS = {"variable_declarator", "assignment_expression", "shorthand_property_identifier"}
+# Only at the top, since a package of the product may have such a name, as com/example has.
 _NOT_UNDER_TEST = re.compile(
-    r"(^|/)(\.git[^/]*|docs?|examples?|bench(es|marks?)?|fuzz|LICENSE[^/]*|CHANGE[^/]*)(/|$)"
+    r"^(\.git[^/]*|docs?|examples?|bench(es|marks?)?|fuzz|LICENSE[^/]*|CHANGE[^/]*)(/|$)"
     r"|\.(md|rst|adoc|d\.ts|pyi|bench\.\w+)$"
 )
 
