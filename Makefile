@@ -8,7 +8,7 @@ demo: .venv/.installed
 	$(BIN)/agentsam demo
 
 test: .venv/.installed-dev
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto --dist worksteal
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
