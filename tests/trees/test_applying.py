@@ -16,11 +16,12 @@ from tests.support import agentsam, git, write_files
 from tests.trees.sample import LINES, Change, files_on_disk
 
 SIGNALLED_APPLY = """
-import os, sys
+import os, signal, sys
 from agentsam.system.project import Project
 from agentsam.trees.applying import apply
 from agentsam.trees.snapshots import Start
 
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
 number, old, new = sys.argv[1:]
 def signal_halfway(event, arguments):
     if event == "os.rename" and str(arguments[0]).endswith("/new/many/5"):

@@ -65,9 +65,8 @@ class MergeCheck:
         snapshots = Snapshots(self.project, run_id)
         try:
             task_input = self.task(run_id)
-            # From a snapshot, since the merge holds private files too, which no gate may see.
             paths = [change.path for change in merged.changes]
-            tree = snapshots.overlay(task_input.job.gate_site.start.tree, merged.tree, paths)
+            tree = _without_private(snapshots, task_input.job.gate_site.start, merged)
             task_input = _gates_only(task_input, tree, paths, self.accepted)
             if task_input.root.criteria and tree != self.accepted.result.tree:
                 self._judge(run_id, task_input)
@@ -92,6 +91,16 @@ class MergeCheck:
                 f"{details} Commit your work and have it mended with `agentsam run rebase"
                 f" {self.accepted.run_id}`, or give --unchecked.",
             )
+
+
+def _without_private(snapshots: Snapshots, now: Start, merged: Merged) -> str:
+    """The merge holds private files and private edits, which no gate or run may see."""
+    paths = {change.path for change in merged.changes}
+    tree = snapshots.overlay(now.tree, merged.tree, paths.difference(now.private))
+    if private := paths.intersection(now.private):
+        public = snapshots.merge(merged.base, now.tree, merged.theirs).tree
+        return snapshots.overlay(tree, public, private)
+    return tree
 
 
 def _work(app: App, run_id: str, task_input: TaskInput) -> Receipt:

@@ -38,6 +38,9 @@ class Merged:
     """The working tree as it will be."""
     changes: list[Change]
     conflicts: list[str]
+    base: str
+    theirs: str
+    """The change that is applied, before and after."""
 
 
 def apply(
@@ -129,7 +132,8 @@ def _merge(project: Project, base: str, theirs: str) -> Merged:
     changes = snapshots.changes(ours, merge.tree)
     obstructed = set(_obstructed(project.root, changes))
     free = [change for change in changes if change.path not in obstructed]
-    return Merged(_keep(project), ours, merge.tree, free, sorted({*merge.conflicts, *obstructed}))
+    conflicts = sorted({*merge.conflicts, *obstructed})
+    return Merged(_keep(project), ours, merge.tree, free, conflicts, base, theirs)
 
 
 def _conflict(reason: str, paths: list[str]) -> AgentsamError:
