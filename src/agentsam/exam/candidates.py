@@ -145,7 +145,8 @@ class Reader:
             before.result_of(test) != "missing" or place_of(test) in before.report.uncollected
         )
         if not is_known and before.report.tests is not None:
-            return not self._was_moved(test)
+            had_failed = own_name(test) in map(own_name, before.report.named("failed"))
+            return had_failed or not self._was_moved(test)
         for path in homes_of(test, self.change.tests):
             now, was = (_named(self._outline(path, is_old), test) for is_old in (False, True))
             if now:
