@@ -37,7 +37,7 @@ def states():
     return "\n".join([*lines, "```"])
 
 
-PARTS = {"reference.md": error_codes, "architecture.md": states}
+PARTS = {"reference/commands.md": error_codes, "concepts/architecture.md": states}
 
 
 def redrawn(page):

@@ -26,7 +26,7 @@ from tests.support import agentsam, make_repository
 from tests.support.tasks import CALCULATOR
 
 TOP = Path(__file__).parents[2]
-PAGES = [TOP / "README.md", *sorted((TOP / "docs").glob("*.md"))]
+PAGES = [TOP / "README.md", *sorted((TOP / "docs").rglob("*.md"))]
 
 
 def blocks(language, starting=""):
@@ -106,11 +106,11 @@ def test_every_link_leads_somewhere_and_the_readme_leads_to_every_page():
             if anchor:
                 titles = re.findall(r"(?m)^#+ (.*)", linked.read_text().lower())
                 assert anchor in [re.sub(r"[^\w -]", "", t).replace(" ", "-") for t in titles]
-    assert all(f"(docs/{page.name})" in PAGES[0].read_text() for page in PAGES[1:])
+    assert all(f"({page.relative_to(TOP)})" in PAGES[0].read_text() for page in PAGES[1:])
 
 
 def test_the_architecture_page_names_real_files_and_the_real_layers():
-    text = (TOP / "docs/architecture.md").read_text()
+    text = (TOP / "docs/concepts/architecture.md").read_text()
     paths = re.findall(r"`(\w+/[\w/]*(?:\.py)?)`", text)
     assert len(paths) > 30
     for path in paths:
@@ -127,7 +127,7 @@ def test_nothing_says_to_install_agentsam_by_its_public_name():
     by_name = re.compile(
         r"(?:install|uvx|pipx run)(?: -\S+)* ['\"]?agentsam\b(?! @|/)|agentsam\[[a-z{]"
     )
-    patterns = "*.md", "docs/*.md", "examples/**/*.md", "src/**/*.py", "src/**/*.md"
+    patterns = "*.md", "docs/**/*.md", "examples/**/*.md", "src/**/*.py", "src/**/*.md"
     files = [file for pattern in patterns for file in top.glob(pattern)]
-    assert top / "docs/deployment.md" in files
+    assert top / "docs/reference/deployment.md" in files
     assert [file for file in files if by_name.search(file.read_text())] == []

@@ -7,7 +7,7 @@ from agentsam.engine.settings import load_policies
 from agentsam.system.project import Project
 from tests.engine.driving import fast_forward, work
 
-DOCS = Path(__file__).parents[2] / "docs"
+DOCS = Path(__file__).parents[2] / "docs/reference"
 
 
 def example(page, language):

@@ -1,6 +1,6 @@
 """Every error code, with its retry class, its HTTP status and the exit status of a command.
 
-A test holds the source and docs/reference.md to this table. After a change, run
+A test holds the source and docs/reference/commands.md to this table. After a change, run
 `python -m tests.docs.drawn`.
 """
 
