@@ -1,6 +1,7 @@
 """The application that the tests of real processes copy into their project."""
 
 import os
+import signal
 import time
 from pathlib import Path
 
@@ -22,6 +23,12 @@ def hold(name):
     while not (Path(f"go-{os.getpid()}").exists() or Path("go").exists()):
         time.sleep(0.01)
     return os.getpid()
+
+
+def die():
+    note("die")
+    time.sleep(0.05)
+    os.kill(os.getpid(), signal.SIGKILL)
 
 
 def refuse():
@@ -46,6 +53,16 @@ async def relay(run):
 async def job(run, number: int):
     await run.step("note", note, f"job-{number}")
     return number
+
+
+@app.workflow
+async def poison(run):
+    await run.step("die", die)
+
+
+@app.workflow
+async def bystander(run):
+    await run.step("outlast any poison", time.sleep, 0.4)
 
 
 @app.workflow

@@ -9,8 +9,9 @@ from pathlib import Path
 
 import pytest
 
+from agentsam.contracts.limits import MAX_CRASHES
 from agentsam.knowledge import Repository
-from tests.engine.driving import database, sql, types
+from tests.engine.driving import claim, database, sql, types
 from tests.support import (
     AGENTSAM,
     agentsam,
@@ -72,6 +73,20 @@ def test_scenario_13_a_third_worker_finishes_what_two_killed_ones_left(app, work
     assert third.wait() == 0
     assert app.result(run_id, 0) == [killed[0].pid, third.pid, third.pid]
     assert [name for name, _ in calls(tmp_path) if name != "middle"] == ["first", "last"]
+
+
+def test_a_step_that_kills_its_worker_takes_no_other_run_with_it(app, worker, tmp_path):
+    healthy = [app.start("bystander") for _ in range(2)]
+    guilty = app.start("poison")
+    healthy.append(app.start("bystander"))
+    deaths = 0
+    while worker("--lease", "0.5", "--until-idle").wait() == -signal.SIGKILL:
+        deaths += 1
+        assert deaths <= MAX_CRASHES
+        eventually(lambda: not claim(app, slots=0) and not app.runs(statuses=["running"]))
+    assert [app.get(run_id).status for run_id in healthy] == ["completed"] * 3
+    assert app.get(guilty).error.code == "process_crashed"
+    assert sql(app, "SELECT run_id FROM dead_letters") == [(guilty,)]
 
 
 def test_scenario_12_a_frozen_worker_that_comes_back_changes_nothing(app, worker, tmp_path):

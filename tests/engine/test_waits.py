@@ -76,9 +76,9 @@ def test_scenario_04_an_event_is_never_lost_and_the_first_of_two_wins(app, when)
 def test_an_event_that_comes_just_before_the_suspension_keeps_the_run_going(app, monkeypatch):
     suspend = waits.suspend
 
-    def overtaken(tx, lease, names):
+    def overtaken(tx, lease, *rest):
         signals.send(tx, lease.run_id, "go", '"just in time"', "once")
-        return suspend(tx, lease, names)
+        return suspend(tx, lease, *rest)
 
     @app.workflow
     async def listen(run):

@@ -1,9 +1,9 @@
-"""One lease on one run: holds its recorded steps, parks its waits, and suspends it.
+"""One pass through one run: holds its recorded steps, parks its waits, and suspends it.
 
 Theory of operation
 -------------------
 
-A workflow is entered from the top each time that a worker claims its run. One such pass is an
+A workflow is entered from the top when a worker claims its run. One such pass is an
 execution. It is given the run's step rows, and all that the workflow does goes the same way:
 
     enter(name)      takes the name, and returns the row that an earlier pass left, if any
@@ -21,11 +21,15 @@ blocks and its sibling tasks are undisturbed. A parked future has two ways on:
   unless its own transaction finds a parked wait settled. In that case it is the first way after
   all. That check is why no wake-up is lost between looking and sleeping.
 
+A short run is closed when it suspends. A long one falls dormant instead, and residents.py keeps
+it for a while. If this worker is the next to claim the run, `resume` takes the new lease, and that
+too is the first way.
+
 An execution closes once, and the first of these decides its last write:
 
     end(outcome)     the workflow returned or failed       endings.finish
     hand_back()      the worker is stopping                claims.release
-    abandon()        it suspended, or the lease was lost   none
+    abandon()        it left memory, or lost its lease     none
 
 The order is: close, cancel the run's tasks and wait for them, and only then the last write. So its
 commands are dead before it lets anyone else claim the run. Cancelled code may still run `finally`
@@ -52,7 +56,7 @@ from agentsam.engine.fleet import Replicated
 from agentsam.engine.loop import ACTIVITY, NEUTRAL, TEARDOWN_SECONDS, Activity, WorkflowLoop
 from agentsam.engine.step_context import CURRENT
 from agentsam.engine.threads import Threads
-from agentsam.store import blobs, endings, steps
+from agentsam.store import blobs, endings, step_rows, steps
 from agentsam.store.journal import JournalEntry
 from agentsam.store.queueing import claims
 from agentsam.store.queueing.claims import Claim
@@ -61,6 +65,8 @@ from agentsam.store.waiting import waits
 
 T = TypeVar("T")
 _REFUSALS_BEFORE_ABANDONING = 100
+STEPS_WORTH_KEEPING = 32  # fewer are replayed in about the time of a commit
+_BYTES_OF_A_NAME = 200
 
 
 @dataclass
@@ -76,7 +82,13 @@ BRANCH: ContextVar[Branch | None] = ContextVar("agentsam_branch", default=None)
 
 
 class RunExecution:
-    def __init__(self, claim: Claim, committer: Committer, threads: Threads) -> None:
+    def __init__(
+        self,
+        claim: Claim,
+        committer: Committer,
+        threads: Threads,
+        keep: Callable[["RunExecution"], None],
+    ) -> None:
         self.run = claim.run
         self.lease = claim.lease
         self.input = claim.input
@@ -89,7 +101,15 @@ class RunExecution:
         self.draining = False
         """The worker is stopping: steps under way may finish, and no other may start."""
         self.replica: Replicated | None = None
-        self._recorded = {row.name: row for row in claim.steps}
+        self.dormant = False
+        """Suspended, but still in memory."""
+        self.bytes_read = len(claim.input)
+        """Stands for the memory that the workflow may be holding."""
+        self._keep = keep
+        rows = claim.steps
+        if rows is None:
+            rows = self.database.read(step_rows.load_all, self.run.id)
+        self._recorded = {row.name: row for row in rows}
         self._names: set[str] = set()
         self._parked: dict[str, asyncio.Future[StepRow]] = {}
         self._ending: asyncio.Future[Callable[[], Any] | None] = self.loop.create_future()
@@ -114,6 +134,15 @@ class RunExecution:
             except AgentsamError as error:
                 if error.code != "lease_lost":
                     raise
+
+    def resume(self, claim: Claim) -> bool:
+        """Go on under a new lease, unless another worker has held the run meanwhile."""
+        if self.closed or claim.steps is not None or claim.lease.token != self.lease.token + 1:
+            return False
+        self.run, self.lease = claim.run, claim.lease
+        self.dormant = self._outdated = False
+        self._fetch_settled()
+        return True
 
     def end(self, outcome: str | AgentsamError) -> None:
         self._close(lambda: self.committer.write(endings.finish, self.lease, outcome))
@@ -155,6 +184,7 @@ class RunExecution:
             message = f"A run has at most {MAX_STEPS_PER_RUN:,} steps; use child runs."
             await self._abort(AgentsamError("limit_exceeded", message))
         self._names.add(name)
+        self.bytes_read += _BYTES_OF_A_NAME
         branch = BRANCH.get()
         while branch:
             branch.names.append(name)
@@ -163,6 +193,10 @@ class RunExecution:
         if row and row.kind != kind:
             await self.incompatible(name, f"it was a {row.kind} and is now a {kind}")
         return row
+
+    @property
+    def steps_entered(self) -> int:
+        return len(self._names)
 
     def has_entered(self, name: str) -> bool:
         return name in self._names
@@ -244,6 +278,7 @@ class RunExecution:
         text = row.value or "null"
         if blobs.is_reference(text):
             text = await self.read(blobs.unpack, text)
+        self.bytes_read += len(text)
         if row.state == "failed":
             raise AgentsamError.from_wire(json.loads(text))
         return await self.decode(row.name, text, kind)
@@ -264,6 +299,8 @@ class RunExecution:
         await self._refuse()
 
     async def check_open(self) -> None:
+        if self.dormant:  # something other than a wait has moved it
+            self.abandon()
         if self.closed:
             await self._refuse()
 
@@ -279,7 +316,7 @@ class RunExecution:
         raise asyncio.CancelledError
 
     def refresh(self) -> None:
-        """Fetch the waits that were settled while the run was resident."""
+        """Fetch the waits that were settled while this worker held the run."""
         self._outdated = True
         if not self._refresh_due:
             self._refresh_due = True
@@ -287,27 +324,38 @@ class RunExecution:
 
     def _fetch_settled(self) -> None:
         self._refresh_due = False
-        if self._parked and not self.closed:
-            self._when_written(self._resume, claims.settled_waits, list(self._parked))
+        if self._parked and not self.closed and not self.dormant:
+            self._when_written(self._unpark, claims.settled_waits, list(self._parked))
 
-    def _resume(self, rows: list[StepRow]) -> None:
+    def _unpark(self, rows: list[StepRow]) -> None:
         for row in rows:
             future = self._parked.get(row.name)
             if future and not future.done():
                 future.set_result(row)
 
     def _on_still(self) -> None:
-        if self._parked and not self.closed:
-            self._when_written(self._suspended, waits.suspend, list(self._parked))
+        if self._parked and not self.closed and not self.dormant:
+            self._when_written(self._suspended, waits.suspend, list(self._parked), self._may_stay())
+
+    def _may_stay(self) -> bool:
+        # Suspending withdraws the waits that this pass has not reached, which outdates their rows.
+        return (
+            self.steps_entered >= STEPS_WORTH_KEEPING
+            and not (self.closed or self.draining or self.activity.busy)
+            and not any(row.state == "waiting" for row in self._recorded.values())
+        )
 
     def _suspended(self, suspended: bool) -> None:
-        if suspended:
-            self.abandon()
-        else:
+        if not suspended:
             self.refresh()
+        elif self._may_stay():
+            self.dormant = True
+            self._keep(self)
+        else:
+            self.abandon()
 
     def _when_written(
-        self, then: Callable[[T], None], transition: Callable[..., T], names: Any
+        self, then: Callable[[T], None], transition: Callable[..., T], *arguments: Any
     ) -> None:
         def written(future: asyncio.Future[T]) -> None:
             self.activity.busy -= 1
@@ -320,6 +368,6 @@ class RunExecution:
                 self.activity.stir()
 
         self.activity.busy += 1
-        self.committer.write(transition, self.lease, names).add_done_callback(
+        self.committer.write(transition, self.lease, *arguments).add_done_callback(
             written, context=NEUTRAL
         )

@@ -365,11 +365,11 @@ class Run:
         return self._children[child_id]
 
     async def _typed(self, name: str, outcome: Outcome, function: Any) -> Outcome:
-        kind = codec.return_type(function)
+        kind, text = codec.return_type(function), json.dumps(outcome.value)
+        self._execution.bytes_read += len(text)
         if kind is Any or not outcome.ok:
             return outcome
-        value = await self._execution.decode(name, json.dumps(outcome.value), kind)
-        return replace(outcome, value=value)
+        return replace(outcome, value=await self._execution.decode(name, text, kind))
 
     def _value(self, name: str, outcome: Outcome) -> Any:
         if outcome.error is None:

@@ -16,10 +16,11 @@ from agentsam.engine.committer import Committer
 from agentsam.engine.execution import RunExecution
 from agentsam.engine.host import DEFAULT_CONCURRENCY, GRACE_SECONDS, HOST, Host
 from agentsam.engine.loop import WorkflowLoop
+from agentsam.engine.residents import Residents
 from agentsam.engine.threads import Threads
 from agentsam.store import retention
 from agentsam.store.database import Listener
-from agentsam.store.queueing import claims, workers
+from agentsam.store.queueing import claims, suspects, workers
 from agentsam.store.queueing.claims import Claim, Claimant, Tick
 
 _LOOK_ANYWAY_SECONDS = 1.0  # in case a wake-up was lost
@@ -38,6 +39,8 @@ class Worker:
         self._concurrency = concurrency
         self._threads = Threads()
         self._executions: dict[RunExecution, asyncio.Task[None]] = {}
+        self._residents = Residents(host.project)
+        self._alone = asyncio.Event()
         self._loop: asyncio.AbstractEventLoop | None = None
         self._look = asyncio.Event()
         self._grace: float | None = None
@@ -81,7 +84,7 @@ class Worker:
         HOST.set(self._host)
         committer = Committer(self._database, self._fail)
         listener = self._host.services.listen_for_work(
-            lambda: len(self._executions) < self._concurrency,
+            lambda: self._free_slots() > 0,
             foreground=self._claimant.root_id is not None,
         )
         loop.add_reader(listener, self._woken, listener)
@@ -94,6 +97,12 @@ class Worker:
         if self._failure:
             raise self._failure
 
+    def _awake(self) -> list[RunExecution]:
+        return [execution for execution in list(self._executions) if not execution.dormant]
+
+    def _free_slots(self) -> int:
+        return self._concurrency - len(self._awake())
+
     def _woken(self, listener: Listener) -> None:
         listener.drain()
         self._look.set()
@@ -102,20 +111,20 @@ class Worker:
         idle_since: int | None = None
         while not self.stopped:
             self._look.clear()
-            slots = self._concurrency - len(self._executions)
-            written = committer.write(claims.tick, self._claimant, slots)
+            written = committer.write(claims.tick, self._claimant, self._free_slots())
             await asyncio.wait([written])
             if written.cancelled():
                 return
             tick = written.result()
             self._tell_executions(tick)
             for claim in tick.claims:
-                self._start(claim, committer)
+                if not self._residents.resume(claim):
+                    self._start(claim, committer)
             if self._prune(tick.now):
                 continue
             if patience_ms is not None:
                 # A poller's checks are not progress, or an endless one would keep us for ever.
-                if any(execution.run.kind == "run" for execution in self._executions):
+                if any(execution.run.kind == "run" for execution in self._awake()):
                     idle_since = None
                 elif idle_since is None:
                     idle_since = tick.now
@@ -133,12 +142,16 @@ class Worker:
         return True
 
     def _is_done(self, until: int, tick: Tick) -> bool:
-        if self._executions:
+        if self._awake():
             return False
         return not self._database.read(workers.has_work, self._claimant, until, tick.paused)
 
     def _tell_executions(self, tick: Tick) -> None:
-        for execution in self._executions:
+        if tick.is_alone:
+            self._alone.set()
+        else:
+            self._alone.clear()
+        for execution in self._awake():
             stirred = tick.held.get(execution.lease)
             if stirred is None:
                 execution.abandon()
@@ -146,7 +159,7 @@ class Worker:
                 execution.refresh()
 
     def _start(self, claim: Claim, committer: Committer) -> None:
-        execution = RunExecution(claim, committer, self._threads)
+        execution = RunExecution(claim, committer, self._threads, self._keep)
 
         def finished(task: asyncio.Task[None]) -> None:
             del self._executions[execution]
@@ -154,9 +167,17 @@ class Worker:
             if not task.cancelled() and (error := task.exception()):
                 self._fail(error)
 
-        body = dispatch.enter(execution, self._host.registry, self._host.project)
-        self._executions[execution] = asyncio.create_task(execution.execute(body))
+        async def body() -> None:
+            if claim.run.crashes >= suspects.ALONE_AFTER:
+                await self._alone.wait()
+            await dispatch.enter(execution, self._host.registry, self._host.project)
+
+        self._executions[execution] = asyncio.create_task(execution.execute(body()))
         self._executions[execution].add_done_callback(finished)
+
+    def _keep(self, execution: RunExecution) -> None:
+        self._residents.keep(execution)
+        self._look.set()
 
     async def _sleep(self, tick: Tick) -> None:
         seconds = _LOOK_ANYWAY_SECONDS
@@ -170,6 +191,7 @@ class Worker:
         loop = asyncio.get_running_loop()
         began = loop.time()
         while self._executions:
+            self._residents.clear()
             out_of_time = loop.time() - began >= (self._grace or 0)
             for execution in self._executions:
                 execution.draining = True

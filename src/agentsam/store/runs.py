@@ -39,6 +39,7 @@ class RunRow(NamedTuple):
     needs: str | None
     replica: str | None
     worktree: str | None
+    kept_by: str | None
 
     @property
     def terminal(self) -> bool:
@@ -230,7 +231,7 @@ def lease(tx: Tx, run: RunRow, owner: str, lease_ms: int) -> RunRow:
     check_move(run.id, run.status, Status.RUNNING)
     tx.run(
         "UPDATE runs SET status = 'running', lease_owner = ?, lease_token = lease_token + 1,"
-        " lease_expires_at = ?, queued_at = NULL, stirred = 0, updated_at = ?,"
+        " lease_expires_at = ?, queued_at = NULL, stirred = 0, kept_by = NULL, updated_at = ?,"
         " started_at = coalesce(started_at, ?) WHERE id = ? AND status = 'queued'",
         owner,
         tx.now + lease_ms,
@@ -244,6 +245,7 @@ def lease(tx: Tx, run: RunRow, owner: str, lease_ms: int) -> RunRow:
 def note_progress(tx: Tx, run: RunRow) -> None:
     if run.crashes:
         tx.run("UPDATE runs SET crashes = 0 WHERE id = ?", run.id)
+        tx.topics.add("work")  # its worker may take another suspect
 
 
 def wake(tx: Tx, run_id: str, cause: str) -> None:

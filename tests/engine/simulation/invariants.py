@@ -4,7 +4,9 @@ import json
 from collections import Counter, defaultdict
 from types import SimpleNamespace
 
+from agentsam.contracts.limits import MAX_CRASHES
 from agentsam.contracts.states import MOVES, TERMINAL, WAITING
+from agentsam.store.queueing.suspects import APART_AFTER
 from tests.engine.simulation.programs import LANE
 
 NARROW = 2
@@ -34,7 +36,7 @@ class Checker:
             tx,
             "runs",
             "id status kind name queue parent_id root_id origin_id retry_of lane queued_at budget"
-            " usage error output lease_owner",
+            " usage error output lease_owner crashes",
         )
         steps = _table(tx, "steps", "run_id name kind state value signal_id wake_at")
         by_id = {run.id: run for run in runs}
@@ -43,6 +45,7 @@ class Checker:
         _nothing_is_stranded(tx, by_id, steps)
         _events_are_taken_once(tx, by_id, steps)
         self._limits(by_id)
+        _suspects_are_apart(runs)
 
     def _journal(self, tx, runs):
         """It only grows, tells of legal moves, and agrees with the rows."""
@@ -121,6 +124,16 @@ class Checker:
 
 def _is_held(run):
     return run.status == "queued" and run.queued_at is None
+
+
+def _suspects_are_apart(runs):
+    held = defaultdict(list)
+    for run in runs:
+        if run.lease_owner:
+            held[run.lease_owner].append(run.crashes)
+    for crashes in held.values():
+        assert sum(count >= APART_AFTER for count in crashes) <= 1, "suspects share a worker"
+        assert max(crashes) < MAX_CRASHES or len(crashes) == 1, "a last try is not alone"
 
 
 def _nothing_is_stranded(tx, runs, steps):

@@ -21,7 +21,7 @@ def make_program(rng, depth=0):
 def _operation(rng, depth):
     kind = rng.choice(_NESTS if depth < 2 and rng.random() < 0.35 else _LEAVES)
     return {
-        "kind": kind,
+        "kind": "poison" if rng.random() < 0.01 else kind,
         "seconds": rng.choice((0, 0, 1, 7, 40)),
         "timeout": rng.choice((None, None, 5, 60)),
         "failures": rng.choice((0, 0, 0, 1, 2, 3)),
@@ -46,6 +46,7 @@ class Witness:
         self.checks = Counter()
         self.cleaned = set()
         self.approved = set()
+        self.killers = set()
         self.nonces = itertools.count()
 
     def expect(self, holds, problem):
@@ -85,6 +86,12 @@ async def _work(operation, tree):
     return {"worker": worker_id, "nonce": next(witness.nonces)}
 
 
+async def _kill_the_worker(seconds):
+    await asyncio.sleep(seconds)
+    _witness().killers.add(current_step().run_id)
+    current_host().kill()
+
+
 async def interpret(run, tree, program):
     return await _sequence(run, tree, program, "")
 
@@ -119,6 +126,8 @@ async def _perform(run, tree, operation, name):
         case "paid":
             options = {"reserve": Usage(model_calls=1), "breaker": "model", "timeout": timeout}
             return await run.step(name, _work, operation, tree, **options)
+        case "poison":
+            return await run.step(name, _kill_the_worker, min(seconds, 1))
         case "sleep":
             return await run.sleep(name, seconds)
         case "event":

@@ -5,8 +5,11 @@ Nothing here uses a thread or the real time, so on SQLite a seed always plays ou
 
 import itertools
 import random
+from unittest.mock import patch
 
 from agentsam import AgentsamError, App, Budget, QueuePolicy
+from agentsam.contracts.limits import MAX_CRASHES
+from agentsam.engine import execution, residents
 from agentsam.engine.app import host_of
 from agentsam.engine.loop import WorkflowLoop
 from agentsam.engine.worker import new_worker
@@ -44,7 +47,7 @@ class Process:
         self.fuse = Fuse(self.app)
         self.frozen = False
         host = host_of(self.app)
-        host.witness = world.witness
+        host.witness, host.kill = world.witness, self.kill
         self.worker = new_worker(host, concurrency, LEASE_SECONDS)
         world.witness.worker_ids[host] = self.worker._claimant.id
         self.loop = _Loop(world.clock)
@@ -86,6 +89,15 @@ class World:
         return app
 
     def play(self):
+        """Its runs are short, so in most seeds far fewer steps are enough to stay resident."""
+        with (
+            patch.object(execution, "STEPS_WORTH_KEEPING", self.rng.choice((1, 1, 3, 32))),
+            patch.object(residents, "_SECONDS_PER_STEP", self.rng.choice((0.05, 30, 30))),
+            patch.object(residents, "MAX_RUNS", self.rng.choice((1, 64, 64))),
+        ):
+            return self._play()
+
+    def _play(self):
         moves = {
             self._work: 40,
             self._pass_time: 10,
@@ -246,12 +258,16 @@ class World:
         for process in self.processes:
             process.kill()
         self._bury()
-        self.processes.append(healthy := Process(self, 8))
-        for _ in range(300):
+        doomed = sql(self.app, "SELECT id FROM runs WHERE crashes >= ?", MAX_CRASHES)
+        healthy = None
+        for _ in range(500):
+            if healthy not in self.processes:  # a step may still kill it
+                self.processes.append(healthy := Process(self, 8))
             commits = None
-            while commits != healthy.fuse.commits:
+            while commits != healthy.fuse.commits and healthy in self.processes:
                 commits = healthy.fuse.commits
                 self._turns(healthy, 12)
+            self._bury()
             if not self._pick("completed_at IS NULL"):
                 break
             for wait in self._open_waits():
@@ -264,3 +280,8 @@ class World:
         self._check()
         cleanups = "SELECT parent_id FROM runs WHERE kind = 'cleanup' AND status = 'completed'"
         assert {row[0] for row in sql(self.app, cleanups)} <= self.witness.cleaned
+        # A retry copies the children that had ended, and those have had no lease.
+        crashed = "SELECT id FROM runs WHERE error LIKE ? AND lease_token > 0"
+        given_up = sql(self.app, crashed, '{"code":"process_crashed"%')
+        innocent = {row[0] for row in {*given_up} - {*doomed}} - self.witness.killers
+        assert not innocent, f"{innocent} was given up on for the crashes of another"

@@ -8,7 +8,8 @@ from agentsam.contracts.states import Status
 from agentsam.contracts.values import milliseconds
 from agentsam.store import blobs, journal, runs, step_rows
 from agentsam.store.database import Tx, placeholders
-from agentsam.store.queueing import sweeps, throttles
+from agentsam.store.queueing import suspects, sweeps, throttles
+from agentsam.store.queueing.keepers import Keepers
 from agentsam.store.queueing.parallelism import TreeLimiter
 from agentsam.store.runs import COLUMNS, Lease, RunRow
 from agentsam.store.step_rows import StepRow
@@ -52,7 +53,8 @@ class Claimant:
 class Claim(NamedTuple):
     run: RunRow
     input: str
-    steps: list[StepRow]
+    steps: list[StepRow] | None
+    """Not loaded for the worker that kept the run in memory when it last suspended."""
 
     @property
     def lease(self) -> Lease:
@@ -68,22 +70,28 @@ class Tick:
     next_due: int | None = None
     paused: dict[str, int] = field(default_factory=dict)
     """Until when each queue is held back by its rate limit or for a batch to fill."""
+    is_alone: bool = False
+    """The worker holds only a run's last try, which may now begin."""
 
 
 def tick(tx: Tx, worker: Claimant, slots: int) -> Tick:
     """Everything that a worker needs to know or do when it looks at the store."""
     sweeps.sweep(tx)
     result = Tick(tx.now)
-    for run_id, token, stirred in tx.rows(
-        "SELECT id, lease_token, stirred FROM runs"
+    held = tx.rows(
+        "SELECT id, lease_token, stirred, crashes FROM runs"
         " WHERE lease_expires_at IS NOT NULL AND lease_owner = ?",
         worker.id,
-    ):
-        result.held[Lease(run_id, token)] = bool(stirred)
-    for queue in _queues_with_work(tx) if slots else ():
+    )
+    result.held = {Lease(run_id, token): bool(stirred) for run_id, token, stirred, _ in held}
+    apart, keepers = suspects.Suspects(row[-1] for row in held), Keepers(tx, worker.id)
+    for queue in _queues_with_work(tx) if slots > 0 else ():
         if free := slots - len(result.claims):
-            _claim_from(tx, worker, queue, free, result)
-    times = sweeps.next_due(tx), *result.paused.values()
+            _claim_from(tx, worker, queue, free, result, apart, keepers)
+    if apart.has_last_try and len(held) + len(result.claims) == 1:
+        only = held[0][0] if held else result.claims[0].run.id
+        result.is_alone = suspects.begin_last_try(tx, only)
+    times = sweeps.next_due(tx), keepers.look_again_at, *result.paused.values()
     result.next_due = min((time for time in times if time is not None), default=None)
     if tx.skipped:  # nobody says when a lock is free again
         result.next_due = tx.now + _LOCKED_FOR_MS
@@ -101,32 +109,46 @@ def _queues_with_work(tx: Tx) -> list[str]:
     return sorted(queues, key=lambda queue: -tx.policies.queue(queue).priority)
 
 
-def _claim_from(tx: Tx, worker: Claimant, queue: str, slots: int, result: Tick) -> None:
+def _claim_from(
+    tx: Tx,
+    worker: Claimant,
+    queue: str,
+    slots: int,
+    result: Tick,
+    apart: suspects.Suspects,
+    keepers: Keepers,
+) -> None:
     if worker.queues is not None and queue not in worker.queues:
         return
     policy = tx.policies.queue(queue)
     wanted = min(slots, _allowance(tx, queue, policy, result))
     limiter = TreeLimiter(tx)
     condition, parameters = worker.condition(tx.now)
-    while wanted > 0:
-        skip, full = limiter.condition()
+    while wanted > 0 and not apart.has_last_try:
+        (skip, full), (leave, kept) = limiter.condition(), keepers.condition()
         rows = tx.unlocked_runs(
             f"{COLUMNS}, input",
-            "WHERE queued_at IS NOT NULL AND queue = ?"
-            f" AND {condition}{skip} ORDER BY priority DESC, queued_at, serial LIMIT ?",
+            f"WHERE queued_at IS NOT NULL AND queue = ? AND {condition}{skip}{leave}"
+            f"{apart.condition()} ORDER BY priority DESC, queued_at, serial LIMIT ?",
             queue,
             *parameters,
             *full,
+            *kept,
             wanted,
         )
-        found = [(RunRow._make(columns), packed_input) for *columns, packed_input in rows]
-        if admitted := [pair for pair in found if limiter.admits(pair[0])]:
-            run_ids = [run.id for run, _ in admitted]
-            journal.look_ahead(tx, run_ids)
-            steps = step_rows.load_each(tx, run_ids)
-            for run, packed_input in admitted:
+        admitted = []
+        for row in rows:
+            run = RunRow._make(row[:-1])
+            if apart.admits(run) and keepers.admits(run) and limiter.admits(run):
+                apart.add(run)
+                admitted.append((run, row[-1]))
+        if admitted:
+            journal.look_ahead(tx, [run.id for run, _ in admitted])
+            replayed = [run.id for run, _ in admitted if run.kept_by != worker.id]
+            steps = step_rows.load_each(tx, replayed) if replayed else {}
+            for run, packed in admitted:
                 leased = _lease(tx, worker, run, policy)
-                result.claims.append(Claim(leased, blobs.unpack(tx, packed_input), steps[run.id]))
+                result.claims.append(Claim(leased, blobs.unpack(tx, packed), steps.get(run.id)))
         if len(rows) < wanted:
             return
         wanted -= len(admitted)
@@ -179,5 +201,4 @@ def settled_waits(tx: Tx, lease: Lease, names: list[str]) -> list[StepRow]:
 def release(tx: Tx, lease: Lease) -> None:
     """Hand a run back unfinished. It does not count as a crash."""
     run = runs.fenced(tx, lease)
-    runs.move(tx, run, Status.QUEUED)
-    journal.append(tx, run.id, "run.queued", run.queue, status=Status.QUEUED)
+    suspects.requeue(tx, run, run.crashes)

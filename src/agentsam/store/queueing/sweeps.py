@@ -1,11 +1,10 @@
 """What the passing of time does: deadlines, timers, lapsed leases and schedules."""
 
-from agentsam.contracts.errors import AgentsamError, timeout_error
-from agentsam.contracts.limits import MAX_CRASHES
+from agentsam.contracts.errors import timeout_error
 from agentsam.contracts.states import Status
 from agentsam.store import endings, journal, runs, step_rows
 from agentsam.store.database import Tx
-from agentsam.store.queueing import schedules
+from agentsam.store.queueing import schedules, suspects
 from agentsam.store.waiting import waits
 
 _BATCH = 200  # keeps the write lock short; what is left is due at once
@@ -44,7 +43,7 @@ def sweep(tx: Tx) -> None:
         "SELECT id FROM runs WHERE lease_expires_at <= ? LIMIT ?", tx.now, _BATCH
     ):
         if tx.try_lock_tree(run_id):
-            _reclaim(tx, run_id)
+            suspects.reclaim(tx, run_id)
     if tx.row("SELECT 1 FROM schedules WHERE next_at <= ? LIMIT 1", tx.now):
         schedules.fire_due(tx)
 
@@ -55,22 +54,3 @@ def _pass_deadline(tx: Tx, run_id: str) -> None:
         error = timeout_error("run_deadline", "The run passed its deadline.")
         journal.append(tx, run.id, *step_rows.timeout_entry(error))
         endings.end(tx, run, Status.TIMED_OUT, error)
-
-
-def _reclaim(tx: Tx, run_id: str) -> None:
-    run = runs.locked(tx, run_id)
-    owner = tx.value(
-        "SELECT lease_owner FROM runs WHERE id = ? AND lease_expires_at <= ?", run.id, tx.now
-    )
-    if owner is None:
-        return
-    crashes = run.crashes + 1
-    tx.run("UPDATE runs SET crashes = ? WHERE id = ?", crashes, run.id)
-    journal.append(tx, run.id, "timeout.lease_timeout", f"Worker {owner} stopped answering.")
-    if crashes >= MAX_CRASHES:
-        message = f"The run lost its worker {crashes} times in a row without recording a step."
-        error = AgentsamError("process_crashed", message)
-        endings.end(tx, run, Status.FAILED, error, dead_letter=True)
-    else:
-        runs.move(tx, run, Status.QUEUED)
-        journal.append(tx, run.id, "run.queued", run.queue, status=Status.QUEUED)

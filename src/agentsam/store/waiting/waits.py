@@ -67,7 +67,7 @@ def open_question(
     return row
 
 
-def suspend(tx: Tx, lease: Lease, awaited: Collection[str]) -> bool:
+def suspend(tx: Tx, lease: Lease, awaited: Collection[str], stays_resident: bool = False) -> bool:
     """Give up the lease and wait. False if one of the awaited has been settled meanwhile."""
     run = runs.fenced(tx, lease)
     reasons: dict[str, str] = dict(
@@ -77,6 +77,8 @@ def suspend(tx: Tx, lease: Lease, awaited: Collection[str]) -> bool:
         return False
     for name in reasons.keys() - set(awaited):
         withdraw(tx, run.id, name)
+    if stays_resident:
+        tx.run("UPDATE runs SET kept_by = lease_owner WHERE id = ?", run.id)
     _rest(tx, run, leading_reason(reasons[name] for name in awaited))
     return True
 
@@ -108,7 +110,8 @@ def fire_due(tx: Tx, run_id: str) -> None:
     """Fire the run's timers, and time out its waits, in the order in which they fell due."""
     tx.lock_tree(run_id)
     for name, kind in tx.rows(
-        "SELECT name, kind FROM steps WHERE run_id = ? AND wake_at <= ? ORDER BY wake_at",
+        "SELECT name, kind FROM steps WHERE run_id = ? AND state = 'waiting' AND wake_at <= ?"
+        " ORDER BY wake_at",
         run_id,
         tx.now,
     ):
