@@ -117,12 +117,20 @@ def prune(
     older_than: Annotated[
         str | None, typer.Option(metavar="AGE", help="Such as 30d. Default: idle_retention_ttl.")
     ] = None,
+    feedback: Annotated[
+        bool, typer.Option("--feedback", help="Also delete the ledger's entries of that age.")
+    ] = False,
     app: AppOption = None,
     json: Json = False,
 ) -> None:
     """Delete runs that ended long enough ago, with all that they kept."""
-    pruned = queues.prune(open_existing_app(app), older_than)
-    _report(json, {"pruned": pruned}, f"Runs pruned: {len(pruned)}.")
+    if feedback and older_than is None:
+        raise invalid("--feedback needs --older-than, since idle_retention_ttl is for runs.")
+    opened = open_existing_app(app)
+    entries = queues.prune_feedback(opened, older_than) if feedback and older_than else 0
+    pruned = queues.prune(opened, older_than)
+    text = f"Runs pruned: {len(pruned)}." + (f" Ledger entries: {entries}." if feedback else "")
+    _report(json, {"pruned": pruned, "ledgerEntries": entries}, text)
 
 
 def _chosen(ids: list[str] | None, all: bool) -> list[str] | None:

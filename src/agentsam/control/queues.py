@@ -3,9 +3,9 @@
 from typing import Any
 
 from agentsam.contracts.errors import invalid
-from agentsam.contracts.values import Duration
+from agentsam.contracts.values import Duration, milliseconds
 from agentsam.engine.app import App, host_of
-from agentsam.store import retries
+from agentsam.store import ledger, retries
 from agentsam.store.database import Tx
 from agentsam.store.queueing import workers
 from agentsam.store.reading import overview, queries
@@ -51,8 +51,13 @@ def _take_letters(tx: Tx, prefixes: list[str] | None) -> list[str]:
     return run_ids
 
 
+def prune_feedback(app: App, older_than: Duration) -> int:
+    return host_of(app).database.write(ledger.prune, milliseconds(older_than))
+
+
 def prune(app: App, older_than: Duration | None) -> list[str]:
     """Also does the releases that the pruned runs had asked for, as far as this process can."""
+    from agentsam.control.pruning import prune_files
     from agentsam.engine.worker import new_worker  # a reader needs no asyncio
 
     host = host_of(app)
@@ -65,5 +70,6 @@ def prune(app: App, older_than: Duration | None) -> list[str]:
         pruned += batch.root_ids
         if batch.record_id:
             new_worker(host, root_id=batch.record_id).run(patience_ms=0)
+    prune_files(host, milliseconds(older_than))
     host.database.shrink()
     return pruned

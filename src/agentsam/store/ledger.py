@@ -1,7 +1,7 @@
-"""The feedback ledger's tables. Nothing here changes or removes a row."""
+"""The feedback ledger's tables. No row is changed, and only `prune` removes one."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from hashlib import sha256
 from typing import Any
 
@@ -53,8 +53,23 @@ def _select(tx: Tx, rest: str, *parameters: Any) -> list[Entry]:
 
 def keep_file(tx: Tx, content: bytes) -> str:
     digest = sha256(content).hexdigest()
+    tx.lock("ledger files")  # or pruning could take it from under the new entry
     tx.run("INSERT INTO ledger_files VALUES (?, ?) ON CONFLICT DO NOTHING", digest, content)
     return digest
+
+
+def prune(tx: Tx, age_ms: int) -> int:
+    """Deletes the entries of that age, and the files that only they had. Returns how many."""
+    tx.lock("ledger files")
+    gone = tx.column("DELETE FROM ledger WHERE created_at <= ? RETURNING entry", tx.now - age_ms)
+    if files := _files_of(map(json.loads, gone)):
+        for digest in files - _files_of(entries(tx)):
+            tx.run("DELETE FROM ledger_files WHERE hash = ?", digest)
+    return len(gone)
+
+
+def _files_of(found: Iterable[Entry]) -> set[str]:
+    return {file["sha256"] for entry in found for file in entry["attachments"]}
 
 
 def file(tx: Tx, prefix: str) -> bytes | None:

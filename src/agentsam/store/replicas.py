@@ -20,6 +20,14 @@ def origin(tx: Tx, name: str) -> dict[str, Any] | None:
     return json.loads(stored) if stored else None
 
 
+def origins(tx: Tx) -> list[dict[str, Any]]:
+    return [json.loads(stored) for stored in tx.column("SELECT DISTINCT origin FROM cargoes")]
+
+
+def pack_names(tx: Tx, prefix: str) -> list[str]:
+    return tx.column("SELECT name FROM parcels WHERE name LIKE ?", f"{prefix}%")
+
+
 def missing(tx: Tx, names: list[str]) -> set[str]:
     return set(names).difference(tx.column("SELECT id FROM cargoes"))
 

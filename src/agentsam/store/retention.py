@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 from agentsam.contracts.states import Status
 from agentsam.contracts.values import to_json
-from agentsam.store import blobs, endings, journal, runs, step_rows
+from agentsam.store import blobs, endings, journal, runs, step_rows, tokens
 from agentsam.store.database import Tx
 from agentsam.store.journal import JournalEntry
-from agentsam.store.runs import Lease, NewRun
+from agentsam.store.queueing import throttles
+from agentsam.store.runs import Lease, NewRun, RunRow
 from agentsam.store.step_rows import StepRow
 
 RECORD = "agentsam.retention"
@@ -21,16 +22,21 @@ class Pruned(NamedTuple):
     more: bool
 
 
-def on_prune(tx: Tx, lease: Lease, name: str, job: NewRun) -> StepRow:
-    run = runs.fenced(tx, lease)
+def add_release(tx: Tx, run: RunRow, name: str, call: str) -> None:
+    """`call` is the input of a cleanup, which starts when the run and its retries are pruned."""
     tx.run(
         "INSERT INTO releases VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
         run.origin_id,
         name,
-        job.workflow,
-        job.queue,
-        job.input,
+        run.workflow,
+        run.queue,
+        call,
     )
+
+
+def on_prune(tx: Tx, lease: Lease, name: str, job: NewRun) -> StepRow:
+    run = runs.fenced(tx, lease)
+    add_release(tx, run, name, job.input)
     return step_rows.settle(
         tx, run.id, name, "release", "null", JournalEntry("cleanup.deferred", name)
     )
@@ -49,7 +55,9 @@ def prune(tx: Tx, age_ms: int) -> Pruned:
     )
     origins = {origin for root_id, _ in roots for origin in _delete_tree(tx, root_id)}
     releases = [job for origin in sorted(origins) for job in _release(tx, origin)]
-    tx.run("DELETE FROM rate_slots WHERE frees_at <= ?", tx.now)
+    throttles.prune(tx, tx.now - age_ms)
+    tokens.prune(tx, tx.now - age_ms)
+    tx.run("DELETE FROM workers WHERE expires_at < ?", tx.now - age_ms)
     tx.run("DELETE FROM outbox WHERE due_at < ?", tx.now - age_ms)
     tx.run(
         "DELETE FROM signals WHERE run_id = '' AND created_at <= ? AND created_at < coalesce("

@@ -5,6 +5,8 @@ from typing import Any
 from agentsam.contracts.errors import AgentsamError, suggestion
 from agentsam.store.database import Tx
 
+_NOTICED_WITHIN_MS = 3_600_000  # servers end a revoked token's streams by finding its row
+
 
 def add(tx: Tx, digest: str, name: str, scopes: list[str]) -> None:
     if not tx.row(
@@ -44,6 +46,15 @@ def revoke(tx: Tx, name: str) -> None:
 
 def revoked(tx: Tx) -> set[str]:
     return set(tx.column("SELECT hash FROM tokens WHERE revoked_at IS NOT NULL"))
+
+
+def prune(tx: Tx, before: int) -> None:
+    """The latest to be revoked stay, so that `add_first` knows that there has been one."""
+    tx.run(
+        "DELETE FROM tokens WHERE revoked_at < ?"
+        " AND revoked_at < (SELECT max(revoked_at) FROM tokens)",
+        min(before, tx.now - _NOTICED_WITHIN_MS),
+    )
 
 
 def listed(tx: Tx) -> list[dict[str, Any]]:

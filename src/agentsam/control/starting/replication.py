@@ -8,7 +8,9 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from agentsam.contracts.errors import AgentsamError
+from agentsam.contracts.values import to_json
 from agentsam.engine.host import Host
+from agentsam.store import retention, runs
 from agentsam.store.database import Tx
 from agentsam.store.runs import NewRun
 from agentsam.system.project import Project
@@ -32,6 +34,23 @@ def source(home: Project, repository: str | None) -> Iterator[tuple[Project, str
             yield clone, url
     else:
         yield home, None
+
+
+def owning(launch: Launch, keep: str | None = None) -> Launch:
+    """`launch`, made to have the snapshots released when the run is pruned, even if it never ran.
+
+    They are under the run's id, unless `keep` names another place.
+    """
+
+    def launch_as_owner(tx: Tx, new: NewRun) -> str:
+        run, place = runs.get(tx, launch(tx, new)), keep or new.id
+        # A workflow asks for the same under the name "snapshots", which then changes nothing.
+        name = "snapshots" if place == run.id else f"snapshots {place}"
+        call = {"function": "agentsam.work.workflows:release_snapshots", "arguments": [place]}
+        retention.add_release(tx, run, name, to_json(call))
+        return run.id
+
+    return launch_as_owner
 
 
 def with_replica(

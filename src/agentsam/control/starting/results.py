@@ -144,8 +144,9 @@ def proposal(project: Project, base: str | None) -> PullRequestInput:
     return PullRequestInput(repository=repository, base_branch=base or usual, settings=settings)
 
 
-def pinned(host: Host, launch: replication.Launch) -> replication.Launch:
+def pinned(host: Host, launch: replication.Launch, keep: str | None = None) -> replication.Launch:
     """In a fleet, such a run stays on this host, which has the commits and the token."""
+    launch = replication.owning(launch, keep)
     if not host.database.spans_hosts:
         return launch
     return lambda tx, new: launch(tx, replace(new, needs=host.place))

@@ -107,7 +107,8 @@ def _start(
             metadata=task.metadata | request.metadata | facts,
         )
         if request.pr or earlier:
-            return host.database.write(pinned(host, launch), new)
+            return host.database.write(pinned(host, launch, keep), new)
+        launch = replication.owning(launch, keep)
         return host.database.write(
             replication.with_replica(host, project, url, attempts[0].job, launch), new
         )

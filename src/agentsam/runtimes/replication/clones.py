@@ -2,14 +2,16 @@
 
 import contextlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from hashlib import sha256
 from pathlib import Path
+from uuid import uuid4
 
 from agentsam.contracts.errors import AgentsamError, invalid
 from agentsam.system.git import git, try_git
 from agentsam.system.locks import locked
 from agentsam.system.project import Project
+from agentsam.trees.paths import remove
 
 _WITH_SECRET = re.compile(r"https?://[^/]*@|[a-z+]+://[^/]*:[^/]*@", re.IGNORECASE)
 _REMOTE = re.compile(r"[^/]+:.*")  # git's rule: a colon before the first slash
@@ -50,6 +52,7 @@ def exclusive(folder: Path) -> Iterator[None]:
 def opened(clone: Project) -> Iterator[None]:
     with exclusive(clone.root.parent):
         clone.root.mkdir(exist_ok=True)
+        clone.root.touch()  # its time tells `prune` that it is in use
         if not (clone.root / ".git/agentsam-clone").exists():
             git("init", "-q", cwd=clone.root)
             git("config", "gc.auto", "0", cwd=clone.root)  # older runs' commits are on no branch
@@ -57,6 +60,16 @@ def opened(clone: Project) -> Iterator[None]:
         for left_by_a_crash in ("index.lock", "HEAD.lock"):
             (clone.root / ".git" / left_by_a_crash).unlink(missing_ok=True)
         yield
+
+
+def prune(home: Project, needed: Iterable[str], unused_since: float) -> None:
+    """Removes the clones of all other locations, unless they have been opened since that time."""
+    kept = {clone_of(home, location).root for location in needed}
+    for root in set(home.state.glob("repositories/*/[!.]*")) - kept:
+        with exclusive(root.parent), contextlib.suppress(FileNotFoundError):
+            if root.stat().st_mtime < unused_since:
+                # First out of the way, so that a crash leaves no half of a clone to be used.
+                remove(root.rename(home.state / f"draft-{uuid4().hex}"))
 
 
 def has_commit(project: Project, commit: str) -> bool:

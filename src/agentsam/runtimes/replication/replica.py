@@ -213,6 +213,18 @@ def _marks(project: Project) -> Path:
     return folder
 
 
+def release_pruned(database: Database, project: Project) -> None:
+    """Lets go of this host's traces of the replicas that are no longer in the store."""
+    with clones.exclusive(project.state):
+        _release_pruned(database, project)
+        marks = list(project.state.glob("delivered/*"))
+        branches = database.read(replicas.pack_names, _BRANCH)
+        tips = {name.split(" ")[1] for name in branches}
+        for mark in marks:
+            if mark.name not in tips:
+                mark.unlink()
+
+
 def _release_pruned(database: Database, project: Project) -> None:
     """Only one host is told when a run is pruned. The others find out here."""
     marks = {mark.read_text(): mark for mark in _marks(project).iterdir()}

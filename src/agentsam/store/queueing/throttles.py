@@ -26,12 +26,14 @@ def report_call(tx: Tx, name: str, *, healthy: bool) -> bool:
     failures = 0 if healthy else before[1] + 1
     is_open = failures >= tx.policies.breakers.failures
     tx.run(
-        "INSERT INTO breakers VALUES (?, ?, ?, ?) ON CONFLICT (name) DO UPDATE SET"
-        " state = excluded.state, failures = excluded.failures, retry_at = excluded.retry_at",
+        "INSERT INTO breakers VALUES (?, ?, ?, ?, ?) ON CONFLICT (name) DO UPDATE SET"
+        " state = excluded.state, failures = excluded.failures, retry_at = excluded.retry_at,"
+        " used_at = excluded.used_at",
         name,
         "open" if is_open else "closed",
         failures,
         tx.now + milliseconds(tx.policies.breakers.cooldown) if is_open else None,
+        tx.now,
     )
     return bool(is_open and before[0] != "open")
 
@@ -44,6 +46,11 @@ def free_slots(tx: Tx, name: str, limit: int) -> tuple[int, int]:
         "SELECT frees_at FROM rate_slots WHERE name = ? ORDER BY frees_at DESC LIMIT ?", name, limit
     )
     return limit - len(taken), taken[-1] if len(taken) == limit else tx.now
+
+
+def prune(tx: Tx, before: int) -> None:
+    tx.run("DELETE FROM rate_slots WHERE frees_at <= ?", tx.now)
+    tx.run("DELETE FROM breakers WHERE coalesce(retry_at, used_at) < ?", before)
 
 
 def take_slot(tx: Tx, name: str, frees_at: int) -> None:
