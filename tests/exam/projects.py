@@ -1,5 +1,6 @@
 """One small project for each runner, from which the same changes are written in each language."""
 
+import contextlib
 import json
 import os
 import shutil
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from agentsam.system.headroom import Headroom
 from tests.support import lack, require_program
 from tests.support.tasks import PYTEST, PYTHON
 
@@ -244,6 +246,16 @@ PROJECTS = {
 EVERY_RUNNER = [
     pytest.param(name, marks=() if name == "unittest" else pytest.mark.slow) for name in PROJECTS
 ]
+
+
+def pretend_room(monkeypatch, has_room):
+    """Other tests keep the machine busy or not, so what it would measure is no use here."""
+
+    @contextlib.asynccontextmanager
+    async def measuring():
+        yield Headroom(has_room)
+
+    monkeypatch.setattr("agentsam.work.acceptance.baselines.measuring", measuring)
 
 
 def open_project(make_sample, monkeypatch, name, files):

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.exam.projects import EVERY_RUNNER, PROJECTS, open_project
+from tests.exam.projects import EVERY_RUNNER, PROJECTS, open_project, pretend_room
 from tests.support.tasks import categories
 
 pytestmark = [pytest.mark.parametrize("name", EVERY_RUNNER), pytest.mark.timeout(900)]
@@ -69,7 +69,8 @@ def test_a_fix_is_proven_by_the_test_that_failed(calc):
     ]
 
 
-def test_a_new_function_is_proven_by_its_new_test(calc):
+def test_a_new_function_is_proven_by_its_new_test(calc, monkeypatch):
+    pretend_room(monkeypatch, True)
     project = calc.project
     receipt = calc.extend(project.returning % "a * b", project.equal % ("area(4, 5)", 20))
     assert witnesses(receipt) in (["area"], ["test_area"])

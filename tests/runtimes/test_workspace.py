@@ -25,6 +25,18 @@ async def test_ignored_files_that_a_command_made_are_named(tmp_path):
         assert len(await workspace.left_behind()) == 50
 
 
+async def test_a_file_of_the_start_that_comes_back_ignored_is_in_the_snapshot(tmp_path):
+    root = make_repository(tmp_path / "repo", {"a": "1", "b": "1"})
+    async with workspace_on(root) as workspace:
+        await output_of(workspace, "rm a; echo a > .gitignore")
+        without = await workspace.snapshot()
+        assert await workspace.snapshot() == without
+        await output_of(workspace, "printf 2 > a")
+        assert await workspace.snapshot() != without
+        await workspace.restore(without)
+        assert not (workspace.path / "a").exists()
+
+
 async def test_a_path_cannot_leave_the_workspace(tmp_path):
     root = make_repository(tmp_path / "repo", {"sub/a": ""})
     async with workspace_on(root) as workspace:

@@ -29,7 +29,8 @@ def _some(lines: list[str], limit: int) -> list[str]:
 
 def _spending(receipt: Wire) -> str:
     usage, timing = receipt["usage"], receipt["timing"]
-    parts = [f"{usage['modelCalls']} model calls", f"{usage['toolCalls']} tool calls"]
+    calls = {"model": usage["modelCalls"], "tool": usage["toolCalls"]}
+    parts = [f"{n} {kind} call{'' if n == 1 else 's'}" for kind, n in calls.items()]
     if tokens := usage["inputTokens"] + usage["outputTokens"]:
         parts.append(f"{tokens:,} tokens")
     if usage["modelCalls"]:

@@ -10,7 +10,7 @@ from agentsam.ecosystems.ids import is_within, names_of, shown, whole_test
 from agentsam.exam.comparison import MOST_NAMED_TESTS, failed_at_start, failing, finding, weigh
 from agentsam.exam.gates import Observed
 from agentsam.exam.protection import Audit
-from agentsam.exam.sitting import Sitting
+from agentsam.exam.sitting import Short, Sitting, Whole
 
 STARTING_TESTS = "-starting-tests"
 _MOST_FLAKY = 10
@@ -38,7 +38,12 @@ async def examine(
     sitting: Sitting, tree: str, audit: Audit, known_failures: Collection[str]
 ) -> GateVerdict:
     gate, before = sitting.gate, sitting.before
-    verdict = GateVerdict(await sitting.first(tree))
+    can_part = audit.new_tests and _can_run_without(audit, gate.command.run, before)
+    old_tests = Whole(
+        STARTING_TESTS, "starting tests only", audit.starting_tests_tree, tests_only=True
+    )
+    is_likely = can_part and not before.only_lints
+    verdict = GateVerdict(await sitting.first(tree, then=old_tests if is_likely else None))
     await _stop_at_obstacle(sitting, verdict.seen)
     if not gate.command.hidden:
         await _excuse_flaky_tests(sitting, verdict)
@@ -51,8 +56,8 @@ async def examine(
     if verdict.failures:
         return verdict
     if audit.new_tests and not verdict.seen.only_lints:
-        if _can_run_without(audit, gate.command.run, before):
-            await _run_starting_tests(sitting, verdict, audit)
+        if can_part:
+            await _weigh_starting_tests(sitting, verdict, audit, await sitting.run(old_tests))
         else:
             verdict.caveats.append(f"{gate.title} relies on tests that the work itself added.")
     if verdict.seen.exit_code and verdict.seen.stops_at_a_failure:
@@ -70,7 +75,9 @@ async def examine(
 async def _stop_at_obstacle(sitting: Sitting, seen: Observed) -> None:
     """What keeps the starting tree from running too cannot be the change."""
     if seen.obstacle and not (sitting.before.obstacle or sitting.gate.command.hidden):
-        again = await sitting.whole("/start-again", "the starting tree again", sitting.start_tree)
+        again = await sitting.run(
+            Whole("/start-again", "the starting tree again", sitting.start_tree)
+        )
         if again.obstacle:
             raise AgentsamError("blocked", f"{sitting.gate.title} cannot run: {again.obstacle}")
 
@@ -83,14 +90,14 @@ async def _excuse_flaky_tests(sitting: Sitting, verdict: GateVerdict) -> None:
         return
     if any(before.result_of(test) != "passed" for test in suspects):
         return  # the attempt fails whatever these turn out to be
-    alone = await sitting.only("/alone", "the failing tests alone", tree, suspects)
+    alone = await sitting.run(Short("/alone", "the failing tests alone", tree, suspects))
     stubborn = [test for test in suspects if alone.result_of(test) != "passed"]
     if stubborn:
         why = "the same on the starting tree"
-        at_start = await sitting.only("/alone-at-start", why, sitting.start_tree, stubborn)
+        at_start = await sitting.run(Short("/alone-at-start", why, sitting.start_tree, stubborn))
         if any(at_start.result_of(test) != "failed" for test in stubborn):
             return
-    again = await sitting.whole("/again", "once more", tree)
+    again = await sitting.run(Whole("/again", "once more", tree))
     verdict.seen, verdict.part = again, "/again"
     verdict.flaky = [test for test in suspects if again.result_of(test) == "passed"]
     # One that failed in the other run alone has passed on this tree, too.
@@ -100,7 +107,7 @@ async def _excuse_flaky_tests(sitting: Sitting, verdict: GateVerdict) -> None:
         if test not in suspects and before.result_of(test) == "passed"
     ]
     if still := [test for test in stubborn if again.result_of(test) == "failed"]:
-        start = await sitting.whole("/at-start", "the starting tree again", sitting.start_tree)
+        start = await sitting.run(Whole("/at-start", "the starting tree again", sitting.start_tree))
         verdict.flaky += [test for test in still if start.result_of(test) == "failed"]
 
 
@@ -122,18 +129,19 @@ def _can_run_without(audit: Audit, command: str, before: Observed) -> bool:
     return had_tests and not report.found_no_tests and words.isdisjoint(audit.added_tests)
 
 
-async def _run_starting_tests(sitting: Sitting, verdict: GateVerdict, audit: Audit) -> None:
+async def _weigh_starting_tests(
+    sitting: Sitting, verdict: GateVerdict, audit: Audit, seen: Observed
+) -> None:
     """New tests cannot help old ones to pass, and an edit cannot hide that an old one fails."""
     before, tree = sitting.before, audit.starting_tests_tree
-    seen = await sitting.whole(STARTING_TESTS, "starting tests only", tree, tests_only=True)
     excused = {*verdict.old_failures, *verdict.flaky}
     broken = [test for test in failing(before, seen) if test not in excused]
     may_be_flaky = 0 < len(broken) <= _MOST_FLAKY and not sitting.gate.command.hidden
     if may_be_flaky and all(before.result_of(test) == "passed" for test in broken):
-        alone = await sitting.only(f"{STARTING_TESTS}/alone", "those alone", tree, broken)
+        alone = await sitting.run(Short(f"{STARTING_TESTS}/alone", "those alone", tree, broken))
         if all(alone.result_of(test) == "passed" for test in broken):
-            seen = await sitting.whole(
-                f"{STARTING_TESTS}/again", "once more", tree, tests_only=True
+            seen = await sitting.run(
+                Whole(f"{STARTING_TESTS}/again", "once more", tree, tests_only=True)
             )
             verdict.flaky += [test for test in broken if seen.result_of(test) == "passed"]
             broken = [test for test in broken if seen.result_of(test) != "passed"]

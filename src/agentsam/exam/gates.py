@@ -14,6 +14,7 @@ import base64
 import io
 import re
 import tarfile
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -21,7 +22,6 @@ from pathspec import GitIgnoreSpec
 
 from agentsam.contracts.acceptance import Command
 from agentsam.contracts.values import milliseconds
-from agentsam.engine.step_context import CURRENT
 from agentsam.exam.files import TreeFiles
 from agentsam.exam.harness import Harness, Narrowing
 from agentsam.exam.obstacles import find_obstacle
@@ -80,6 +80,8 @@ class Observed:
     stops_at_a_failure: bool = False
     seen_by: str | None = None
     """The earlier run that it was taken from, if it was."""
+    left_room: bool = False
+    """Of a run on the starting tree: the machine could have done another beside it."""
 
     @property
     def is_green(self) -> bool:
@@ -100,8 +102,8 @@ class Trial:
     narrowing: Narrowing | None = None
     seconds: float | None = None
     """In place of the command's own limit."""
-    artifact: str | None = None
-    """The name under which the step keeps all that the gate printed."""
+    on_printed: Callable[[str], None] | None = None
+    """Is given all that the gate printed, also if the run is cancelled."""
 
 
 def step_seconds(command: Command) -> float:
@@ -168,8 +170,8 @@ async def observe_in(workspace: Workspace, project: Project, gate: Gate, trial: 
     finally:
         kept.add(harness.without_noise(printed.text()).encode())
         text = redact(kept.text(), secrets)
-        if trial.artifact and (step := CURRENT.get()):
-            step.attach(trial.artifact, text)
+        if trial.on_printed:
+            trial.on_printed(text)
     text = text or ran.output  # that of a `setup` which failed is not streamed
 
     def read() -> tuple[Report, str | None]:

@@ -1,19 +1,54 @@
-"""One gate, held to one result. Every run and every reading of files is a step of its own."""
+"""One gate, held to one result. Every run and every reading of files is a step of its own.
+
+The steps come one after another. But a step may say which run is likely to follow it, and where the
+machine has room that run starts at once in a second workspace. If its step comes, it takes the
+result. If not, nothing of it is kept. So the verdict and the record are the same on every machine.
+"""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 from agentsam.contracts.values import milliseconds
-from agentsam.exam.gates import Gate, Observed, Trial, observe, observe_in, step_seconds
+from agentsam.engine.step_context import CURRENT
+from agentsam.exam.gates import Gate, Observed, Trial, observe, observe_in, site_for, step_seconds
 from agentsam.exam.harness import Narrowing
+from agentsam.runtimes.workspace import Workspace
 from agentsam.system.project import Project
 
 Step = Callable[..., Awaitable[Any]]
 """`Run.step`, or anything that is called like it."""
 _PATIENCE = 5
 _LEAST_SECONDS = 20
+
+
+@dataclass(frozen=True)
+class Whole:
+    """A run of all the gate, on a clean checkout."""
+
+    part: str
+    why: str
+    tree: str
+    tests_only: bool = False
+
+
+@dataclass(frozen=True)
+class Short:
+    """A run of the chosen tests, or of all, in a workspace whose builds are warm."""
+
+    part: str
+    why: str
+    tree: str | Callable[[], str] = field(compare=False)
+    """A function is called inside the step."""
+    tests: Sequence[str] | None
+
+
+@dataclass
+class _Started:
+    run: Whole | Short
+    result: asyncio.Task[Observed]
+    printed: list[str]
 
 
 class Sitting:
@@ -24,66 +59,92 @@ class Sitting:
         self.before = before
         """The gate's run on the starting tree."""
         self._project, self._output = project, output
-        self._workspace = gate.workspace(project)
         self._known = list(before.report.tests or ())
         self._slowest_ms = before.duration_ms
+        self._limit_seconds = milliseconds(gate.command.timeout) / 1000
+        self._workspaces: list[Workspace] = []
+        self._warm: list[Workspace] = []
+        """Those that the gate has run in, and that nothing is using."""
+        self._ahead: list[_Started] = []
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._workspace.__aexit__()
+        try:
+            await self._drop(self._ahead)
+        finally:
+            await asyncio.gather(*(workspace.__aexit__() for workspace in self._workspaces))
 
     @property
     def start_tree(self) -> str:
         return self.gate.site.start.tree
 
-    async def first(self, tree: str) -> Observed:
+    async def first(self, tree: str, then: Whole | None = None) -> Observed:
         """The run that gives the verdict. The short runs follow it in its workspace."""
-        trial = Trial(tree, self._output, artifact=self.name)
-        seen = await self._run("", "", trial, is_fresh=False)
+        seen = await self.run(Whole("", "", tree), then)
         self._known = list(seen.report.tests or self._known)
         self._slowest_ms = max(self._slowest_ms, seen.duration_ms)
         return seen
 
-    async def whole(self, part: str, why: str, tree: str, *, tests_only: bool = False) -> Observed:
-        """On a clean checkout."""
-        narrowing = Narrowing() if tests_only else None
-        trial = Trial(tree, self._output, narrowing, artifact=f"{self.name}{part}")
-        return await self._run(part, why, trial, is_fresh=True)
+    async def run(self, run: Whole | Short, then: Whole | Short | None = None) -> Observed:
+        name, command = f"{self.name}{run.part}", self.gate.command
 
-    async def only(
-        self, part: str, why: str, tree: str | Callable[[], str], tests: Sequence[str] | None
-    ) -> Observed:
-        """The chosen tests, or all. A tree that is a function is made inside the step."""
-        limit = milliseconds(self.gate.command.timeout) / 1000
-        seconds = min(limit, _LEAST_SECONDS + _PATIENCE * self._slowest_ms / 1000)
-        trial = Trial("", self._output, Narrowing(tests, self._known), seconds)
-        return await self._run(part, why, trial, is_fresh=False, tree=tree)
+        async def observed() -> Observed:
+            mine = next((started for started in self._ahead if started.run == run), None)
+            await self._drop([started for started in self._ahead if started is not mine])
+            mine = mine or self._start(run, is_kept=not run.part)
+            # A cold build for one short run would cost more than waiting for a warm workspace.
+            can_start = then and self._has_room() and (isinstance(then, Whole) or self._warm)
+            self._ahead = [self._start(then, is_kept=True)] if then and can_start else []
+            try:
+                return await mine.result
+            finally:
+                if isinstance(run, Whole) and mine.printed and (step := CURRENT.get()):
+                    step.attach(name, mine.printed[0])
 
-    async def _run(
-        self,
-        part: str,
-        why: str,
-        trial: Trial,
-        *,
-        is_fresh: bool,
-        tree: str | Callable[[], str] | None = None,
-    ) -> Observed:
-        async def run() -> Observed:
-            made = await asyncio.to_thread(tree) if callable(tree) else tree or trial.tree
-            if is_fresh or self.gate.hidden_files:
-                return await observe(self._project, self.gate, replace(trial, tree=made))
-            return await observe_in(
-                self._workspace, self._project, self.gate, replace(trial, tree=made)
-            )
-
-        command = self.gate.command
         label = f"Check: {'a hidden gate' if command.hidden else command.shown}"
-        seen: Observed = await self.step(
-            f"{self.name}{part}",
-            run,
-            label=f"{label} ({why})" if why else label,
-            timeout=step_seconds(command),
-        )
+        label = f"{label} ({run.why})" if run.why else label
+        seen: Observed = await self.step(name, observed, label=label, timeout=step_seconds(command))
         return seen
+
+    def _has_room(self) -> bool:
+        """Two runs must share no file or port, and have time to spare."""
+        command = self.gate.command
+        site = site_for(command, self.gate.site)
+        is_apart = site.runtime == "sandbox" and not (site.network or command.host)
+        has_time = _PATIENCE * self.before.duration_ms < 1000 * self._limit_seconds
+        return is_apart and has_time and self.before.left_room and not self.gate.hidden_files
+
+    def _start(self, run: Whole | Short, *, is_kept: bool) -> _Started:
+        workspace = None
+        if not self.gate.hidden_files and (is_kept or isinstance(run, Short)):
+            is_warm = isinstance(run, Short) and self._warm
+            workspace = self._warm.pop() if is_warm else self._new_workspace()
+        printed: list[str] = []
+        return _Started(run, asyncio.create_task(self._observe(run, workspace, printed)), printed)
+
+    def _new_workspace(self) -> Workspace:
+        self._workspaces.append(self.gate.workspace(self._project))
+        return self._workspaces[-1]
+
+    async def _observe(
+        self, run: Whole | Short, workspace: Workspace | None, printed: list[str]
+    ) -> Observed:
+        tree = await asyncio.to_thread(run.tree) if callable(run.tree) else run.tree
+        if isinstance(run, Whole):
+            narrowing, seconds = Narrowing() if run.tests_only else None, None
+        else:
+            narrowing = Narrowing(run.tests, self._known)
+            seconds = min(self._limit_seconds, _LEAST_SECONDS + _PATIENCE * self._slowest_ms / 1000)
+        trial = Trial(tree, self._output, narrowing, seconds, printed.append)
+        if not workspace:
+            return await observe(self._project, self.gate, trial)
+        seen = await observe_in(workspace, self._project, self.gate, trial)
+        self._warm.append(workspace)  # not after a cancellation, which may leave half a build
+        return seen
+
+    async def _drop(self, unwanted: list[_Started]) -> None:
+        for started in unwanted:
+            started.result.cancel()
+        await asyncio.gather(*(started.result for started in unwanted), return_exceptions=True)

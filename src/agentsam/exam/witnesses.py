@@ -22,7 +22,7 @@ from agentsam.ecosystems.ids import own_name, place_of
 from agentsam.exam.blame import GateVerdict
 from agentsam.exam.candidates import MOST_CANDIDATES, Candidate, CandidateSurvey, Reader
 from agentsam.exam.gates import Observed
-from agentsam.exam.sitting import Sitting
+from agentsam.exam.sitting import Short, Sitting, Whole
 
 T = TypeVar("T")
 _USUAL_MUTANTS = 6
@@ -110,10 +110,12 @@ class _Seeker:
         if before.is_green and not (survey and survey.has_new_tests):
             return
         start = survey.starting_source if survey else sitting.start_tree
-        again = await sitting.whole("/whole-start", "without the change again", start)
+        again = await sitting.run(Whole("/whole-start", "without the change again", start))
         repeats = not again.is_green
         if repeats:
-            repeats = (await sitting.whole("/whole", "with it again", self._seen.tree)).is_green
+            repeats = (
+                await sitting.run(Whole("/whole", "with it again", self._seen.tree))
+            ).is_green
         if not repeats:
             self.found.flaky.append(sitting.gate.title)
             return
@@ -138,7 +140,7 @@ class _Seeker:
         if not candidates:
             return []
         tree, tests = survey.starting_source, [candidate.test for candidate in candidates]
-        first = await self._sitting.only(part, "without the change", tree, tests)
+        first = await self._sitting.run(Short(part, "without the change", tree, tests))
         failing = []
         for candidate in candidates:
             if not _fails(candidate, first):
@@ -162,7 +164,8 @@ class _Seeker:
         unsure = [c for c in failing if c.is_new and first.result_of(c.test) == "failed"]
         if unsure and part == "/start":
             tests = [candidate.test for candidate in unsure]
-            second = await self._sitting.only("/start-twice", "and again", tree, tests)
+            twice = Short("/start-twice", "and again", tree, tests)
+            second = await self._sitting.run(twice, then=self._apart(failing))
             self.found.flaky += [c.test for c in unsure if not _fails(c, second)]
         return [candidate for candidate in failing if candidate.test not in self.found.flaky]
 
@@ -173,7 +176,7 @@ class _Seeker:
         self, survey: CandidateSurvey, tried: list[Candidate]
     ) -> list[Candidate]:
         why = "all tests without the change"
-        seen = await self._sitting.only("/start-all", why, survey.starting_source, None)
+        seen = await self._sitting.run(Short("/start-all", why, survey.starting_source, None))
         passed_over = {*(candidate.test for candidate in tried), *self._flaky}
         tests = [
             test
@@ -186,13 +189,16 @@ class _Seeker:
         written = [replace(candidate, is_new=True) for candidate in candidates]
         return await self._failing_at_start(survey, written, "/start-others")
 
+    def _apart(self, failing: list[Candidate]) -> Short:
+        tests = [candidate.test for candidate in failing]
+        return Short("/apart", "those tests with the change", self._seen.tree, tests)
+
     async def _passing_apart(
         self, survey: CandidateSurvey, failing: list[Candidate]
     ) -> tuple[list[Candidate], list[str] | None]:
         """Those that pass without the rest of the suite, or else one and the company it needs."""
         sitting, tree = self._sitting, self._seen.tree
-        tests = [candidate.test for candidate in failing]
-        apart = await sitting.only("/apart", "those tests with the change", tree, tests)
+        apart = await sitting.run(self._apart(failing))
         if passing := [c for c in failing if apart.result_of(c.test) == "passed"]:
             return passing, None
         last = failing[-1]
@@ -204,10 +210,12 @@ class _Seeker:
         neighbours = [test for test in earlier if place_of(test) == place_of(last.test)]
         for size in dict.fromkeys((min(1, len(neighbours)), len(neighbours))):
             company = [*neighbours[len(neighbours) - size :][-MOST_CANDIDATES:], last.test]
-            beside = await sitting.only(f"/company-{size}", "with its neighbours", tree, company)
+            beside = await sitting.run(
+                Short(f"/company-{size}", "with its neighbours", tree, company)
+            )
             if beside.result_of(last.test) == "passed":
                 start, why = survey.starting_source, "the same without the change"
-                without = await sitting.only("/company-start", why, start, company)
+                without = await sitting.run(Short("/company-start", why, start, company))
                 return ([last], company) if _fails(last, without) else ([], None)
         self._refuse(last, "does not pass when it is run apart from the other tests")
         return [], None
@@ -217,12 +225,19 @@ class _Seeker:
         planted = await self._read("/mutants", self._reader.plant, tests)
         budget = max(_LEAST_BUDGET_MS, self._seen.duration_ms)
         catchers: set[str] = set()
+        runs = [
+            Short(
+                f"/mutant-{n + 1}",
+                f"with a fault at {path}:{line}",
+                partial(self._reader.mutant_tree, tests, n),
+                run,
+            )
+            for n, (path, line, _) in enumerate(planted)
+        ]
         for number, (path, line, description) in enumerate(planted):
             if self.found.caught and (number >= _USUAL_MUTANTS or budget <= 0):
                 break
-            tree = partial(self._reader.mutant_tree, tests, number)
-            why = f"with a fault at {path}:{line}"
-            seen = await self._sitting.only(f"/mutant-{number + 1}", why, tree, run)
+            seen = await self._sitting.run(*runs[number : number + 2])
             budget -= seen.duration_ms
             results = {test: seen.result_of(test) for test in tests}
             failed = {test for test in tests if results[test] == "failed" or seen.exit_code is None}
@@ -251,11 +266,13 @@ class _Seeker:
     ) -> list[Candidate]:
         """From the last, since code that counts its calls is right for the first."""
         passing: list[Candidate] = []
-        for number, candidate in enumerate(reversed(biting[-_MOST_RUN_ALONE:]), 1):
-            why = f"{own_name(candidate.test)} alone"
-            alone = await self._sitting.only(
-                f"/alone-{number}", why, self._seen.tree, [candidate.test]
-            )
+        tried = biting[-_MOST_RUN_ALONE:][::-1]
+        runs = [
+            Short(f"/alone-{n}", f"{own_name(c.test)} alone", self._seen.tree, [c.test])
+            for n, c in enumerate(tried, 1)
+        ]
+        for number, candidate in enumerate(tried):
+            alone = await self._sitting.run(*runs[number : number + 2])
             if alone.result_of(candidate.test) == "passed":
                 passing.insert(0, candidate)
             elif survey.keeps_count and alone.result_of(candidate.test) == "failed":
@@ -272,16 +289,16 @@ class _Seeker:
         )
         if test := next(others, None):
             why = f"{own_name(test)} alone"
-            alone = await self._sitting.only("/neighbour", why, self._seen.tree, [test])
+            alone = await self._sitting.run(Short("/neighbour", why, self._seen.tree, [test]))
             if alone.result_of(test) == "failed":
                 start = self._sitting.start_tree
-                then = await self._sitting.only("/neighbour-start", why, start, [test])
+                then = await self._sitting.run(Short("/neighbour-start", why, start, [test]))
                 if then.result_of(test) == "passed":
                     self._counts_calls(test, Location(path=place))
 
     async def _is_red_with_new_tests(self, survey: CandidateSurvey) -> bool:
         why = "the new tests without the change"
-        seen = await self._sitting.only("/start", why, survey.starting_source, None)
+        seen = await self._sitting.run(Short("/start", why, survey.starting_source, None))
         return not seen.is_green
 
     async def _whole_gate_bites(self, survey: CandidateSurvey) -> bool:
@@ -299,7 +316,7 @@ class _Seeker:
         with_exits = self._seen.report.tests is None  # otherwise an exit shows as lost tests
         if bare := await self._read("/excuses", self._reader.without_excuses, with_exits):
             tree, at = bare
-            seen = await self._sitting.whole("/bare", "without the new suppressions", tree)
+            seen = await self._sitting.run(Whole("/bare", "without the new suppressions", tree))
             if self._seen.is_green and not seen.is_green:
                 message = (
                     f"{self._sitting.gate.title} passes only because of a suppression or an early"

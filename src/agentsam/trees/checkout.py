@@ -1,8 +1,9 @@
 """A tree's files in a temporary folder. Its index is kept outside, where no command can edit it."""
 
 import os
+import posixpath
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -55,6 +56,8 @@ class Checkout:
         self.path.mkdir(parents=True)
         self.tree = EMPTY_TREE
         """The tree that was last restored or taken."""
+        self._is_indexed = False
+        """Whether the index is known to hold exactly that tree."""
         self.foreign = set(start.ignored)
         """Paths that belong to the environment, whatever the ignore rules come to say."""
         self._excludes = self.folder / "excludes"
@@ -73,13 +76,23 @@ class Checkout:
 
     def _snapshot(self) -> str:
         indexed = set(split_paths(self._git("ls-files", "-z")))
+        is_indexed, self._is_indexed = self._is_indexed, False
         new = self._untracked(indexed)
+        if is_indexed and not (new or self._is_touched(indexed)):
+            self._is_indexed = True
+            return self.tree
         present = files_among(self.path, sorted(indexed | self._start_paths | new))
         if gone := indexed.difference(present):
             self._git("update-index", "--force-remove", "-z", "--stdin", stdin=join_paths(gone))
         as_written = [path for path in present if not self._is_redirected(path)]
         self.tree = self._screen.add_files(as_written, self._env)
+        self._is_indexed = not self._screen.unindexed
         return self.tree
+
+    def _is_touched(self, indexed: set[str]) -> bool:
+        """A file of the start counts when it comes back, even if it is ignored by now."""
+        is_back = files_among(self.path, sorted(self._start_paths - indexed))
+        return bool(is_back or self._git("diff-files", "-z", "--name-only"))
 
     def redirect(self, path: str, target: Path) -> None:
         """Have a link of the tree lead elsewhere. Snapshots go on holding what it said before."""
@@ -108,13 +121,17 @@ class Checkout:
             before = self.tree
             while self._screen.unindexed:
                 remove(self.path / self._screen.unindexed.pop())
+            self._is_indexed = False
             self._insisting(lambda: self._git("read-tree", "--reset", "-u", tree))
-            self.tree, has_changed = tree, True
-            self._drop_maven_output(before)
+            self.tree, self._is_indexed, has_changed = tree, True, True
+            if is_new:
+                break
+            old, new = self.objects.entries(before), self.objects.entries(tree)
+            if old.keys() - new.keys():
+                self._drop_maven_output(new)
             # Other ignore rules may bring more strays to light.
-            if is_new or not self.objects.git(
-                "diff-tree", "-r", "--name-only", before, tree, "--", ":(glob)**/.gitignore"
-            ):
+            rules = (path for path in old.keys() | new.keys() if path.endswith(".gitignore"))
+            if all(old.get(path) == new.get(path) for path in rules):
                 break
         return has_changed
 
@@ -159,14 +176,10 @@ class Checkout:
     def discard(self) -> None:
         release_folder(self.folder, self._lock)
 
-    def _drop_maven_output(self, before: str) -> None:
+    def _drop_maven_output(self, paths: Iterable[str]) -> None:
         """Maven would go on using its copy of a resource that is no longer in the tree."""
-        if before == EMPTY_TREE or not (
-            modules := self._git("ls-files", "-z", ":(glob)**/pom.xml")
-        ):
-            return
-        if self._git("diff-tree", "-r", "--name-only", "--diff-filter=D", before, self.tree):
-            outputs = {pom.removesuffix("pom.xml") + "target" for pom in split_paths(modules)}
+        modules = (path for path in paths if posixpath.basename(path) == "pom.xml")
+        if outputs := {pom.removesuffix("pom.xml") + "target" for pom in modules}:
             for path in outputs.intersection(self._ignored()):
                 remove(self.path / path)
 

@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 import uuid
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -46,6 +47,8 @@ auto = 0
 
 _MOST_LOOSE = 50  # each loose object takes a block of the disk, and shares nothing with the others
 _MOST_WASTED_BYTES = 1024 * 1024
+_TREES_REMEMBERED = 4
+_TREE_ID = re.compile(r"[0-9a-f]{40}")
 
 Git = Callable[..., bytes]
 
@@ -110,11 +113,23 @@ def lay_out(folder: Path, config: str) -> None:
     (folder / "info/attributes").write_text(VERBATIM)
 
 
+@lru_cache(_TREES_REMEMBERED)
+def _remembered_entries(objects: "Objects", tree: str) -> dict[str, Entry]:
+    """A tree never changes, and one task asks about the same few many times."""
+    return list_tree(objects.git, tree)
+
+
 class Objects:
     def __init__(self, project: Project, keep: str) -> None:
         self._project = project
         name = re.sub(r"[^a-z0-9_-]", lambda found: f"%{ord(found[0]):x}%", keep)
         self.refs = project.snapshots / "refs/keep" / (name or "%")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Objects) and other.refs == self.refs
+
+    def __hash__(self) -> int:
+        return hash(self.refs)
 
     def git(
         self, *arguments: str | Path, stdin: bytes = b"", env: Mapping[str, str] | None = None
@@ -137,7 +152,9 @@ class Objects:
         return locked(self._ensure() / "collecting.lock", shared=True)
 
     def entries(self, tree: str) -> dict[str, Entry]:
-        return list_tree(self.git, tree)
+        if not _TREE_ID.fullmatch(tree):
+            return list_tree(self.git, tree)
+        return dict(_remembered_entries(self, tree))
 
     def sized_entries(self, tree: str) -> dict[str, Sized]:
         entries = {}
@@ -239,6 +256,7 @@ class Objects:
 
     def release(self) -> None:
         remove(self.refs)
+        _remembered_entries.cache_clear()
 
     def _loose(self) -> list[Path]:
         return list(self._ensure().glob("objects/??/*"))

@@ -3,6 +3,7 @@
 import asyncio
 import json
 from dataclasses import replace
+from functools import partial
 from hashlib import sha256
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from agentsam.runtimes.environments.fingerprint import fingerprint
 from agentsam.store import blobs, journal, step_rows
 from agentsam.store.database import Tx
 from agentsam.store.reading import known
+from agentsam.system.headroom import measuring
 from agentsam.system.project import Project
 
 
@@ -25,7 +27,10 @@ async def observe_start(project: Project, gate: Gate, *, fresh: bool) -> Observe
         seen, printed = earlier
         step.attach(step.name, printed)
         return seen
-    seen = await observe(project, gate, Trial(gate.site.start.tree, artifact=step.name))
+    trial = Trial(gate.site.start.tree, on_printed=partial(step.attach, step.name))
+    async with measuring() as headroom:
+        seen = await observe(project, gate, trial)
+    seen.left_room = headroom.is_ample
     # A status above 128 is a signal, and says more about the machine than about the tree.
     if key and seen.exit_code is not None and 0 <= seen.exit_code < 128 and not seen.obstacle:
         step.record(known.MARK, key)
