@@ -15,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from pathlib import Path
 from statistics import median
 
@@ -23,13 +24,8 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 GATE = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {shlex.quote(sys.executable)} -m pytest -q"
 TESTS_IN_A_FILE = 20
 MODULE = """\
-import time
-
-
 def total(prices):
-    until = time.process_time() + {seconds}
-    while time.process_time() < until:
-        pass
+    sum(range({work}))
     return sum(prices)
 """
 TEST = "\n\ndef test_total_{n}():\n    assert part.total([{n}, 1]) == {n} + 1\n"
@@ -60,8 +56,11 @@ def make_project(folder, files, seconds):
     root = Path(folder, "shop")
     written = {".gitignore": "__pycache__/\n.pytest_cache/\n", "shop/__init__.py": ""}
     tests = "".join(TEST.format(n=n) for n in range(TESTS_IN_A_FILE))
+    # A fixed amount of work, so that two runs at once are as slow as the machine makes them.
+    each = min(timeit.repeat("sum(range(10**6))", number=1)) / 10**6
+    work = round(seconds / files / TESTS_IN_A_FILE / each)
     for n in range(files):
-        written[f"shop/part{n}.py"] = MODULE.format(seconds=seconds / files / TESTS_IN_A_FILE)
+        written[f"shop/part{n}.py"] = MODULE.format(work=work)
         written[f"tests/test_part{n}.py"] = f"from shop import part{n} as part\n{tests}"
     for name, text in written.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
