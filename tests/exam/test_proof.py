@@ -86,8 +86,12 @@ def test_a_required_approval_is_a_witness(make_sample):
     receipt = judge(sample, {"README.md": "Adds.\n"}, approve=True, max_revisions=5)
     assert (receipt["revision"], receipt["proof"]["level"]) == (0, "unproven")
     sample.control.approve(sample.id, by="ada")
-    (witness,) = sample.work()["proof"]["witnesses"]
+    proof = sample.work()["proof"]
+    (witness,) = proof["witnesses"]
     assert (witness["kind"], witness["name"]) == ("approval", "Approved by ada")
+    assert proof["sentence"] == (
+        "Approved by ada, as the task required. No gate fails without this change."
+    )
 
 
 @pytest.mark.parametrize(

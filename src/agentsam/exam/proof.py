@@ -47,6 +47,8 @@ def assemble(
         sentence = f"A person should look: {others[0].message}"
     elif overruled and not witnesses:
         sentence = f"Unproven, and accepted by a person: {overruled[0].message}"
+    elif witnesses and witnesses[0].kind == "approval":
+        sentence = f"{witnesses[0].name}, as the task required. No gate fails without this change."
     elif witnesses:
         sentence = f"Proven: {_shown(witnesses, mutants)}."
     elif keep_green:
@@ -71,7 +73,7 @@ def assemble(
 
 def _shown(witnesses: list[Witness], mutants: Mutants) -> str:
     first = witnesses[0]
-    if first.kind in ("approval", "criterion"):
+    if first.kind == "criterion":
         return f"{first.name}, which the task required; no gate fails without this change"
     said = f"{first.name} as a whole fails without this change and passes with it"
     if first.kind == "test":
