@@ -1,12 +1,14 @@
 import os
+from collections import Counter
 
 import pytest
 
 from agentsam import App
 from agentsam.testing import FakeClock
-from tests.support import ALL_TESTS, blocking
+from tests.support import ALL_TESTS, NOT_INSTALLED, blocking
 
 _ALWAYS_ON_POSTGRES = ("scenario", "test_crash_sweep", "test_simulation", "test_workflows")
+_LEFT_OUT = "slow, so left to .ci/run or to AGENTSAM_TESTS_ALL=1"
 
 
 def pytest_collection_modifyitems(config, items):
@@ -20,8 +22,20 @@ def pytest_collection_modifyitems(config, items):
         return is_shared and not any(part in item.nodeid for part in _ALWAYS_ON_POSTGRES)
 
     if not ALL_TESTS:
-        config.hook.pytest_deselected(items=[item for item in items if is_left(item)])
-        items[:] = [item for item in items if not is_left(item)]
+        for item in filter(is_left, items):
+            item.add_marker(pytest.mark.skip(_LEFT_OUT), append=False)
+
+
+def pytest_terminal_summary(terminalreporter):
+    """A line for each reason to skip, where pytest's own summary has one for each test."""
+    skipped = terminalreporter.stats.get("skipped", [])
+    reasons = Counter(report.longrepr[2].removeprefix("Skipped: ") for report in skipped)
+    if reasons:
+        terminalreporter.section("skipped")
+    for reason, count in reasons.most_common():
+        terminalreporter.line(f"{count:4} {reason}")
+    if any(reason.endswith(NOT_INSTALLED) for reason in reasons):
+        terminalreporter.line("Install those programs to run their tests; .ci/run shows how.")
 
 
 @pytest.hookimpl(optionalhook=True)

@@ -14,6 +14,7 @@ import pytest
 AGENTSAM = [sys.executable, "-m", "agentsam"]
 ALL_TESTS = bool(os.environ.get("AGENTSAM_TESTS_ALL"))
 """Otherwise tests marked `slow` are left out, and so is most of the shared suite on PostgreSQL."""
+NOT_INSTALLED = " is not installed"
 
 
 def agentsam(*arguments, cwd, status=0, env=None, stdin=""):
@@ -66,7 +67,7 @@ def require_program(name, path=None):
 def lack(name):
     if os.environ.get("AGENTSAM_TESTS_REQUIRE_PROGRAMS"):
         pytest.fail(f"{name} is not installed")
-    return pytest.skip(f"{name} is not installed")
+    return pytest.skip(f"{name}{NOT_INSTALLED}")
 
 
 def free_port():
