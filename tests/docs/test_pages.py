@@ -22,6 +22,7 @@ from agentsam.system.project import Project
 from agentsam.work.compile.settings import named_commands, task_settings
 from agentsam.work.compile.validation import checked_graph
 from tests.compatibility.surface import commands, options
+from tests.docs import transcripts
 from tests.support import agentsam, make_repository
 from tests.support.tasks import CALCULATOR
 
@@ -33,6 +34,7 @@ def blocks(language, starting=""):
     return [
         pytest.param(text, id=f"{page.stem}-{number}")
         for page in PAGES
+        if str(page.relative_to(TOP)).removeprefix("docs/") not in transcripts.PAGES
         for number, text in enumerate(re.findall(f"(?s)```{language}\n(.*?)```", page.read_text()))
         if re.match(starting, text)
     ]
