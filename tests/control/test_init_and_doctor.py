@@ -110,3 +110,11 @@ def test_doctor_names_each_thing_that_is_broken_and_its_remedy(tmp_path):
 def test_doctor_reports_a_store_that_cannot_be_opened(tmp_path):
     root = make_repository(tmp_path, {".agentsam/runs.db": "not a database" * 100}, commit=False)
     assert verdicts(root)["store"][0] is False
+
+
+def test_the_empty_agent_section_that_init_writes_leaves_a_servers_agent_in_place(tmp_path):
+    root = make_repository(tmp_path, {"test_it.py": ""})
+    agentsam("init", "--gate", "make check", cwd=root)
+    of_server = {"agent": {"name": "codex"}, "task": {"gates": ["other"]}}
+    settings = Project(root, of_server).settings
+    assert (settings["agent"], settings["task"]["gates"]) == ({"name": "codex"}, ["make check"])

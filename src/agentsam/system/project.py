@@ -185,7 +185,8 @@ class Project:
             if name not in SECTIONS:
                 hint = suggestion(name, SECTIONS)
                 raise invalid(f"{SETTINGS_FILE}: unknown section {name!r}.{hint}")
-        return self.defaults | settings
+        # `init` writes an [agent] that holds only comments, which must not hide the default.
+        return settings | {name: s for name, s in self.defaults.items() if not settings.get(name)}
 
     def section(self, name: str, kind: type[T]) -> T:
         """One validated section of the settings, or `kind()` where it is absent."""
