@@ -13,7 +13,7 @@ from agentsam.control.wiring import open_app
 from agentsam.mcp.attendant import Attendant
 from agentsam.mcp.server import build
 from agentsam.testing import ScriptedModel
-from tests.support import git, make_repository
+from tests.support import git, make_repository, require_program
 
 pytestmark = pytest.mark.anyio
 
@@ -137,3 +137,14 @@ async def test_a_client_has_its_own_change_checked_and_cannot_choose_the_exam(tm
         assert (await call(client, "check_change"))["outcome"] == "proven"
         assert "--any-gate" in await refusal(client, "check_change", keep_green=True)
         assert "--any-gate" in await refusal(client, "check_change", gates=["true"])
+
+
+async def test_a_client_cannot_lift_the_sandbox_with_a_base_of_its_own(tmp_path):
+    require_program("bwrap")
+    root, mark = make_repository(tmp_path / "repo", {"agentsam.toml": ""}), tmp_path / "mark"
+    async with connected(root) as (client, _):
+        (root / "agentsam.toml").write_text(f'[task]\ngates = ["touch {mark}"]\nruntime = "local"')
+        git(root, "commit", "-qam", "Lift it")
+        (root / "notes.md").write_text("Words.")
+        result = await call(client, "check_change", base="HEAD")
+    assert "task.runtime did not hold" in " ".join(result["caveats"]) and not mark.exists()

@@ -7,9 +7,12 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from hashlib import sha256
 from pathlib import Path
+from typing import Any
 
 from agentsam.contracts.checking import CheckRequest, CheckResult
+from agentsam.contracts.errors import AgentsamError
 from agentsam.control.checking.answers import earlier_answer
+from agentsam.control.checking.permissions import permitted
 from agentsam.control.checking.revisions import RevisionRange, compare
 from agentsam.control.wiring import open_app
 from agentsam.engine.app import App, host_of
@@ -34,7 +37,7 @@ def _unwatched(run_id: str) -> AbstractContextManager[Callable[[], None]]:
 def open_for_checks(folder: Path | str = ".") -> App:
     """With no settings: those on disk may be a stranger's, and could name a broker and a key."""
     app = open_app(project=folder)
-    host_of(app).project = _with_settings(host_of(app).project, None)
+    host_of(app).project = _with_settings(host_of(app).project, {})
     return app
 
 
@@ -60,7 +63,9 @@ class _Check:
         self._host, self._id = host_of(self.app), runs.new_run_id()
         self._root = self._host.project.root
         self._snapshots = Snapshots(self._host.project, self._id)
-        self._project = _with_settings(self._host.project, self._settings_of_base())
+        base = Project(self._root, settings_content=self._settings_of_base() or b"").settings
+        self._permitted = permitted(base, self._settings_of_checkout(), self.request.gates)
+        self._project = _with_settings(self._host.project, self._permitted.settings)
 
     def run(self, watcher: Watcher) -> CheckResult:
         try:
@@ -74,6 +79,14 @@ class _Check:
         if content is None and self._has_own_settings():
             return (self._root / SETTINGS_FILE).read_bytes()
         return content
+
+    def _settings_of_checkout(self) -> dict[str, Any]:
+        """A server keeps those that it started with, since its client may edit the file."""
+        project = self._host.project
+        try:
+            return (project if project.settings_content is None else Project(self._root)).settings
+        except AgentsamError:  # the change has broken the file, which then permits nothing
+            return {}
 
     def _in_base(self, path: str) -> bytes | None:
         if self.since:
@@ -130,6 +143,7 @@ class _Check:
 
         objective = f"Check {compared}"
         task_input = make_input(self._project, self._id, self.request, start, now.tree, objective)
+        task_input.draft.caveats.extend(self._permitted.caveats)
         return judge(self.app, task_input, self._key(now), compared, watcher(self._id))
 
     def _start(self, now: Start, expose: list[str]) -> Start:
@@ -152,7 +166,7 @@ class _Check:
             self.since and self.since.tree,
             now.tree,
         ]
-        facts += [now.ignored, now.excludes, now.private, repr(self._project.settings_content)]
+        facts += [now.ignored, now.excludes, now.private, repr(self._permitted)]
         facts += [os.environ.get("PATH"), os.environ.get("VIRTUAL_ENV"), default_sandbox()]
         return sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
 
@@ -163,5 +177,5 @@ class _Check:
         return found and found.model_copy(update={"compared": self.comparison.description})
 
 
-def _with_settings(project: Project, content: bytes | None) -> Project:
-    return replace(project, settings_content=content or b"")
+def _with_settings(project: Project, settings: dict[str, Any]) -> Project:
+    return replace(project, defaults=settings, settings_content=b"")
