@@ -6,7 +6,7 @@ import pytest
 
 from agentsam.contracts.errors import AgentsamError
 from agentsam.forges import branches
-from agentsam.forges.access import connect, require_token
+from agentsam.forges.access import connect, find_token, require_token
 from agentsam.forges.forge import signature_of
 from agentsam.forges.locating import issue_number, locate
 from agentsam.forges.records import ForgeRepository
@@ -204,11 +204,46 @@ def test_a_token_goes_only_to_its_own_server_and_gh_is_asked(tmp_path, monkeypat
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setenv("GITHUB_TOKEN", "for-github-com")
     other = ForgeRepository("github", "https://code.invalid", "a/b", "origin")
-    with pytest.raises(AgentsamError, match="set GH_ENTERPRISE_TOKEN, or run `gh auth login`"):
+    with pytest.raises(AgentsamError, match=r"TOKEN and GH_HOST=code.invalid, or run `gh auth"):
         require_token(other)
-    (tmp_path / "gh").write_text('#!/bin/sh\necho "for-$4"\n')
+    # As the real one does, it prefers the variable, whatever the host.
+    (tmp_path / "gh").write_text('#!/bin/sh\necho "${GH_ENTERPRISE_TOKEN:-for-$4}"\n')
     (tmp_path / "gh").chmod(0o755)
+    monkeypatch.setenv("GH_ENTERPRISE_TOKEN", "for-another-server")
     assert require_token(other) == "for-code.invalid"
+    assert find_token(ForgeRepository("github", "http://code.invalid", "a/b", "origin")) is None
+
+
+@pytest.mark.parametrize(
+    ("kind", "token", "host"),
+    [
+        ("gitea", "GITEA_TOKEN", "GITEA_HOST"),
+        ("gitea", "FORGEJO_TOKEN", "GITEA_HOST"),
+        ("github", "GH_ENTERPRISE_TOKEN", "GH_HOST"),
+        ("github", "GITHUB_ENTERPRISE_TOKEN", "GH_HOST"),
+    ],
+)
+def test_a_token_goes_only_to_the_host_that_is_named_with_it(
+    tmp_path, monkeypatch, kind, token, host
+):
+    def at(site):
+        return ForgeRepository(kind, site, "a/b", "origin")
+
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv(token, "ours")
+    monkeypatch.delenv(host, raising=False)
+    with pytest.raises(AgentsamError, match=f"{token} is sent only .* set {host}=code.invalid"):
+        require_token(at("https://code.invalid"))
+    for spelling in ("code.invalid", " Code.Invalid:443", "https://code.invalid/git/"):
+        monkeypatch.setenv(host, spelling)
+        assert find_token(at("https://code.invalid/git")) == "ours"
+    for other in (
+        "http://code.invalid",
+        "https://code.invalid:8443",
+        "https://code.invalid.other.invalid",
+        "https://code.invalid@other.invalid",
+    ):
+        assert find_token(at(other)) is None
 
 
 @only_github

@@ -115,7 +115,7 @@ class GiteaRepository:
             self.call("owner", "PUT", f"/collaborators/{user}", {"permission": "write"})
         self.url = server.url
         self.token = server.tokens["bot"]
-        self.variables = {"GITEA_TOKEN": self.token}
+        self.variables = {"GITEA_TOKEN": self.token, "GITEA_HOST": self.url}
         self.remote = f"{server.url}/{self.name}.git"
         self.reviewers_remote = self.remote.replace("://", f"://reviewer:{PASSWORD}@")
 

@@ -67,7 +67,7 @@ class GitHubRepository:
 
     def __init__(self, folder):
         self.bare = folder / f"{self.name}.git"
-        self.bare.mkdir(parents=True)
+        self.bare.mkdir(parents=True, exist_ok=True)
         git(self.bare, "init", "-q", "--bare", "-b", "main")
         self.remote = self.reviewers_remote = str(self.bare)
         self.requests = []
@@ -80,12 +80,20 @@ class GitHubRepository:
         self._server.repository = self
         self.url = f"http://127.0.0.1:{self._server.server_port}"
         self.settings = f'url = "{self.url}"\n'
-        self.variables = {"GH_ENTERPRISE_TOKEN": self.token}
+        self.variables = {"GH_ENTERPRISE_TOKEN": self.token, "GH_HOST": self.url}
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
 
     def close(self):
         self._server.shutdown()
         self._server.server_close()
+
+    def save(self):
+        """Keeps the issues and pull requests beside the commits."""
+        (self.bare / "items.json").write_text(json.dumps([next(self._ids), self._items]))
+
+    def load(self):
+        next_id, self._items = json.loads((self.bare / "items.json").read_text())
+        self._ids = itertools.count(next_id)
 
     def has_commits(self):
         return git(self.bare, "for-each-ref")

@@ -1,7 +1,7 @@
 """Where a task's words come from, besides its request: an issue, or an earlier run."""
 
 from agentsam.contracts.documents import ContextRef
-from agentsam.contracts.errors import invalid
+from agentsam.contracts.errors import AgentsamError, invalid
 from agentsam.contracts.requests import TaskRequest
 from agentsam.contracts.task import Task
 from agentsam.system.project import Project
@@ -20,13 +20,18 @@ def with_issue(project: Project, url: str | None, request: TaskRequest) -> TaskR
     """Anyone may have written an issue, so even its title is context and never an instruction."""
     if request.issue is None:
         return request
-    from agentsam.forges.access import connect
+    from agentsam.forges.access import connect, find_token, lack_of_token
     from agentsam.forges.locating import issue_number, locate
 
     task = _task_of(request, "--issue")
     repository = locate(project, url)
     with connect(project, repository, to_read=True) as forge:
-        issue = forge.issue(issue_number(repository, request.issue))
+        try:
+            issue = forge.issue(issue_number(repository, request.issue))
+        except AgentsamError as error:
+            if error.retry_class == "transient" or find_token(repository):
+                raise
+            raise invalid(f"{error.message} {lack_of_token(repository)}") from None
     parts = [f"{issue.title}\n\nOpened by {issue.author}:\n{issue.body[:_MAX_TEXT_CHARACTERS]}"]
     parts += [f"{c.author} commented:\n{c.body[:_MAX_TEXT_CHARACTERS]}" for c in issue.comments]
     text = "\n\n".join(parts)
