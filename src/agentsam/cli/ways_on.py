@@ -30,9 +30,8 @@ def after_the_end(name: str, run: Wire, receipt: Wire | None) -> Iterator[str]:
     elif code is None:
         if work and work["result"]["branch"] and not work["draft"] and run["status"] == "completed":
             yield f"Open a pull request: agentsam run pr {name}"
-    elif code == "budget_exhausted":
-        flag = _BUDGET_FLAGS.get(error["details"].get("budget", "") if error else "")
-        yield f"Go on with a higher limit: {retry} {flag or '--max-model-calls N'}"
+    elif code == "budget_exhausted" and error and "budget" in error["details"]:
+        yield _past_a_limit(retry, run, error["details"])
     elif code in ("revision_limit", "rejected") or (code == "blocked" and _was_revisable(work)):
         yield f"Go on from these files, with more revisions: {retry} --note 'What to do'"
     elif code == "needs_human":
@@ -41,6 +40,20 @@ def after_the_end(name: str, run: Wire, receipt: Wire | None) -> Iterator[str]:
         yield f"Go on from where it stopped: {retry}"
     else:
         yield f"Once the cause is mended, go on from where it stopped: {retry}"
+
+
+def _past_a_limit(retry: str, run: Wire, details: Wire) -> str:
+    """A retry changes only the limits of the whole run, and only those that it has a flag for."""
+    limit = details["budget"]
+    if parent := run.get("parentRunId"):
+        return f"It goes on from the run that it is part of: agentsam run get {parent}"
+    if limit == "max_cost" and run["costUsd"] is None:
+        return "No limit in dollars can be kept without a price. Set the model's, and start again."
+    if details["runId"] != run["id"]:
+        return f"A retry cannot raise one part's own {limit}. Raise it there, and start again."
+    if limit not in _BUDGET_FLAGS:
+        return f"A retry cannot raise {limit}. Raise it where the run is defined, and start again."
+    return f"Go on with a higher limit: {retry} {_BUDGET_FLAGS[limit]}"
 
 
 def _was_revisable(work: Wire | None) -> bool:

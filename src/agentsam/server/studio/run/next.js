@@ -60,9 +60,10 @@ function retryFor(run, { work, error }) {
       bodyOf: (form) => ({ note: form.note, maxRevisions: Number(form.revisions) }),
     };
   }
-  if (code === "budget_exhausted") {
-    const [limit, label] = LIMITS[error?.details?.budget ?? "max_model_calls"] ?? [];
-    if (!limit) return null;
+  if (code === "budget_exhausted" && error?.details?.budget) {
+    const [limit, label] = LIMITS[error.details.budget] ?? [];
+    // A retry changes no node's own limit, and none in dollars can be kept without a price.
+    if (!limit || error.details.runId !== run.id || (limit === "maxCost" && run.costUsd === null)) return null;
     return {
       words: "Go on with this limit",
       fields: html`<${Field} label=${label} name="limit" type="number" min="0" step="any" required />`,
