@@ -1,5 +1,7 @@
 """The files of a change and their texts."""
 
+import tracemalloc
+
 import pytest
 
 from agentsam.contracts.errors import AgentsamError
@@ -52,3 +54,17 @@ def test_a_submodule_reads_as_its_commit(tmp_path):
     tree = Objects(project, "run").edit(base, {"library": Entry(SUBMODULE, commit)})
     texts = reviewing.texts(project, base, tree, [commit])
     assert texts == {commit: f"Subproject commit {commit}\n"}
+
+
+def test_a_file_over_the_limit_is_not_loaded(tmp_path):
+    project = Project(make_repository(tmp_path / "project", CALCULATOR))
+    snapshots, size = Snapshots(project, "run"), reviewing.MAX_TEXT_BYTES + 1
+    base = snapshots.capture().tree
+    tree = snapshots.with_files(base, {"large": b"x" * size, "small": b"x"})
+    blobs = [file["after"]["blob"] for file in reviewing.files(project, base, tree)]
+    tracemalloc.start()
+    try:
+        assert list(reviewing.texts(project, base, tree, blobs).values()) == [None, "x"]
+        assert tracemalloc.get_traced_memory()[1] < size
+    finally:
+        tracemalloc.stop()

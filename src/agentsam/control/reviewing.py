@@ -41,7 +41,10 @@ def texts(project: Project, base: str, tree: str, blobs: Sequence[str]) -> dict[
         raise invalid(f"{min(unknown)!r:.80} is neither a file of this change nor a test.")
     # A submodule's id is that of a commit in another repository.
     stored = [blob for blob in blobs if modes.get(blob) != SUBMODULE]
-    found = dict(zip(stored, map(_text, objects.contents(stored)), strict=True))
+    sizes = dict(zip(stored, objects.sizes(stored), strict=True))
+    small = [blob for blob, size in sizes.items() if size <= MAX_TEXT_BYTES]
+    found: dict[str, str | None] = dict.fromkeys(stored)
+    found |= zip(small, map(_text, objects.contents(small)), strict=True)
     return {blob: found.get(blob, f"Subproject commit {blob}\n") for blob in blobs}
 
 
@@ -89,7 +92,5 @@ def _tests(objects: Objects, tree: str) -> dict[str, Entry]:
 
 
 def _text(content: bytes) -> str | None:
-    """None for what is too large, or binary by git's rule."""
-    if len(content) > MAX_TEXT_BYTES or b"\0" in content[:8000]:
-        return None
-    return content.decode(errors="surrogateescape")
+    """None for what is binary by git's rule."""
+    return None if b"\0" in content[:8000] else content.decode(errors="surrogateescape")

@@ -169,6 +169,11 @@ class Objects:
         stream = io.BytesIO(self.git("cat-file", "--batch", "--buffer", stdin=names.encode()))
         return [stream.read(int(header.split()[2]) + 1)[:-1] for header in stream]
 
+    def sizes(self, ids: Iterable[str]) -> list[int]:
+        names = "".join(f"{object_id}\n" for object_id in ids)
+        listing = self.git("cat-file", "--batch-check=%(objectsize)", stdin=names.encode())
+        return [int(size) for size in listing.splitlines()]
+
     def edit(self, tree: str, edits: Mapping[str, Entry | None]) -> str:
         with self.writing():
             return self.keep(edit_tree(self.git, tree, edits))
