@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
+from agentsam.control.setup.ci import add_workflow
+from agentsam.system.project import Project
 from tests.checking.sample import DOUBLE, PROVEN, settings
 from tests.support import agentsam, git, make_repository, require_program
 
@@ -49,6 +51,23 @@ def test_the_workflow_passes_actionlint_and_gives_the_change_nothing(repository,
     )
     assert not re.search(r"\$\{\{ *secrets", text) and "AGENTSAM_SOURCE" in said
     assert "already" in agentsam("init", "--ci", "github", cwd=repository.root).stdout
+
+
+@pytest.mark.parametrize(
+    ("file", "line"),
+    [
+        ("go.mod", "go mod download"),
+        ("Cargo.toml", "cargo fetch"),
+        ("pom.xml", "mvn -B test || true"),
+        ("mvnw", "./mvnw -B test || true"),
+        ("gradlew", "./gradlew test || true"),
+        ("uv.lock", "pipx install uv"),
+    ],
+)
+def test_the_workflow_fetches_what_a_gate_with_no_network_needs(repository, file, line):
+    repository.write({file: "", "pyproject.toml": PYPROJECT})
+    add_workflow(Project(repository.root), "github", None)
+    assert f" {line}\n" in (repository.root / WORKFLOW).read_text()
 
 
 @pytest.mark.parametrize("source", ["agentsam", "https://me:key@example.invalid/a.whl", "../x"])

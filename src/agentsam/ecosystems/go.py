@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 
 
 def _detect(files: Files) -> Detected | None:
-    return Detected("go test ./...", "go.mod") if "go.mod" in files.paths else None
+    found = Detected("go test ./...", "go.mod", fetch="go mod download")
+    return found if found.source in files.paths else None
 
 
 def _runner_settings(name: str, text: str, _: Collection[str]) -> dict[str, Any]:

@@ -35,7 +35,9 @@ _DEFAULTS = {"void_type": "", "boolean_type": "false", "integral_type": "0"}
 
 
 def _detect(files: Files) -> Detected | None:
-    return next((Detected(gate, file) for file, gate in _GATES if file in files.paths), None)
+    """Plugins are fetched only as they are used, so nothing short of the gate brings them all."""
+    choices = (Detected(gate, file, fetch=f"{gate} || true") for file, gate in _GATES)
+    return next((found for found in choices if found.source in files.paths), None)
 
 
 def _runner_settings(name: str, text: str, _: Collection[str]) -> dict[str, Any]:

@@ -29,6 +29,8 @@ class Detected:
     source: str
     """The file that gave it away."""
     setup: str | None = None
+    fetch: str | None = None
+    """Brings what the gate would download by itself, for a machine whose caches are empty."""
 
 
 class Case(NamedTuple):
@@ -131,6 +133,8 @@ class Ecosystem:
     """Protected whatever the gate is."""
     tools: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """The settings of programs that are no runners, protected when a gate uses the program."""
+    installers: Mapping[str, str] = field(default_factory=dict)
+    """How to install each program that a `setup` may use, and that its toolchain lacks."""
     linters: tuple[str, ...] = ()
     """Programs that only read the code."""
     manifests: tuple[str, ...] = ()

@@ -109,6 +109,7 @@ NODE = Ecosystem(
         "eslint": ("eslint.config.*", ".eslintrc*", ".eslintignore"),
         "tsc": ("tsconfig*.json",),
     },
+    installers={name: f"npm install --global {name}" for name in ("pnpm", "bun")},
     linters=("eslint", "prettier", "biome", "oxlint", "xo", "standard", "tsc", "tsd", "stylelint"),
     manifests=("package.json",),
     lock_files=("package-lock.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock", "bun.lockb"),

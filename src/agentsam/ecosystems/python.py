@@ -140,6 +140,7 @@ PYTHON = Ecosystem(
         "pylint": (".pylintrc", "pylintrc"),
         "pyright": ("pyrightconfig.json",),
     },
+    installers={"uv": "pipx install uv"},
     linters=("ruff", "mypy", "flake8", "pylint", "pyright", "black", "isort", "pyflakes", "bandit"),
     manifests=(
         "pyproject.toml",

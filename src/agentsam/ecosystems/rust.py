@@ -18,7 +18,8 @@ _TEST_ATTRIBUTE = re.compile(rb"#\[\s*(cfg\(\s*(all\(\s*)?test\b|(\w+::)*test\b)
 
 
 def _detect(files: Files) -> Detected | None:
-    return Detected("cargo test", "Cargo.toml") if "Cargo.toml" in files.paths else None
+    found = Detected("cargo test", "Cargo.toml", fetch="cargo fetch")
+    return found if found.source in files.paths else None
 
 
 def _runner_settings(name: str, text: str, words: Collection[str]) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from agentsam.ecosystems.rust import RUST
 ECOSYSTEMS = (PYTHON, NODE, RUST, GO, JVM, RUBY, ELIXIR, PHP, ANY)
 RUNNERS = tuple(runner for ecosystem in ECOSYSTEMS for runner in ecosystem.runners)
 LINTERS = frozenset(name for ecosystem in ECOSYSTEMS for name in ecosystem.linters)
+INSTALLERS = {tool: line for e in ECOSYSTEMS for tool, line in e.installers.items()}
 
 PROJECT_FILES = tuple(name for e in ECOSYSTEMS for name in e.manifests if "*" not in name)
 """The manifests that have one fixed name."""

@@ -9,25 +9,13 @@ from urllib.parse import urlsplit
 
 from agentsam.contracts.errors import invalid
 from agentsam.control.setup.detection import detect_tests
+from agentsam.ecosystems.table import INSTALLERS
 from agentsam.system.project import Project
 from agentsam.work.compile.settings import task_settings
 
 _FILE = ".github/workflows/agentsam.yml"
 _FROM_VARIABLE = "${{ vars.AGENTSAM_SOURCE }}"
 _URL = re.compile(r"(git\+)?(https|file)://[\w.~:/?#@%+=&-]+")
-# The sandbox has no network, so whatever a gate would fetch by itself is fetched before it.
-_FETCHES = {
-    "go.mod": "go mod download",
-    "Cargo.toml": "cargo fetch",
-    "pom.xml": "{gate} || true",
-    "build.gradle": "{gate} || true",
-    "build.gradle.kts": "{gate} || true",
-}
-_INSTALLERS = {
-    "uv": "pipx install uv",
-    "pnpm": "npm install --global pnpm",
-    "bun": "npm install --global bun",
-}
 _WORKFLOW = """\
 name: agentsam
 
@@ -143,10 +131,9 @@ def _setup(project: Project) -> list[str]:
     detected = detect_tests(project.root)
     own = task_settings(project).setup
     lines = [own] if own else [found.setup for found in detected if found.setup]
-    lines = [
-        line for tool, line in _INSTALLERS.items() if f" {tool} " in f" {' '.join(lines)} "
-    ] + lines
-    lines += [_FETCHES[d.source].format(gate=d.gate) for d in detected if d.source in _FETCHES]
+    words = " ".join(lines).split()
+    lines = [line for tool, line in INSTALLERS.items() if tool in words] + lines
+    lines += [found.fetch for found in detected if found.fetch]  # the sandbox has no network
     needs_pytest = any("-m pytest" in found.gate for found in detected)
     if needs_pytest and not lines:
         lines.append("python3 -m venv .venv")
