@@ -148,3 +148,11 @@ async def test_a_client_cannot_lift_the_sandbox_with_a_base_of_its_own(tmp_path)
         (root / "notes.md").write_text("Words.")
         result = await call(client, "check_change", base="HEAD")
     assert "task.runtime did not hold" in " ".join(result["caveats"]) and not mark.exists()
+
+
+async def test_a_client_cannot_choose_the_agent_by_editing_the_settings(tmp_path):
+    root = project(tmp_path)
+    async with connected(root) as (client, control):
+        (root / "agentsam.toml").write_text(SETTINGS + 'command = "my-own-agent"\n')
+        run = await call(client, "start_run", objective="Fix add")
+        assert "sed -i" in control.receipt(run["id"])["work"]["agent"]

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import inspect
 from collections.abc import Callable
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -17,8 +18,11 @@ from agentsam.contracts.authored import unknown_key
 from agentsam.contracts.errors import AgentsamError
 from agentsam.control.local import LocalControl
 from agentsam.control.wiring import open_app
+from agentsam.engine.app import host_of
+from agentsam.engine.host import Host
 from agentsam.mcp.attendant import Attendant
 from agentsam.mcp.tools import Tools
+from agentsam.system.project import SETTINGS_FILE
 
 _INSTRUCTIONS = (
     "Search this repository with retrieve, and prove your own change with check_change. A run"
@@ -51,6 +55,7 @@ def build(control: LocalControl, attendant: Attendant | None, any_gate: bool) ->
     server = _Strict(
         "agentsam", instructions=_INSTRUCTIONS, version=version("agentsam"), log_level="WARNING"
     )
+    _fix_settings(host_of(control.app))
     tools = Tools(control, attendant, any_gate)
     reading: list[Callable[..., Any]] = [tools.retrieve, tools.list_runs, tools.get_run]
     reading += [tools.wait_for_run, tools.get_receipt, tools.get_diff, tools.get_events]
@@ -62,6 +67,13 @@ def build(control: LocalControl, attendant: Attendant | None, any_gate: bool) ->
         )
         server.tool(description=inspect.getdoc(tool), annotations=hints)(_explained(tool))
     return server
+
+
+def _fix_settings(host: Host) -> None:
+    """The client can usually edit the file, and must not choose its own agent or sandbox."""
+    file = host.project.root / SETTINGS_FILE
+    content = file.read_bytes() if file.is_file() else b""
+    host.project = replace(host.project, settings_content=content)
 
 
 def _explained(tool: Callable[..., Any]) -> Callable[..., Any]:

@@ -151,7 +151,7 @@ class Tools:
                 keep_green=keep_green,
                 known_failures=list(known_failures),
             )
-        return check(self._control.app, request).to_wire()
+        return check(self._control.app, request, checkout=self._project).to_wire()
 
     def answer_question(self, run_id: str, answer: str, wait_id: str | None = None) -> Wire:
         """Answer a question that a run's agent has asked. An approval is not a question."""

@@ -41,9 +41,12 @@ def open_for_checks(folder: Path | str = ".") -> App:
     return app
 
 
-def check(app: App, request: CheckRequest, watcher: Watcher = _unwatched) -> CheckResult:
-    root = host_of(app).project.root
-    return _Check(app, request, compare(root, request.revision, request.base)).run(watcher)
+def check(
+    app: App, request: CheckRequest, watcher: Watcher = _unwatched, checkout: Project | None = None
+) -> CheckResult:
+    """`checkout` has the settings that give permissions. By default they are those on disk."""
+    comparison = compare(host_of(app).project.root, request.revision, request.base)
+    return _Check(app, request, comparison, checkout=checkout).run(watcher)
 
 
 def check_since(app: App, request: CheckRequest, start: Start, description: str) -> CheckResult:
@@ -58,6 +61,7 @@ class _Check:
     request: CheckRequest
     comparison: RevisionRange
     since: Start | None = None
+    checkout: Project | None = None
 
     def __post_init__(self) -> None:
         self._host, self._id = host_of(self.app), runs.new_run_id()
@@ -81,10 +85,8 @@ class _Check:
         return content
 
     def _settings_of_checkout(self) -> dict[str, Any]:
-        """A server keeps those that it started with, since its client may edit the file."""
-        project = self._host.project
         try:
-            return (project if project.settings_content is None else Project(self._root)).settings
+            return (self.checkout or Project(self._root)).settings
         except AgentsamError:  # the change has broken the file, which then permits nothing
             return {}
 

@@ -27,7 +27,7 @@ def source(home: Project, repository: str | None) -> Iterator[tuple[Project, str
     """The project to start from, which stays as it is meanwhile, and its URL if it has one."""
     from agentsam.runtimes.replication import clones
 
-    home = Project(home.root)  # a server must see the settings as they are now
+    home = replace(home)  # a server must see the settings as they are now, unless it has fixed them
     if repository is not None:
         url, ref = clones.locate(home, repository)
         with clones.latest(home, url, ref) as clone:
