@@ -34,5 +34,6 @@ def passed_on(outcome: Outcome, join: str) -> AgentsamError:
     """The child's failure as our own. It names the join, so that a retry resumes the child."""
     assert outcome.error, "only a child that did not complete has failed"
     code = "child_failed" if outcome.error.code == "cancelled" else outcome.error.code
-    details = {"childRunId": outcome.run_id}
+    limit = outcome.error.details if code == "budget_exhausted" else {}
+    details = limit | {"childRunId": outcome.run_id}
     return AgentsamError(code, outcome.error.message, step=join, details=details)

@@ -88,7 +88,7 @@ def failure_of(key: str, outcome: Outcome, join: str) -> AgentsamError:
     error = outcome.error
     assert error, "only a child that did not complete has failed"
     code = "child_failed" if error.code == "cancelled" else error.code
-    details = {"childRunId": outcome.run_id}
+    details = (error.details if code == "budget_exhausted" else {}) | {"childRunId": outcome.run_id}
     message = f"{key}: {error.message}"
     return AgentsamError(code, message, retry_class=error.retry_class, step=join, details=details)
 
