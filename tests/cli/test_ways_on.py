@@ -2,7 +2,7 @@
 
 import pytest
 
-from agentsam.cli.ways_on import after_the_end
+from agentsam.cli.ways_on import next_steps
 from agentsam.contracts.policies import Budget
 from tests.support.tasks import FIXED, IS_FIXED, Sample, write
 
@@ -19,18 +19,19 @@ def way_on(sample, execution):
     assert (
         sample.run({"execution": execution}, gates=[IS_FIXED])["stopReason"] == "budget_exhausted"
     )
-    (line,) = after_the_end("ID", sample.control.get(sample.id), sample.control.receipt(sample.id))
+    *_, line = next_steps(sample.control.get(sample.id), sample.control.receipt(sample.id))
     return line
 
 
 def test_a_limit_of_the_whole_run_is_raised_by_its_own_flag(sample):
-    assert way_on(sample, {"budget": {"maxToolCalls": 0}}).endswith("retry ID --max-tool-calls N")
+    assert way_on(sample, {"budget": {"maxToolCalls": 0}}).endswith(" --max-tool-calls N")
     sample.id = sample.control.retry(sample.id, Budget(max_tool_calls=5))
     assert sample.work()["stopReason"] == "accepted"
 
 
 def test_a_limit_that_has_no_flag_is_named(sample):
-    said = way_on(sample, {"budget": {"maxChildRuns": 0}})
+    nodes = [{"id": name, "objective": "Mend", "inputs": []} for name in "ab"]
+    said = way_on(sample, {"strategy": "fanout", "nodes": nodes, "budget": {"maxChildRuns": 0}})
     assert said.startswith("A retry cannot raise max_child_runs.")
 
 
@@ -43,5 +44,5 @@ def test_a_nodes_own_limit_is_not_offered_to_a_retry(sample):
 def test_a_limit_in_dollars_is_not_offered_where_the_price_is_unknown(sample):
     task = {"execution": {"budget": {"maxCost": 100}}}
     sample.run(task, gates=[IS_FIXED], agent_command="echo more >> calc.py")
-    (line,) = after_the_end("ID", sample.control.get(sample.id), sample.control.receipt(sample.id))
+    *_, line = next_steps(sample.control.get(sample.id), sample.control.receipt(sample.id))
     assert "without a price" in line

@@ -8,11 +8,11 @@ import gc
 import os
 import sys
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from agentsam.cli.output import BAD_INPUT, FAILED, OK, WAITING, Json, print_json, say, warn
+from agentsam.cli.output import BAD_INPUT, FAILED, OK, WAITING, Json, option, print_json, say, warn
 from agentsam.contracts.codes import meaning_of
 from agentsam.contracts.errors import AgentsamError, invalid
 
@@ -33,32 +33,28 @@ _OBJECTS_BETWEEN_COLLECTIONS = 200_000
 _FLAGS = {"revision": "REV", "gates": "--gate", "known_failures": "--known-failure"}
 
 
-def _option(name: str, metavar: str, help: str) -> Any:
-    return typer.Option(name, metavar=metavar, help=help, show_default=False)
-
-
 @cli.command()
 def check(
     revision: Annotated[
         str | None, typer.Argument(metavar="[REV]", help="What to judge; the working tree if none.")
     ] = None,
     base: Annotated[
-        str | None, _option("--base", "REV", "What it is for; the default branch if none.")
+        str | None, option("--base", "REV", "What it is for; the default branch if none.")
     ] = None,
     gates: Annotated[
-        list[str] | None, _option("--gate", "CMD", "A check that must pass, run in this folder.")
+        list[str] | None, option("--gate", "CMD", "A check that must pass, run in this folder.")
     ] = None,
     keep_green: Annotated[
         bool, typer.Option("--keep-green", help="The change is meant to alter no behaviour.")
     ] = False,
     known_failures: Annotated[
-        list[str] | None, _option("--known-failure", "TEST", "A test that may go on failing.")
+        list[str] | None, option("--known-failure", "TEST", "A test that may go on failing.")
     ] = None,
     allow_edit: Annotated[
-        list[str] | None, _option("--allow-edit", "GLOB", "Protected files that may change.")
+        list[str] | None, option("--allow-edit", "GLOB", "Protected files that may change.")
     ] = None,
     runtime: Annotated[
-        str | None, _option("--runtime", "NAME", "local, sandbox, container or a machine.")
+        str | None, option("--runtime", "NAME", "local, sandbox, container or a machine.")
     ] = None,
     fresh: Annotated[
         bool, typer.Option("--fresh", help="Run the gates although an earlier run saw the same.")
@@ -70,7 +66,7 @@ def check(
         bool, typer.Option("--github", help="Write annotations and the job summary.")
     ] = False,
     hook: Annotated[
-        str | None, _option("--hook", "NAME", "Run by claude, codex, gemini or pre-commit.")
+        str | None, option("--hook", "NAME", "Run by claude, codex, gemini or pre-commit.")
     ] = None,
 ) -> None:
     """Judge a change by its tests, with no agent.

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from typing import Any, Protocol
 
 from agentsam.cli.output import one_line, printable, warn
+from agentsam.control.api import Wire
 
-Wire = dict[str, Any]
 MARKS = {"completed": "✓", "failed": "✗", "cancelled": "-", "pending": "○"}
 _NOTES = {"approval": "needs approval", "waiting": "waiting", "review": "being checked"}
 _ACTIVITY = ("step.started", "step.completed", "step.failed", "step.retry_scheduled")

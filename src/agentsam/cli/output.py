@@ -27,6 +27,10 @@ def commands(help: str | None = None) -> typer.Typer:
     return typer.Typer(help=help, add_completion=False, no_args_is_help=True, rich_markup_mode=None)
 
 
+def option(name: str, metavar: str, help: str) -> Any:
+    return typer.Option(name, metavar=metavar, help=help, show_default=False)
+
+
 def printable(text: str) -> str:
     """Escape sequences are shown, not obeyed."""
     return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))

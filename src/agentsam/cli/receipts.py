@@ -2,18 +2,14 @@
 
 import json
 import re
-import shlex
 from collections.abc import Iterator
 from typing import Any
 
-from agentsam.cli.output import local_time, one_line, span
-from agentsam.cli.ways_on import after_the_end, forge_waits, life_sections
-from agentsam.contracts.approval import TreeApproval
-from agentsam.contracts.states import TERMINAL
+from agentsam.cli.output import one_line, span
+from agentsam.control.api import Wire
 from agentsam.system.markdown import plain
 
-Wire = dict[str, Any]
-_MARKS = {"pass": "✓", "fail": "✗", "unevaluated": "○"}
+_MARKS = {"pass": "✓", "fail": "✗", "unevaluated": "○", "pending": "○"}
 
 
 def short(run_id: str) -> str:
@@ -94,13 +90,52 @@ def _sections(receipt: Wire) -> Iterator[tuple[str, list[str]]]:
     if not result["branch"] and output not in (None, "") and not (reported or summary):
         yield "Output", output.splitlines() if isinstance(output, str) else _flat(output)
     yield "Branch", [result["branch"]] if result["branch"] else []
-    yield from life_sections(receipt)
+    yield from _life_sections(receipt)
     if work["agent"]:
         revisions = f"{work['revision']} of {work['maxRevisions']} revisions used"
         yield "Agent", [f"{one_line(work['agent'], 60)}; {revisions}"]
     yield "Isolation", ["; ".join(f"{part}: {how}" for part, how in work["isolation"].items())]
     yield "Spent", [_spending(receipt)]
     yield "Caveats", work["caveats"]
+
+
+def _life_sections(receipt: Wire) -> Iterator[tuple[str, list[str]]]:
+    work = receipt["work"]
+    if (base := work.get("base")) and base["commit"]:
+        parts = [base["branch"], base["commit"][:12]]
+        dirty = ", with uncommitted changes" if base["uncommitted"] else ""
+        follows = f"; follows {base['follows']}" if base["follows"] else ""
+        yield "Base", [" at ".join(filter(None, parts)) + dirty + follows]
+    yield "Decisions", [_decision(decision) for decision in work.get("decisions", ())]
+    if attempts := receipt.get("attempts"):
+        yield "Attempts", [*filter(None, [attempts["reason"]]), *map(_attempt, attempts["all"])]
+    if pull := receipt.get("pullRequest"):
+        used = f"{len(pull['revisions'])} of {pull['maxRevisions']} revisions used"
+        lines = [f"{pull['url']} is {pull['state']}; {used}"]
+        if pull["checks"]:
+            lines.append(", ".join(f"{_MARKS[c['status']]} {c['name']}" for c in pull["checks"]))
+        for revision in reversed(pull["revisions"]):
+            outcome = revision["outcome"].replace("_", " ")
+            lines.append(f"{outcome}: {' and '.join(revision['causes'])} ({revision['runId']})")
+        yield "Forge", lines
+
+
+def _decision(decision: Wire) -> str:
+    what = {"more_revisions": "more revisions granted", "conflict": "conflict decided"}
+    tree = f", tree {decision['tree'][:12]}" if decision["tree"] else ""
+    note = f": {decision['note']}" if decision["note"] else ""
+    kind = what.get(decision["kind"], decision["kind"])
+    return f"{kind} by {decision['by'] or 'a person'}{tree}{note}"
+
+
+def _attempt(attempt: Wire) -> str:
+    facts = [(attempt["stopReason"] or "under way"), attempt["level"]]
+    if attempt["mutantsTried"]:
+        facts.append(f"{attempt['mutantsCaught']} of {attempt['mutantsTried']} faults caught")
+    if attempt["changedLines"] is not None:
+        facts.append(f"{attempt['changedLines']} lines")
+    said = ", ".join(filter(None, facts)).replace("_", " ")
+    return f"{attempt['number']}. {attempt['runId']}: {said}; {attempt['agent'] or ''}".rstrip("; ")
 
 
 def _flat(value: Any) -> list[str]:
@@ -152,51 +187,3 @@ def as_markdown(receipt: Wire) -> str:
         tree, journal = work["result"]["tree"], work["journal"]
         lines.append(f"Tree `{tree}`; {journal['events']} events, SHA-256 `{journal['sha256']}`.")
     return "\n".join(lines)
-
-
-def next_steps(run: Wire, receipt: Wire | None = None) -> Iterator[str]:
-    """What the run waits for, and the commands that move it on."""
-    name, waits = short(run["id"]), run["waits"]
-    is_following = run["workflow"] == "agentsam.pull_request"
-    if is_following:  # its own polls and events are nothing for a person to act on
-        waits = [w for w in waits if w["runId"] != run["id"] or w["kind"] not in ("poll", "event")]
-    for wait in waits[:10]:
-        request, kind = wait["request"], wait["kind"]
-        is_one_of_several = sum(other["kind"] == kind for other in waits) > 1
-        which = f" --wait-id {wait['id']}" if is_one_of_several else ""
-        ends = wait.get("wakeAt") or wait.get("expiresAt")
-        until = f" until {local_time(ends)}" if ends else ""
-        if kind == "approval":
-            yield f"Waiting for approval{until}: {one_line(request['summary'], 500)}"
-            if asked := TreeApproval.of(request):
-                which += f" --tree {asked.tree[:12]}"
-                yield f"  agentsam run diff {short(wait['ownerRunId'])}"
-            elif action := request.get("action"):
-                yield f"  It would allow: {one_line(str(action), 500)}"
-            yield f"  agentsam run approve {name}{which}"
-            yield f"  agentsam run reject {name}{which} --note 'What to change'"
-        elif kind == "input":
-            yield f"Waiting for an answer{until}: {request['summary'][:2000]}"
-            yield f"  agentsam run answer {name}{which} ANSWER"
-        elif kind == "event":
-            yield f"Waiting for the event {request['event']}{until}."
-            yield f"  agentsam run signal {name} {shlex.quote(request['event'])} [PAYLOAD]"
-        else:
-            yield f"Waiting ({wait['reason']}) on {wait['name']}{until}."
-    if forge_waits(run):
-        yield "It follows the pull request while a worker runs: agentsam worker"
-        yield f"Or look at it now: agentsam run resume {name}"
-    elif run["unattended"]:
-        yield "The run is due, but no worker is alive. Start one with: agentsam worker"
-        yield f"Or work it here: agentsam run resume {name}"
-    elif any(wait["kind"] not in ("approval", "input", "event") for wait in waits):
-        yield "It goes on by itself while a worker runs: agentsam worker"
-    work = receipt and receipt["work"]
-    if work and work["result"]["changes"] and not work["draft"]:
-        yield f"See the change: agentsam run diff {name}"
-        if run["metadata"].get("check"):  # the change is the user's own, and nobody is asked
-            return
-        if work["stopReason"] == "accepted" and not is_following:
-            yield f"Bring it into your working tree: agentsam run apply {name}"
-    if run["status"] in TERMINAL:
-        yield from after_the_end(name, run, receipt)

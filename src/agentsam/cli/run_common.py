@@ -8,7 +8,8 @@ import typer
 
 from agentsam.cli.checklist import showing
 from agentsam.cli.output import FAILED, OK, URL_VARIABLE, WAITING, print_json, say
-from agentsam.cli.receipts import as_text, next_steps
+from agentsam.cli.receipts import as_text
+from agentsam.cli.ways_on import next_steps
 from agentsam.contracts.errors import invalid
 from agentsam.control.api import Control, Wire
 from agentsam.control.local import LocalControl

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from agentsam.cli.output import Json, commands, one_line, print_json, say, warn
+from agentsam.cli.output import Json, commands, one_line, option, print_json, say, warn
 from agentsam.cli.run_common import (
     AppReference,
     Detach,
@@ -21,60 +21,56 @@ from agentsam.contracts.errors import invalid
 cli = commands()
 
 
-def _option(name: str, metavar: str, help: str) -> Any:
-    return typer.Option(name, metavar=metavar, help=help, show_default=False)
-
-
 @cli.command()
 def start(
     objective: Annotated[str | None, typer.Argument(help="What to do.")] = None,
-    task: Annotated[Path | None, _option("--task", "FILE", "A task in YAML or JSON.")] = None,
-    cookbook: Annotated[str | None, _option("--cookbook", "ID", "A cookbook to run.")] = None,
-    preset: Annotated[str | None, _option("--preset", "ID", "A cookbook's preset.")] = None,
-    inputs: Annotated[list[str] | None, _option("--input", "KEY=VALUE", "An input.")] = None,
+    task: Annotated[Path | None, option("--task", "FILE", "A task in YAML or JSON.")] = None,
+    cookbook: Annotated[str | None, option("--cookbook", "ID", "A cookbook to run.")] = None,
+    preset: Annotated[str | None, option("--preset", "ID", "A cookbook's preset.")] = None,
+    inputs: Annotated[list[str] | None, option("--input", "KEY=VALUE", "An input.")] = None,
     model: Annotated[
-        str | None, _option("--model", "PROVIDER:NAME", "The built-in agent's model.")
+        str | None, option("--model", "PROVIDER:NAME", "The built-in agent's model.")
     ] = None,
-    base_url: Annotated[str | None, _option("--base-url", "URL", "The model's server.")] = None,
-    agent: Annotated[str | None, _option("--agent", "NAME", "An outside agent.")] = None,
+    base_url: Annotated[str | None, option("--base-url", "URL", "The model's server.")] = None,
+    agent: Annotated[str | None, option("--agent", "NAME", "An outside agent.")] = None,
     agent_command: Annotated[
-        str | None, _option("--agent-command", "CMD", "Any program; it reads the prompt.")
+        str | None, option("--agent-command", "CMD", "Any program; it reads the prompt.")
     ] = None,
     gates: Annotated[
-        list[str] | None, _option("--gate", "CMD", "A check that must pass, run in this folder.")
+        list[str] | None, option("--gate", "CMD", "A check that must pass, run in this folder.")
     ] = None,
     allow_edit: Annotated[
-        list[str] | None, _option("--allow-edit", "GLOB", "Protected files that may change.")
+        list[str] | None, option("--allow-edit", "GLOB", "Protected files that may change.")
     ] = None,
     keep_green: Annotated[
         bool, typer.Option("--keep-green", help="The work is meant to change no behaviour.")
     ] = False,
     known_failures: Annotated[
-        list[str] | None, _option("--known-failure", "TEST", "A test that may go on failing.")
+        list[str] | None, option("--known-failure", "TEST", "A test that may go on failing.")
     ] = None,
     max_revisions: Annotated[
-        int | None, _option("--max-revisions", "N", "How often failures go back (2).")
+        int | None, option("--max-revisions", "N", "How often failures go back (2).")
     ] = None,
     approve: Annotated[bool, typer.Option("--approve", help="Wait for a person's yes.")] = False,
     runtime: Annotated[
-        str | None, _option("--runtime", "NAME", "local, sandbox, srt, container or a machine.")
+        str | None, option("--runtime", "NAME", "local, sandbox, srt, container or a machine.")
     ] = None,
     repository: Annotated[
-        str | None, _option("--repository", "URL[#BRANCH]", "Work on it, and push the result.")
+        str | None, option("--repository", "URL[#BRANCH]", "Work on it, and push the result.")
     ] = None,
     issue: Annotated[
-        str | None, _option("--issue", "REF", "Take the task from an issue: its number or URL.")
+        str | None, option("--issue", "REF", "Take the task from an issue: its number or URL.")
     ] = None,
     pr: Annotated[bool, typer.Option("--pr", help="Open a pull request and follow it.")] = False,
     base: Annotated[
-        str | None, _option("--base", "BRANCH", "Where the pull request goes (this branch).")
+        str | None, option("--base", "BRANCH", "Where the pull request goes (this branch).")
     ] = None,
-    from_run: Annotated[str | None, _option("--from", "RUN", "Start on that run's result.")] = None,
+    from_run: Annotated[str | None, option("--from", "RUN", "Start on that run's result.")] = None,
     attempts: Annotated[
-        int | None, _option("--attempts", "N", "Try N times, and keep the best proven.")
+        int | None, option("--attempts", "N", "Try N times, and keep the best proven.")
     ] = None,
     attempt_agents: Annotated[
-        list[str] | None, _option("--attempt-agent", "NAME", "Another agent, or PROVIDER:MODEL.")
+        list[str] | None, option("--attempt-agent", "NAME", "Another agent, or PROVIDER:MODEL.")
     ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show the graph and the prompts; run nothing.")

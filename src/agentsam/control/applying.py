@@ -4,12 +4,12 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from agentsam.contracts.acceptance import Acceptance, Criterion, Evaluator
 from agentsam.contracts.errors import AgentsamError
 from agentsam.contracts.results import Receipt
 from agentsam.contracts.task import Environment, Task
+from agentsam.control.api import Wire
 from agentsam.control.starting.results import pinned
 from agentsam.control.wiring import with_built_ins
 from agentsam.engine.app import App, host_of
@@ -32,8 +32,6 @@ from agentsam.work.following.carrying import (
 from agentsam.work.following.children import finished
 from agentsam.work.following.inputs import Finished
 from agentsam.work.inputs import TaskInput
-
-Wire = dict[str, Any]
 
 
 def start_to_apply(project: Project, task_input: TaskInput) -> Start:

@@ -2,11 +2,11 @@
 
 import json
 from hashlib import sha256
-from typing import Any
 from uuid import uuid4
 
 from agentsam.contracts.control import NewApproval
 from agentsam.contracts.values import to_json
+from agentsam.control.api import Wire
 from agentsam.control.built_in import APPROVAL
 from agentsam.control.feedback import pending_promotions
 from agentsam.engine.app import App, host_of
@@ -15,7 +15,6 @@ from agentsam.store.database import Tx
 from agentsam.store.reading import overview, queries, questions
 from agentsam.store.reading.questions import StoredQuestion
 
-Wire = dict[str, Any]
 _DEFAULT_LIFE_MS = 300_000
 _INBOX_LIMIT = 500
 

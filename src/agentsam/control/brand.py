@@ -5,7 +5,6 @@ import uuid
 from dataclasses import asdict
 from itertools import groupby
 from pathlib import Path
-from typing import Any
 
 from agentsam.catalog.brand import notice as notices
 from agentsam.catalog.brand import policy as policies
@@ -15,10 +14,9 @@ from agentsam.catalog.checks.kit.files import CheckedFiles, as_text
 from agentsam.contracts.errors import AgentsamError, invalid
 from agentsam.contracts.feedback import Feedback, Subject
 from agentsam.contracts.values import iso_time
+from agentsam.control.api import Wire
 from agentsam.system.project import Project
 from agentsam.work.outputs import findings_in
-
-Wire = dict[str, Any]
 
 
 def check(project: Project, policy: str) -> Wire:

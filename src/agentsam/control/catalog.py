@@ -2,7 +2,6 @@
 
 import re
 from pathlib import Path
-from typing import Any
 
 from agentsam.catalog import scaffold
 from agentsam.catalog.composing import bare_task, checked_root, with_steps
@@ -11,10 +10,10 @@ from agentsam.catalog.recipe import Recipe, walk
 from agentsam.contracts.errors import AgentsamError, invalid
 from agentsam.contracts.graph import Node
 from agentsam.contracts.task import Task
+from agentsam.control.api import Wire
 from agentsam.system.project import Project
 from agentsam.work.compile.compiler import needs_agent
 
-Wire = dict[str, Any]
 _SAMPLES = {"text": "sample", "list": ["sample"], "number": 1, "flag": False, "duration": 1}
 
 

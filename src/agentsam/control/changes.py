@@ -3,9 +3,9 @@
 import os
 from base64 import b64decode, b64encode
 from collections.abc import Callable
-from typing import Any
 
 from agentsam.contracts.errors import AgentsamError, invalid
+from agentsam.control.api import Wire
 from agentsam.system.project import Project
 from agentsam.trees.applying import Merged, apply
 from agentsam.trees.objects import EMPTY_TREE, Entry, Objects, write_blobs
@@ -13,7 +13,6 @@ from agentsam.trees.paths import checked
 from agentsam.trees.refs import resolve
 from agentsam.trees.snapshots import Snapshots, Start
 
-Wire = dict[str, Any]
 _SIDES = ("before", "after")
 
 

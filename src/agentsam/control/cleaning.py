@@ -1,12 +1,12 @@
 """Removing the branches and snapshots of runs that are merged or abandoned. Receipts stay."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from agentsam.contracts.errors import AgentsamError
 from agentsam.contracts.records import RunInfo
 from agentsam.contracts.states import Status
 from agentsam.contracts.values import Duration, milliseconds
+from agentsam.control.api import Wire
 from agentsam.engine.host import Host
 from agentsam.forges.access import reply_cache
 from agentsam.store import replicas
@@ -22,7 +22,6 @@ from agentsam.work.following import reading
 from agentsam.work.record.sealing import seal
 from agentsam.work.record.task_run import TaskRun, has_task, is_task
 
-Wire = dict[str, Any]
 _PAGE = 200
 
 

@@ -10,13 +10,13 @@ from agentsam.contracts.errors import AgentsamError, invalid, suggestion
 from agentsam.contracts.feedback import Feedback, Finding, Subject
 from agentsam.contracts.records import Schedule
 from agentsam.contracts.values import Duration, check_name, milliseconds
+from agentsam.control.api import Wire
 from agentsam.engine.app import App, host_of
 from agentsam.store import ledger
 from agentsam.store.database import Tx
 from agentsam.store.reading import queries
 from agentsam.system.redaction import redact
 
-Wire = dict[str, Any]
 VERDICTS = {
     **{verdict: verdict for verdict in ("pass", "revise", "fail")},
     "looks-good": "pass",

@@ -1,9 +1,9 @@
 """A change as a reviewer reads it: first the list of its files, then the text of a few."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from agentsam.contracts.errors import invalid
+from agentsam.control.api import Wire
 from agentsam.control.changes import require_one_run
 from agentsam.ecosystems.table import is_test, language_of
 from agentsam.system.git import split_paths
@@ -11,7 +11,6 @@ from agentsam.system.project import Project
 from agentsam.system.redaction import is_secret_file
 from agentsam.trees.objects import SUBMODULE, Entry, Objects
 
-Wire = dict[str, Any]
 MAX_TEXT_BYTES = 5 * 1024 * 1024
 _STATUSES = {"A": "added", "D": "deleted", "R": "renamed"}
 
