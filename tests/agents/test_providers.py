@@ -29,6 +29,15 @@ def failures(sample):
     return [(e.data["error"]["code"], e.data["error"]["retryClass"]) for e in events]
 
 
+def waits_of(sample, clock):
+    """The seconds of each sleep, until the run ends."""
+    waits, run = [], sample.work()
+    while not run.terminal:
+        waits.append((run.suspension()["wakeAt"] - clock.now_ms()) / 1000)
+        run = sample.work(waits[-1])
+    return waits
+
+
 @BOTH
 def test_a_conversation_with_a_tool_call_is_priced_and_counts_cached_tokens(sample, name):
     with serving(SAYS[name](call=FIX), SAYS[name]("Fixed.")) as server:
@@ -183,6 +192,7 @@ def test_an_address_where_nothing_listens_ends_after_its_attempts(sample):
         ),
         (OPENAI, error(400, "This model's maximum prompt length is 8 but the request has 9")),
         (OPENAI, (200, [{"error": {"message": "Input is too long for requested model."}}])),
+        (OPENAI, error(400, "Prompt exceeds max length", code="1261")),
         (ANTHROPIC, error(413, type="request_too_large")),
         (ANTHROPIC, messages("Half", finish="model_context_window_exceeded")),
         (
@@ -318,11 +328,7 @@ def test_a_pause_an_empty_reply_or_an_unknown_finish_reason_is_no_failure(sample
 def test_a_rate_limit_is_waited_out_by_the_minute(sample, clock, headers, waits):
     with serving(*[error(429, headers=headers)] * 4, chat("Back.")) as server:
         sample.start(OPENAI, base_url=server.url)
-        run = sample.work()
-        for seconds in waits:
-            assert run.suspension()["wakeAt"] == clock.now_ms() + 1000 * seconds
-            run = sample.work(seconds)
-    assert run.status == "completed"
+        assert waits_of(sample, clock) == waits and sample.result().text == "Back."
 
 
 @pytest.mark.slow
@@ -344,7 +350,58 @@ def test_what_the_model_learnt_outlasts_the_turns_that_no_longer_fit(sample):
     with serving(*reads, overflow, chat("The bug is in add."), chat("Done.")) as server:
         assert sample.run(OPENAI, base_url=server.url).text == "Done."
     asked, after = server.requests[-2:]
+    # Gemma's and Mistral's templates refuse two user messages in a row.
+    assert [message["role"] for message in after["messages"][:3]] == ["system", "user", "assistant"]
     assert asked["tool_choice"] == "none" and "line 00000000000001" in json.dumps(asked)
     assert "The bug is in add." in json.dumps(after) and "line 00000000000001" not in json.dumps(
         after
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "reply"), [(OPENAI, error(500)), (ANTHROPIC, error(529, type="overloaded_error"))]
+)
+def test_an_outage_is_waited_out_for_minutes_after_one_quick_retry(sample, clock, name, reply):
+    with serving(*[reply] * 4, SAYS[name]("Back.")) as server:
+        sample.start(name, base_url=server.url)
+        first, *later = waits_of(sample, clock)
+    assert first <= 1 and later == [20, 180, 900] and sample.result().text == "Back."
+
+
+def test_a_lost_connection_is_an_outage_only_where_the_address_has_answered(sample, clock):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        sample.start(OPENAI, base_url=f"http://127.0.0.1:{unused.getsockname()[1]}")
+        assert sum(waits_of(sample, clock)) <= 15
+    with serving(chat(call=call("wait", seconds=60))) as server:
+        sample.start(OPENAI, base_url=server.url)
+        sample.work()
+    assert waits_of(sample, clock)[-2:] == [180, 900]
+
+
+def test_an_outage_is_not_waited_out_while_there_is_a_fallback(sample, clock):
+    with serving(error(500)) as first, serving(messages("Stood in.")) as second:
+        sample.configure(f"[[agent.fallbacks]]\nmodel = '{ANTHROPIC}'\nbase_url = '{second.url}'")
+        sample.start(OPENAI, base_url=first.url)
+        assert sum(waits_of(sample, clock)) <= 15 and sample.result().text == "Stood in."
+
+
+@pytest.mark.parametrize("ending", ["completed", "incomplete"])
+def test_reasoning_is_not_sent_back_without_the_item_that_followed_it(sample, ending):
+    """OpenAI refuses that. It is all that a reply holds when the model thinks up to the limit."""
+    sample.configure("[agent]\napi = 'responses'")
+    status, (created, *_, ended) = responses()
+    item = {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "c2ln"}
+    response = ended["response"] | {"output": [item], "status": ending}
+    if ending == "incomplete":
+        response["incomplete_details"] = {"reason": "max_output_tokens"}
+    events = [
+        created,
+        {"type": "response.output_item.added", "item": item, "output_index": 0},
+        {"type": "response.output_item.done", "item": item, "output_index": 0},
+        {"type": f"response.{ending}", "response": response},
+    ]
+    with serving((status, events), responses("Done.")) as server:
+        assert sample.run("openai:gpt-5.5", base_url=server.url).text == "Done."
+    assert "rs_1" not in json.dumps(server.requests[1])
+    assert not failures(sample)

@@ -74,7 +74,7 @@ async def _permitted(context: AgentContext, name: str, request: ModelRequest) ->
 
 
 async def _first_that_answers(context: AgentContext, name: str, request: ModelRequest) -> Reply:
-    endpoints = [context.spec, *context.spec.fallbacks]
+    endpoints = context.spec.endpoints
     label = "Summarise old turns" if request.wants_summary else f"Model turn {request.number + 1}"
     for number, endpoint in enumerate(endpoints):
         is_last = number == len(endpoints) - 1

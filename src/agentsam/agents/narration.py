@@ -17,7 +17,7 @@ class Narrator:
     """Journals `agent.text` in whole lines, so that no secret is split and missed."""
 
     def __init__(self, context: AgentContext, output: BoundedOutput) -> None:
-        self._desk = context
+        self._context = context
         self._output = output
         self._step = current_step()
         self._pending: list[str] = []
@@ -47,7 +47,7 @@ class Narrator:
 
     def _emit(self, text: str) -> None:
         if text.strip():
-            shown = clip(self._desk.redact(text), _MAX_EVENT_CHARACTERS)
+            shown = clip(self._context.redact(text), _MAX_EVENT_CHARACTERS)
             self._step.emit("agent.text", shown.strip().splitlines()[-1][:120], {"detail": shown})
             self._events += 1
             self._next_at = time.monotonic() + _PAUSE_SECONDS

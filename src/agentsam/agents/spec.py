@@ -9,8 +9,8 @@ from urllib.parse import urlsplit
 from pydantic import Field, model_validator
 
 from agentsam.agents.endpoint import KEYS, Endpoint, missing_key
+from agentsam.agents.external.access import secrets_of, started_by
 from agentsam.agents.external.programs import PROGRAMS, Program
-from agentsam.agents.external.variables import secrets_of, started_by
 from agentsam.contracts.documents import Document, Id, Text, Trust
 from agentsam.contracts.errors import invalid, suggestion
 from agentsam.contracts.values import milliseconds
@@ -100,6 +100,10 @@ class AgentSpec(Endpoint):
     @property
     def built_in(self) -> bool:
         return self.model is not None
+
+    @property
+    def endpoints(self) -> list[Endpoint]:
+        return [self, *self.fallbacks]
 
     @property
     def program(self) -> Program:

@@ -87,7 +87,9 @@ def finish(tx: Tx, lease: Lease, attempt: StepAttempt, outcome: str | AgentsamEr
         if outcome.retry_after is None:
             reason, delay = Reason.RETRY, attempt.retry.delay_ms(failures)
         else:
-            reason, delay = Reason.RATE_LIMIT, milliseconds(outcome.retry_after)
+            is_outage = outcome.code in ("provider_unavailable", "transport_unreachable")
+            reason = Reason.RETRY if is_outage else Reason.RATE_LIMIT
+            delay = milliseconds(outcome.retry_after)
         return _try_later(tx, run, attempt, outcome, reason, tx.now + delay, failures)
     if transient:
         outcome.details = outcome.details | {"exhaustedAttempts": failures}

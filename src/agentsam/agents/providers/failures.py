@@ -29,7 +29,7 @@ _TOO_LONG = re.compile(
     r"context[ _](size|length|window|limit)"
     r"|(prompt|input|request|messages?)( is| are)? too (long|large)"
     r"|maximum (allowed )?(prompt|input|model) length|range of input length"
-    r"|token count.*exceeds|exceed(s|ed)( the| model)? token limit"
+    r"|token count.*exceeds|exceed(s|ed)( the| model)? token limit|exceeds max length"
     r"|too many (input )?tokens|tokens.*must be <=",
     re.IGNORECASE,
 )
@@ -37,6 +37,7 @@ _TOO_LONG = re.compile(
 _OVER_THE_RATE_BY_ITSELF = re.compile(r"request too large", re.IGNORECASE)
 _SERVER_GAVE_UP = ("error", "abort", "network_error", "insufficient_system_resource")
 _RATE_WINDOW_SECONDS = 60
+_OUTAGE_SECONDS = (20, 180, 900)  # after the second failure, the third, and each later one
 _LONGEST_RETRY_SECONDS = 7 * 86_400
 
 
@@ -48,6 +49,18 @@ def failure_of(endpoint: Endpoint, error: Exception) -> AgentsamError:
         retry_after = max(retry_after or 0, _RATE_WINDOW_SECONDS)
     retry_after = retry_after and min(retry_after, _LONGEST_RETRY_SECONDS)
     return _error(endpoint, code, _reason(error), retry_after)
+
+
+def outage_wait(error: AgentsamError, has_answered: bool) -> float | None:
+    """Outages last minutes. An address that never answered is more likely to be mistyped."""
+    attempt = current_step().attempt
+    is_outage = error.code == "provider_unavailable" or (
+        error.code == "transport_unreachable" and has_answered
+    )
+    if not is_outage or attempt == 1:
+        return error.retry_after
+    seconds = _OUTAGE_SECONDS[min(attempt - 2, len(_OUTAGE_SECONDS) - 1)]
+    return max(error.retry_after or 0, seconds)
 
 
 def failure_in(endpoint: Endpoint, response: ModelResponse, is_whole: bool) -> AgentsamError | None:

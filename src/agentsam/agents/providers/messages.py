@@ -32,12 +32,12 @@ def reply_of(response: wire.ModelResponse, redact: Callable[[str], str]) -> Repl
 
 
 def messages_of(request: ModelRequest) -> list[wire.ModelMessage]:
+    # One message, because many chat templates refuse two from the user in a row.
+    user = "\n\n".join(filter(None, [request.user, request.summary]))
     opening: list[wire.ModelRequestPart] = [
         wire.SystemPromptPart(request.system),
-        wire.UserPromptPart(request.user.encode(errors="replace").decode()),
+        wire.UserPromptPart(user.encode(errors="replace").decode()),
     ]
-    if request.summary:
-        opening.append(wire.UserPromptPart(request.summary))
     messages: list[wire.ModelMessage] = [wire.ModelRequest(opening)]
     for turn in request.turns:
         heard: list[wire.ModelRequestPart] = [
@@ -63,7 +63,9 @@ def _to_keep(part: wire.ModelResponsePart, redact: Callable[[str], str]) -> wire
 
 
 def _response_of(reply: Reply) -> wire.ModelResponse:
-    if reply.native:
+    # OpenAI refuses reasoning without the item that followed it, which these have lost.
+    is_whole = not reply.cut_off and (reply.text or reply.calls or reply.paused)
+    if reply.native and is_whole:
         (kept,) = wire.ModelMessagesTypeAdapter.validate_json(reply.native)
         assert isinstance(kept, wire.ModelResponse)
     else:

@@ -17,8 +17,9 @@ from agentsam.agents.context import AgentContext
 from agentsam.agents.conversation import ModelRequest, Reply
 from agentsam.agents.endpoint import Endpoint
 from agentsam.agents.providers.connecting import connect
-from agentsam.agents.providers.failures import failure_in, failure_of
+from agentsam.agents.providers.failures import failure_in, failure_of, outage_wait
 from agentsam.agents.providers.messages import messages_of, reply_of
+from agentsam.contracts.errors import AgentsamError
 from agentsam.contracts.usage import Usage
 from agentsam.engine.step_context import current_step
 
@@ -27,6 +28,17 @@ _LEFT_TO_THE_STEP = {"max_retries": 0, "timeout": 86_400}
 
 
 async def answer(
+    context: AgentContext, endpoint: Endpoint, request: ModelRequest, say: Callable[[str], None]
+) -> Reply:
+    try:
+        return await _answer(context, endpoint, request, say)
+    except AgentsamError as error:
+        if endpoint is context.spec.endpoints[-1]:  # or else a fallback answers sooner
+            error.retry_after = outage_wait(error, has_answered=request.number > 0)
+        raise
+
+
+async def _answer(
     context: AgentContext, endpoint: Endpoint, request: ModelRequest, say: Callable[[str], None]
 ) -> Reply:
     model = await asyncio.to_thread(connect, endpoint)  # it imports the provider's SDK
