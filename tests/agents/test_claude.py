@@ -90,3 +90,10 @@ def test_hooks_can_refuse_its_calls_or_put_them_to_a_person(sample, claude):
     assert wait.request["action"] == {"tool": "execute", "arguments": {"command": SED}}
     sample.app.approve(sample.id)
     assert sample.file(sample.result()) == FIXED
+
+
+def test_an_error_that_we_do_not_know_stops_the_run_in_its_own_words(sample, claude):
+    claude.will_get(error(400, "This region is not served.", type="invalid_request_error"))
+    with pytest.raises(AgentsamError, match="This region is not served") as caught:
+        sample.run(name="claude")
+    assert caught.value.code == "agent_failed"

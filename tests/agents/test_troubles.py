@@ -1,13 +1,16 @@
 """What an outside agent needs from its provider, and what it says when it does not get it."""
 
+import json
 from datetime import UTC, datetime
 
 import pytest
 
 from agentsam import AgentsamError
+from agentsam.agents.external.access import hosts_of, logins_of
 from agentsam.agents.external.resets import seconds_until_reset
 from agentsam.agents.spec import AgentSpec, secret_names
 from agentsam.contracts.prompt import Prompt
+from tests.support import write_files
 
 NOW = datetime(2026, 12, 29, 19, 45, tzinfo=UTC)
 HOUR, DAY = 3600, 86_400
@@ -80,3 +83,43 @@ def test_each_agent_gets_its_own_login_and_no_others(home, monkeypatch):
     assert given(command="echo claude") == {"HTTPS_PROXY"} and not given(model="openai:x")
     monkeypatch.setenv("CLAUDE_CODE_USE_BEDROCK", "1")
     assert "AWS_SECRET_ACCESS_KEY" in given(name="claude") - given(name="codex")
+
+
+@pytest.mark.parametrize(
+    ("words", "code"),
+    [
+        ("Your workspace is out of credits. Add credits to continue.", "quota_exhausted"),
+        ("You hit your spend cap set in your workspace.", "quota_exhausted"),
+        ("Selected model is at capacity. Please try a different model.", "provider_unavailable"),
+        ("API Error: Repeated 529 Overloaded errors", "provider_unavailable"),
+        ("API Error: Server is temporarily limiting requests", "rate_limited"),
+        ("Please log out and sign in again.", "provider_credential_invalid"),
+        ("This organization has been disabled.", "provider_credential_invalid"),
+        ("There is an issue with the selected model (x).", "provider_model_not_found"),
+    ],
+)
+def test_the_wordings_of_codex_and_claude_code_are_known(sample, words, code):
+    sample.configure("[agent]\nmax_attempts = 1")
+    with pytest.raises(AgentsamError) as caught:
+        sample.run(command=f"echo '{words}'; exit 1")
+    assert caught.value.code == code
+    assert ("`secrets`" in caught.value.message) == (code == "provider_credential_invalid")
+
+
+def test_a_cloud_that_is_chosen_in_claude_codes_settings_counts_as_in_the_shell(home, monkeypatch):
+    claude = AgentSpec(name="claude")
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "made-up")
+    monkeypatch.setenv("CLAUDE_CODE_USE_BEDROCK", "0")
+    assert not secret_names(claude) and not logins_of(claude.outside_programs)
+    chosen = {"CLAUDE_CODE_USE_BEDROCK": 1, "ANTHROPIC_BEDROCK_BASE_URL": "https://llm.example/v1"}
+    write_files(home, {".claude/settings.json": json.dumps({"env": chosen})})
+    assert secret_names(claude) == ["AWS_SECRET_ACCESS_KEY"]
+    assert logins_of(claude.outside_programs) == ["~/.aws"]
+    assert "llm.example" in hosts_of(claude.outside_programs)
+    assert not logins_of(AgentSpec(name="codex").outside_programs)
+
+
+def test_codex_may_reach_the_gateway_that_its_settings_name(home):
+    settings = "model_provider = 'a'\n[model_providers.a]\nbase_url = 'https://llm.example:8443/v1'"
+    write_files(home, {".codex/config.toml": settings})
+    assert "llm.example:8443" in hosts_of(AgentSpec(name="codex").outside_programs)

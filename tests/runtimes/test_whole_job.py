@@ -58,3 +58,15 @@ def test_a_models_key_is_withheld_whatever_it_is_called(root, runtime, tmp_path,
         run_id = LocalControl(app).start(request)
         app.work(until_idle=True)
     assert git(root, "show", f"agentsam/{run_id}:a.txt") == "green\n"
+
+
+def test_an_agent_command_can_give_up(root, runtime):
+    command = 'echo "No database." > "$AGENTSAM_BLOCKED_FILE"; exit 1'
+    with contextlib.closing(open_app(project=root)) as app:
+        control = LocalControl(app)
+        run_id = control.start(
+            TaskRequest(objective="Fix", gates=["false"], agent_command=command, runtime=runtime)
+        )
+        app.work(until_idle=True)
+        assert control.receipt(run_id)["work"]["stopReason"] == "blocked"
+        assert "gave up: No database." in app.get(run_id).error.message

@@ -16,13 +16,16 @@ _PHRASES = {
     "provider_credential_invalid": r"(api[ _-]?key|token|credentials?|login|session)"
     r" (is |has |was )?(expired|invalid|not valid|missing|not set|(been )?revoked)"
     r"|(invalid|incorrect|expired|missing|no) (x-)?api[ _-]?key|not logged in"
-    r"|please (run /)?log ?in"
+    r"|please (run /)?log ?in|log out and sign in again|organization has (been )?disabled"
     r"|authentication ?(_?error|failed|required)|failed to authenticate|401 unauthorized",
     "quota_exhausted": r"credit balance is too low|insufficient[ _](quota|credits|balance)"
-    r"|exceeded your current quota|quota exceeded",
-    "rate_limited": r"rate[ _-]?limit(ed|[ _]?error|[ _]exceeded| reached)|too many requests",
+    r"|exceeded your current quota|quota exceeded|out of credits|hit your spend cap",
+    "rate_limited": r"rate[ _-]?limit(ed|[ _]?error|[ _]exceeded| reached)|too many requests"
+    r"|temporarily limiting requests|request rejected \(429\)",
     "provider_unavailable": r"overloaded_error|is overloaded|high demand|api ?connection ?error"
-    r"|api error:? 5\d\d|stream disconnected|unable to connect to api",
+    r"|api error:? 5\d\d|stream disconnected|unable to connect to api|model is at capacity"
+    r"|529 overloaded",
+    "provider_model_not_found": r"issue with the selected model|model_not_found",
 }
 # Enough where the agent has said that it is an error. Its own account could hold these by chance.
 _HINTS = {
@@ -33,6 +36,9 @@ _HINTS = {
     "provider_unavailable": r"\b5\d\d\b|overloaded|disconnected|connection error|timed out",
 }
 _LAST_LINES = 8
+_KEYS_ARE_WITHHELD = (
+    "\nIf it reads its key from a variable, name that in `secrets` under [agent] in agentsam.toml."
+)
 # Where it gives no time. The default attempts then span a five-hour window.
 _BLIND_SECONDS = {"usage_limit": 90 * 60, "rate_limited": 60}
 
@@ -52,12 +58,13 @@ def failure_of(session: AgentSession, exit_code: int | None, output: str) -> str
 
 
 def reported_failure(session: AgentSession, reason: str, seconds: float | None = None) -> str:
-    """For an error that the agent's protocol marks as one. It may give the wait exactly."""
-    message = _message(session, reason)
-    for kind, words in (*_PHRASES.items(), *_HINTS.items()):
-        if re.search(words, reason, re.IGNORECASE):
-            session.trouble = _trouble(kind, message, reason, seconds)
-            break
+    """For an error that the agent's protocol marks as one. It may give the wait exactly.
+
+    One that we do not know is trouble all the same: feedback on the tests would not mend it.
+    """
+    message, wordings = _message(session, reason), [*_PHRASES.items(), *_HINTS.items()]
+    kind = next((k for k, words in wordings if re.search(words, reason, re.IGNORECASE)), None)
+    session.trouble = _trouble(kind or "agent_failed", message, reason, seconds)
     return message
 
 
@@ -67,7 +74,10 @@ def notice_trouble(session: AgentSession, output: str) -> None:
     for kind, words in _PHRASES.items():
         found = re.search(words, last, re.IGNORECASE)
         if found and found[0].lower() not in session.prompt.lower():
-            session.trouble = _trouble(kind, _message(session, last), last, None)
+            message = _message(session, last)
+            if kind == "provider_credential_invalid" and session.context.spec.command:
+                message += _KEYS_ARE_WITHHELD
+            session.trouble = _trouble(kind, message, last, None)
             return
 
 

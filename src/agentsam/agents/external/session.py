@@ -10,7 +10,7 @@ from typing import Any
 from agentsam.agents import giving_up
 from agentsam.agents.context import AgentContext, Conversation
 from agentsam.agents.conversation import clip
-from agentsam.agents.external.variables import settings_of
+from agentsam.agents.external.access import settings_of
 from agentsam.agents.narration import Narrator
 from agentsam.contracts.usage import Usage
 from agentsam.contracts.values import milliseconds

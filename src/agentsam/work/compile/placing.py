@@ -1,16 +1,13 @@
 """Which runtime a task's agent and gates get, and what the receipt must say about that."""
 
-import contextlib
 import os
 import re
 import shlex
 import shutil
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
 from pathlib import Path
-from urllib.parse import urlsplit
 
+from agentsam.agents.external.access import hosts_of, logins_of
 from agentsam.agents.external.programs import PROGRAMS, Program
 from agentsam.agents.spec import AgentSpec
 from agentsam.contracts.errors import invalid
@@ -21,12 +18,6 @@ from agentsam.runtimes.spec import check_runtime
 from agentsam.system.project import Project
 
 _LONGEST_SCRIPT = 64 * 1024
-_CLOUD_LOGINS = {
-    "CLAUDE_CODE_USE_BEDROCK": "~/.aws",
-    "CLAUDE_CODE_USE_FOUNDRY": "~/.azure",
-    "CLAUDE_CODE_USE_VERTEX": "~/.config/gcloud",
-    "GOOGLE_GENAI_USE_VERTEXAI": "~/.config/gcloud",
-}
 
 
 @dataclass(frozen=True)
@@ -52,10 +43,10 @@ def place(project: Project, agent: AgentSpec | None, wanted: str | None) -> Plac
     programs = _programs_of(project, agent)
     own = Confinement(
         state=[path for program in programs for path in program.state],
-        readable=list(_shared_logins(programs)),
+        readable=logins_of(programs),
     )
     if hosts := runtime_settings(project).hosts:
-        return _with_hosts(project, runtime, own, [*hosts, *_model_hosts(programs)])
+        return _with_hosts(project, runtime, own, [*hosts, *hosts_of(programs)])
     # To name the sandbox is to ask for a gate's narrow view, unless the agent needs its login.
     is_narrow = wanted == "sandbox" and not own.state
     return Placement(runtime, runtime, own if runtime in CONFINING and not is_narrow else None)
@@ -79,32 +70,6 @@ def _with_hosts(project: Project, runtime: str, own: Confinement, hosts: list[st
     if problem := backend.problem(runtime_settings(project)):
         raise invalid(f"`hosts` under [runtimes] is enforced by the {name} runtime. {problem}")
     return Placement(name, runtime, replace(own, hosts=list(dict.fromkeys(hosts))))
-
-
-def _model_hosts(programs: list[Program]) -> Iterator[str]:
-    for program in programs:
-        yield from program.hosts
-    for name, value in _variables_of(programs).items():
-        if name.endswith("_BASE_URL") and (host := urlsplit(value).netloc.rpartition("@")[2]):
-            yield host
-
-
-def _shared_logins(programs: list[Program]) -> Iterator[str]:
-    """Credentials that are hidden from other agents, and that these log in with."""
-    yield from (_CLOUD_LOGINS[name] for name in _variables_of(programs) if name in _CLOUD_LOGINS)
-    with contextlib.suppress(OSError):
-        written = (Path.home() / ".env").read_text(errors="replace")
-        if any(key in written for program in programs for key in program.secrets):
-            yield "~/.env"
-
-
-def _variables_of(programs: list[Program]) -> dict[str, str]:
-    patterns = [pattern for program in programs for pattern in program.variables]
-    return {
-        name: value
-        for name, value in os.environ.items()
-        if value and any(fnmatchcase(name, pattern) for pattern in patterns)
-    }
 
 
 def _programs_of(project: Project, agent: AgentSpec) -> list[Program]:
