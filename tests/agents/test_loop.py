@@ -47,6 +47,8 @@ def test_a_mistake_goes_back_to_the_model_and_changes_nothing(sample, model, tmp
         "'path' is a required": call("read_file"),
         "not a JSON object": {"name": "read_file", "arguments": '{"path": '},
         "is missing": call("read_file", path="nope.py"),
+        "There is calc.py": call("edit_file", path="src/calc.py", old="a", new="b"),
+        "Did you mean 'twice.txt'": call("read_file", path="twice.text"),
         "is not text": call("read_file", path="image.png"),
         "no such lines": call("read_file", path="calc.py", start_line=9),
         "'link' is outside": call("write_file", path="link", content="x"),
@@ -96,6 +98,13 @@ def test_long_output_is_cut_for_the_model_and_kept_whole(sample, model):
     assert len(told) < 25_000 and "\n1\n2\n" in told and "50000" in told
     artifact = sample.events("tool.completed")[0].data["artifact"]
     assert b"\n25000\n" in sample.app.artifact(sample.id, artifact)
+
+
+def test_a_page_that_does_not_fit_ends_early_and_says_where(sample, model):
+    sample.write({"wide.txt": "".join(f"{number:0199}\n" for number in range(1, 301))})
+    sample.run(model.write(call("read_file", path="wide.txt", start_line=2)))
+    _, *shown, footer, _ = heard(model)[0].split("\n")
+    assert list(map(int, shown)) == list(range(2, 121)) and footer == "[Lines 2-120 of 300.]"
 
 
 def test_a_long_run_stays_inside_the_window(sample, model):

@@ -2,8 +2,10 @@
 
 import asyncio
 import os
+import posixpath
 import re
 from collections.abc import Callable
+from itertools import accumulate
 from pathlib import Path
 from typing import TypeVar
 
@@ -11,7 +13,7 @@ from agentsam.agents.context import AgentContext
 from agentsam.agents.tools import edits
 from agentsam.agents.tools.masking import unmasked
 from agentsam.agents.tools.tool import COUNT, FLAG, TEXT, WORDS, Tool, ToolResult, refused, takes
-from agentsam.contracts.errors import AgentsamError
+from agentsam.contracts.errors import AgentsamError, suggestion
 from agentsam.runtimes.workspace import Workspace
 from agentsam.system.redaction import REDACTED, hidden_in_code, is_secret_file
 
@@ -19,21 +21,25 @@ T = TypeVar("T")
 _MAX_HITS = 2000
 _MAX_FILE_BYTES = 8 << 20
 _PAGE_LINES = 300
+_FOOTER_CHARACTERS = 50
 _MAX_LINE_CHARACTERS = 300
 _COMMAND_SECONDS = 300
 _BOM = "\ufeff"
 
 
 async def read_file(
-    context: AgentContext, path: str, start_line: int = 1, end_line: int = 0
+    context: AgentContext, room: int, path: str, start_line: int = 1, end_line: int = 0
 ) -> ToolResult:
+    """A page ends early rather than lose its middle, so that the next can start where it ended."""
     workspace = await context.files()
-    file = _locate(workspace, path)
+    file = await _existing(context, path)
     # Redacted whole, because a page could start in the middle of a key.
     lines = context.redact_code(_plain(_read(file, path))).removesuffix("\n").split("\n")
     start, end = int(start_line), min(int(end_line or start_line + _PAGE_LINES - 1), len(lines))
     if start > end:
         raise refused(f"There are no such lines; {path} has {len(lines)}.")
+    sizes = accumulate(len(line) + 1 for line in lines[start:end])
+    end = start + sum(size <= room - _FOOTER_CHARACTERS - len(lines[start - 1]) for size in sizes)
     text = "\n".join(lines[start - 1 : end])
     if (start, end) != (1, len(lines)):
         text += f"\n[Lines {start}-{end} of {len(lines)}.]"
@@ -61,7 +67,7 @@ async def search(context: AgentContext, pattern: str, path: str = "") -> ToolRes
 async def edit_file(
     context: AgentContext, path: str, old: str, new: str, all: bool = False
 ) -> ToolResult:
-    file = _locate(await context.files(), path)
+    file = await _existing(context, path)
     original = _read(file, path)
     before = context.redact_code(original)
     if old in original and old not in before:  # it quotes a sample key that it wrote itself
@@ -139,6 +145,20 @@ async def _write(
     return ToolResult(report, tree=tree)
 
 
+async def _existing(context: AgentContext, path: str) -> Path:
+    file = _locate(await context.files(), path)
+    if not file.exists():
+        raise refused(await asyncio.to_thread(_missing, context, path))
+    return file
+
+
+def _missing(context: AgentContext, path: str) -> str:
+    paths = context.snapshots.paths(context.tree)
+    namesakes = [found for found in paths if posixpath.basename(found) == posixpath.basename(path)]
+    hint = f" There is {', '.join(namesakes[:5])}." if namesakes else suggestion(path, paths)
+    return f"{path} is missing.{hint}"
+
+
 def _locate(workspace: Workspace, path: str) -> Path:
     """Excerpts and findings are labelled `path:lines`, and models copy the label whole."""
     file = workspace.resolve(path)
@@ -151,7 +171,7 @@ def _locate(workspace: Workspace, path: str) -> Path:
 def _read(file: Path, path: str) -> str:
     """Bytes that are not UTF-8 come through an edit unchanged."""
     if not file.is_file():
-        raise refused(f"{path} is {'not a file' if file.exists() else 'missing'}.")
+        raise refused(f"{path} is not a file.")
     if is_secret_file(file.name):
         raise refused(f"{path} is likely to hold secrets, so it is not opened.")
     if file.stat().st_size > _MAX_FILE_BYTES:
@@ -180,7 +200,13 @@ async def _ask_snapshot(question: Callable[..., list[T]], *arguments: str) -> li
 
 _PATH = {"path": WORDS}
 READING = (
-    Tool("read_file", "Read a file.", takes(_PATH, start_line=COUNT, end_line=COUNT), read_file),
+    Tool(
+        "read_file",
+        "Read a file.",
+        takes(_PATH, start_line=COUNT, end_line=COUNT),
+        read_file,
+        fits_itself=True,
+    ),
     Tool("list_files", "List the files under a folder.", takes({}, path=TEXT), list_files),
     Tool(
         "search",

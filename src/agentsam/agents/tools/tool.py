@@ -41,6 +41,8 @@ class Tool:
     """None if its results are the user's own words, which are no mere data."""
     needs_approval: bool = False
     breaker: str | None = None
+    fits_itself: bool = False
+    """Then it is also given `room`, the characters that its result may have."""
 
 
 def takes(required: dict[str, Any], **optional: Any) -> dict[str, Any]:

@@ -198,8 +198,9 @@ async def _refuse(toolbox: Toolbox, call: ToolCall, objection: str, room: int) -
 async def _call(toolbox: Toolbox, tool: Tool, call: ToolCall, room: int) -> ToolResult:
     assert isinstance(call.arguments, dict)
     await _announce(call)
+    arguments = call.arguments | ({"room": room} if tool.fits_itself else {})
     try:
-        result = await tool.use(toolbox.context, **call.arguments)
+        result = await tool.use(toolbox.context, **arguments)
     except (OSError, ValueError) as error:
         result = ToolResult(str(getattr(error, "strerror", None) or error), ok=False)
     except AgentsamError as error:
