@@ -39,6 +39,7 @@ def choose(folder, settings="", **flags):
         ("[agent]\nmax_wait = 'long'", {}, "not a duration"),
         ("[agent]\nmax_turn = 1", {}, "unknown key 'max_turn'"),
         ("[agent]\ntools = ['edit']", {}, "no tool named 'edit'"),
+        ("", {"model": "gemini:a"}, "Unknown provider: gemini. Some are anthropic, openai, google"),
         ("[mcp.a]", {}, "mcp.a: give either a command or a url"),
         ("[hooks]\npre_tool = []", {}, "Did you mean 'pre_tool_use'"),
         ("[hooks]\nagent_stop = ['a']", {}, "no adapter named 'a'"),
@@ -48,6 +49,12 @@ def test_a_bad_choice_gets_one_sentence(tmp_path, settings, flags, message):
     with pytest.raises(AgentsamError, match=message) as caught:
         choose(tmp_path, settings, **flags)
     assert caught.value.code == "input_invalid"
+
+
+def test_ollama_is_looked_for_at_its_usual_address(tmp_path, monkeypatch):
+    monkeypatch.delenv("OLLAMA_BASE_URL", raising=False)
+    assert choose(tmp_path, "", model="ollama:qwen3").base_url == "http://localhost:11434/v1"
+    assert choose(tmp_path, "", model="ollama:qwen3", base_url=URL).base_url == URL
 
 
 def test_flags_win_and_take_no_address_meant_for_another_provider(tmp_path, monkeypatch):

@@ -228,6 +228,23 @@ def test_a_reply_at_the_length_limit_or_with_broken_arguments_does_nothing(sampl
     assert "cut off" in told[0] and "not a JSON object" in told[1]
 
 
+@pytest.mark.parametrize(
+    "reply",
+    [
+        (500, {"error": "error parsing tool call: raw='ls -R', err=invalid character 'l'"}),
+        (200, [{"error": {"code": 500, "message": "Failed to parse input at pos 9: <tool_call>"}}]),
+        error(400, "Failed to call a function.", code="tool_use_failed"),
+        chat(finish="function_call_filter: MALFORMED_FUNCTION_CALL"),
+    ],
+    ids=["ollama", "llama.cpp", "groq", "gemini"],
+)
+def test_a_tool_call_that_the_server_cannot_read_is_the_models_to_mend(sample, reply):
+    with serving(reply, chat(call=FIX), chat("Fixed.")) as server:
+        assert sample.file(sample.run("openai:local", base_url=server.url)) == FIXED
+    assert "could not be read" in server.requests[1]["messages"][-1]["content"]
+    assert not failures(sample)
+
+
 def test_another_model_answers_while_the_breaker_is_open(sample):
     with (
         serving(error(503), error(503), chat("Mended.")) as first,

@@ -32,6 +32,8 @@ class Reply:
     """The provider's own form, with the reasoning and signatures that it wants back."""
     paused: bool = False
     """The provider stopped a long turn, and expects to be asked to go on."""
+    garbled: bool = False
+    """It held a tool call that the provider could not read, and so did not pass on."""
 
 
 @dataclass(frozen=True)

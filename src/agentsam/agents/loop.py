@@ -13,6 +13,7 @@ from agentsam.agents.tools.toolbox import Toolbox, open_toolbox
 from agentsam.contracts.errors import AgentsamError
 
 _CUT_OFF = "Your reply was cut off at the length limit, so nothing was done. Send a shorter one."
+_GARBLED = "Your tool call could not be read, so nothing was done. Send it again, as valid JSON."
 _USE_TOOLS = (
     "Make changes by calling your tools. Code that is only shown in a reply changes nothing."
 )
@@ -120,6 +121,8 @@ async def _act(
     """The finished turn and, if the agent means to stop, its result."""
     if reply.cut_off:
         return Turn(replace(reply, calls=[]), note=_CUT_OFF), None
+    if reply.garbled:
+        return Turn(reply, note=_GARBLED), None
     if reply.paused and not reply.calls:
         return Turn(reply, note="Go on."), None
     results: list[str] = []

@@ -32,6 +32,7 @@ TOOLS = (
     "join",
     "handoff",
 )
+_USUAL_ADDRESSES = {"ollama": "http://localhost:11434/v1"}
 
 
 class McpServer(Document):
@@ -201,6 +202,7 @@ def _checked(endpoint: Endpoint) -> dict[str, Any]:
             " that is what keeps its value from commands."
         )
     url = endpoint.base_url or os.environ.get(f"{provider.upper()}_BASE_URL") or None
+    url = url or _USUAL_ADDRESSES.get(provider)
     if url is not None and not is_plain_url(url):
         raise invalid("A base URL looks like http://HOST:PORT/v1, and holds no user or password.")
     changes = {"model": f"{provider}:{name}", "base_url": url}

@@ -19,7 +19,13 @@ from agentsam.contracts.errors import AgentsamError, invalid
 _BY_ADDRESS = {"openrouter.ai": "openrouter", "api.deepseek.com": "deepseek", ":11434": "ollama"}
 _OPENAIS_OWN = re.compile(r"(ft:)?(gpt-(?!oss)|o\d|chatgpt-|codex-)")
 _ADDRESS_PARAMETERS = ("base_url", "api_base", "azure_endpoint")
-_ADVICE_FOR_CODE = re.compile(r",? or pass (it|them) (via|to) `[^`]*`")
+_ADVICE_FOR_CODE = re.compile(
+    r",? or pass (it|them|the API key) (via|to) `[^`]*`| To try Pydantic AI.*"
+)
+_PROVIDERS = (
+    "Some are anthropic, openai, google, openrouter and ollama. For any OpenAI-compatible server,"
+    " write openai:NAME with --base-url."
+)
 
 
 def connect(endpoint: Endpoint) -> Model:
@@ -38,6 +44,8 @@ def connect(endpoint: Endpoint) -> Model:
         ) from None
     except (UserError, ValueError) as error:
         why = _ADVICE_FOR_CODE.sub("", str(error).partition("\n")[0])
+        if why.startswith("Unknown provider"):
+            why += f". {_PROVIDERS}"
         raise invalid(f"{endpoint.model!r} cannot be used. {why.rstrip('.')}.") from None
 
 

@@ -35,6 +35,12 @@ _TOO_LONG = re.compile(
 )
 # One request that is over a whole minute's allowance is refused however long we wait.
 _OVER_THE_RATE_BY_ITSELF = re.compile(r"request too large", re.IGNORECASE)
+# Ollama and llama.cpp answer with a 500, Groq with a 400, and Gemini with a finish reason.
+_GARBLED = re.compile(
+    r"error parsing tool call|failed to parse (input at pos|tool call arguments)"
+    r"|failed to call a function|tool call validation failed|malformed_function_call",
+    re.IGNORECASE,
+)
 _SERVER_GAVE_UP = ("error", "abort", "network_error", "insufficient_system_resource")
 _RATE_WINDOW_SECONDS = 60
 _OUTAGE_SECONDS = (20, 180, 900)  # after the second failure, the third, and each later one
@@ -49,6 +55,11 @@ def failure_of(endpoint: Endpoint, error: Exception) -> AgentsamError:
         retry_after = max(retry_after or 0, _RATE_WINDOW_SECONDS)
     retry_after = retry_after and min(retry_after, _LONGEST_RETRY_SECONDS)
     return _error(endpoint, code, _reason(error), retry_after)
+
+
+def is_garbled(error: AgentsamError) -> bool:
+    """Whether the fault is in the model's own tool call, which no waiting will mend."""
+    return bool(_GARBLED.search(error.message))
 
 
 def outage_wait(error: AgentsamError, has_answered: bool) -> float | None:
@@ -72,7 +83,7 @@ def failure_in(endpoint: Endpoint, response: ModelResponse, is_whole: bool) -> A
         return _error(endpoint, "policy_blocked", f"it refused the request. {why!s:.500}".strip())
     if said == "model_context_window_exceeded":
         return _error(endpoint, "context_window_exceeded", "its window filled as it answered.")
-    if response.finish_reason == "error" or said in _SERVER_GAVE_UP:
+    if response.finish_reason == "error" or said in _SERVER_GAVE_UP or _GARBLED.search(f"{said}"):
         return _error(endpoint, "provider_unavailable", f"its reply ended with {said or 'error'}.")
     if response.state == "incomplete" or not is_whole:
         return _error(endpoint, "upstream_invalid_response", "its reply broke off.")

@@ -17,7 +17,7 @@ from agentsam.agents.context import AgentContext
 from agentsam.agents.conversation import ModelRequest, Reply
 from agentsam.agents.endpoint import Endpoint
 from agentsam.agents.providers.connecting import connect
-from agentsam.agents.providers.failures import failure_in, failure_of, outage_wait
+from agentsam.agents.providers.failures import failure_in, failure_of, is_garbled, outage_wait
 from agentsam.agents.providers.messages import messages_of, reply_of
 from agentsam.contracts.errors import AgentsamError
 from agentsam.contracts.usage import Usage
@@ -25,6 +25,7 @@ from agentsam.engine.step_context import current_step
 
 # The step retries and times out. The SDKs would sleep in the process, unseen and holding a slot.
 _LEFT_TO_THE_STEP = {"max_retries": 0, "timeout": 86_400}
+_MAY_BE_BILLED = ("upstream_invalid_response", "model_call_timeout")
 
 
 async def answer(
@@ -33,6 +34,8 @@ async def answer(
     try:
         return await _answer(context, endpoint, request, say)
     except AgentsamError as error:
+        if is_garbled(error):
+            return Reply(garbled=True)
         if endpoint is context.spec.endpoints[-1]:  # or else a fallback answers sooner
             error.retry_after = outage_wait(error, has_answered=request.number > 0)
         raise
@@ -58,8 +61,8 @@ async def _answer(
                 say(response.text or "")
     except BaseException as error:
         found = failure_of(endpoint, error) if isinstance(error, Exception) else None
-        if found is None or found.code in ("upstream_invalid_response", "model_call_timeout"):
-            current_step().report_usage(Usage(unpriced_calls=1))  # it may have been billed
+        if found is None or found.code in _MAY_BE_BILLED or is_garbled(found):
+            current_step().report_usage(Usage(unpriced_calls=1))
         if found is None:
             raise
         raise found from None
