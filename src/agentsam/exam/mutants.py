@@ -22,6 +22,7 @@ from agentsam.exam.tokens import (
 )
 
 MOST_MUTANTS = 12
+_LONGEST_QUOTED = 30
 _COMPARISONS = {"==": "!=", "!=": "==", "===": "!==", "!==": "===", "<": ">=", ">=": "<"}
 _COMPARISONS |= {">": "<=", "<=": ">", "is": "is not", "is not": "is", "in": "not in"}
 _OPERATORS = {"+": "-", "-": "+", "*": "+", "/": "*", "//": "*", "%": "*", "and": "or"}
@@ -163,8 +164,9 @@ class _File:
                 if emptied := self._emptied(node, function, language):
                     yield "emptied", function, emptied
             if line_of(node) in changed and (swap := _swap(node)):
-                was = text_of(node)[:30]
-                described = f"`{was}` became `{swap[1][:30]}`"
+                described = f"`{text_of(node)}` became `{swap[1]}`"
+                if len(swap[1]) > _LONGEST_QUOTED:
+                    described = "a string was altered"
                 yield swap[0], function, self._edit(node, swap[1], described)
             if node.type not in STRINGS:
                 pending += [(child, function) for child in reversed(node.children)]
