@@ -7,7 +7,9 @@ from dataclasses import replace
 
 import pytest
 
+from agentsam.runtimes.spec import make_spec
 from agentsam.runtimes.workspace import Workspace
+from agentsam.system.project import Project
 from agentsam.trees.snapshots import Snapshots
 from tests.runtimes.sample import only, output_of, site_of, workspace_on
 from tests.support import git, make_repository, write_files
@@ -151,6 +153,24 @@ async def test_a_dependency_beside_the_repository_is_there_and_safe(root, runtim
         await workspace.run("echo 0 >../base/f; rm -rf ../common/*")
     assert seen == "1\n2"
     assert [(folder / "f").read_text() for folder in (common, tmp_path / "base")] == ["1\n", "2\n"]
+
+
+def test_a_commit_outside_the_users_history_brings_no_folder_into_sight(tmp_path):
+    write_files(tmp_path, {"common/go.mod": "", "private/go.mod": ""})
+    root = make_repository(tmp_path / "repo", {"go.mod": "replace a => ../common\n"})
+    git(root, "checkout", "-qb", "other")
+    write_files(root, {"go.mod": "replace a => ../common\nreplace b => ../private\n"})
+    git(root, "commit", "-qam", "Name another")
+    git(root, "checkout", "-q", "main")
+
+    def shown():
+        start = Snapshots(Project(root), "run").capture_commit("other")
+        return make_spec(Project(root), "run", start, "local").neighbours
+
+    assert shown() == ["../common"]
+    git(root, "merge", "-q", "other")
+    write_files(root, {"go.mod": ""})
+    assert shown() == ["../common", "../private"]
 
 
 @HERE

@@ -127,7 +127,7 @@ def _with_surroundings(project: Project, spec: RuntimeSpec) -> RuntimeSpec:
     sources += [folder for copy in installed for folder in copy.sources.values()]
     return replace(
         spec,
-        neighbours=neighbours.neighbours(root, manifests),
+        neighbours=neighbours.trusted(root, manifests, spec.start.head),
         installed=installed,
         python_sources=list(dict.fromkeys(sources)),
     )

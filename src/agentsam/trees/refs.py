@@ -16,6 +16,10 @@ def resolve(root: Path, name: str) -> str | None:
     return named if found.returncode == 0 and named.isalnum() else None
 
 
+def is_ancestor(root: Path, older: str, newer: str) -> bool:
+    return try_git("merge-base", "--is-ancestor", older, newer, cwd=root).returncode == 0
+
+
 def create_ref(project: Project, ref: str, commit: str, submodule: str = "") -> None:
     """Fails if it exists. The name must be one of ours."""
     with locked(project.ensure_state() / "refs.lock"):

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from agentsam.system.project import STATE_FOLDER, Project
 from agentsam.system.redaction import is_secret_file
+from agentsam.trees.refs import is_ancestor
 
 MANIFEST = re.compile(
     r"(.*/)?(go\.(mod|work)|Cargo\.toml|package\.json|pnpm-workspace\.yaml|tsconfig[\w.-]*\.json"
@@ -20,7 +21,17 @@ MANIFEST = re.compile(
 _PATH = re.compile(r"(?<![\w./])(?:\./)?\.\./[\w./@+-]*|(?<==> )/\S+|(?<=path = \")/[^\"]+")
 
 
-def neighbours(root: Path, manifests: Mapping[str, bytes]) -> list[str]:
+def trusted(root: Path, manifests: Mapping[str, bytes], commit: str | None) -> list[str]:
+    """A commit outside the user's history may be a stranger's or an agent's, so there only those
+    count that the working tree names too."""
+    named = _neighbours(root, manifests)
+    if not (named and commit) or is_ancestor(root, commit, "HEAD"):
+        return named
+    on_disk = {path: (root / path).read_bytes() for path in manifests if (root / path).is_file()}
+    return sorted(set(named).intersection(_neighbours(root, on_disk)))
+
+
+def _neighbours(root: Path, manifests: Mapping[str, bytes]) -> list[str]:
     """From the top of the repository, with those that they depend on in turn."""
     pending = [(root / path, content) for path, content in manifests.items()]
     named: set[Path] = set()

@@ -20,6 +20,7 @@ from agentsam.forges import branches
 from agentsam.forges.access import connect
 from agentsam.forges.records import Comment, ForgeRepository, Pull
 from agentsam.system.project import Project
+from agentsam.trees.refs import is_ancestor
 from agentsam.work.built_in import ATTEMPTS, TASK
 from agentsam.work.commit_message import subject_of
 from agentsam.work.following import revising, watching, wording
@@ -260,7 +261,7 @@ def _open(
 ) -> Pull:
     repository = proposal.repository
     there = branches.fetch(project, repository, branch)
-    is_pushed = there and revising.is_ancestor(project, commit, there)
+    is_pushed = there and is_ancestor(project.root, commit, there)
     if not is_pushed and not branches.push(project, repository, commit, branch):
         raise AgentsamError("conflict", f"The branch {branch} on the forge holds other work.")
     title, body = subject_of(done.input.job.task), wording.description(done, run_id)

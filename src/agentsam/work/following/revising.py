@@ -17,6 +17,7 @@ from agentsam.system.git import git, try_git
 from agentsam.system.project import Project
 from agentsam.system.redaction import redact
 from agentsam.trees.delivery import recommit
+from agentsam.trees.refs import is_ancestor
 from agentsam.trees.snapshots import Snapshots
 from agentsam.work.following.carrying import Footing, carried, merged_onto, start_at
 from agentsam.work.following.inputs import Finished
@@ -54,10 +55,6 @@ def fetched(project: Project, repository: ForgeRepository, branch: str) -> str:
     raise AgentsamError("blocked", f"{repository.name} has no branch {branch} any more.")
 
 
-def is_ancestor(project: Project, older: str, newer: str) -> bool:
-    return try_git("merge-base", "--is-ancestor", older, newer, cwd=project.root).returncode == 0
-
-
 def conflicts(project: Project, repository: ForgeRepository, branch: str, base_branch: str) -> bool:
     tips = [fetched(project, repository, name) for name in (branch, base_branch)]
     return try_git("merge-tree", "--write-tree", *tips, cwd=project.root).returncode == 1
@@ -69,7 +66,7 @@ def on_the_forges_base(
     """None if the run's branch may be pushed as it is. It may not where that would also publish
     the user's uncommitted files or unpushed commits."""
     first, tip = done.input.first_start, fetched(project, repository, base_branch)
-    if first.head and not first.dirty and is_ancestor(project, first.head, tip):
+    if first.head and not first.dirty and is_ancestor(project.root, first.head, tip):
         return None
     start = start_at(project, done.input, tip)
     footing = merged_onto(project, done.input, start, first.tree, done.tree)
@@ -147,7 +144,7 @@ def push(
 ) -> Literal["pushed", "overtaken"]:
     """An earlier try may have pushed it, and a person may have built on that since."""
     head = branches.fetch(project, repository, branch)
-    if head and is_ancestor(project, tip, head):
+    if head and is_ancestor(project.root, tip, head):
         return "pushed"
     parent = git("rev-parse", f"{tip}^", cwd=project.root).decode().strip()
     with connect(project, repository) as forge:
