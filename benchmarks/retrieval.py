@@ -1,9 +1,10 @@
 """Retrieval quality on tasks taken from any git history, beside plain FTS5 on the same files.
 
-    python benchmarks/retrieval.py [REPOSITORY] [--tasks 200] [--quick] [--save tasks.json]
+    python benchmarks/retrieval.py [REPOSITORY]... [--tasks 200] [--quick] [--save tasks.json]
 
 A commit's subject is the question. The answer is the source files that it modified, and what is
-searched is the whole tree of its parent, so the change itself cannot be found. It works in a clone.
+searched is the tree and the history of its parent, so the change itself cannot be found. It works
+in a clone.
 """
 
 import argparse
@@ -79,21 +80,14 @@ def score(ranked, relevant):
     return found / sum(gains[: len(relevant)]), len(set(ranked[:5]) & set(relevant)) / len(relevant)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("repository", nargs="?", type=Path, default=Path(__file__).parent.parent)
-    parser.add_argument("--tasks", type=int, default=200)
-    parser.add_argument("--quick", action="store_const", dest="tasks", const=10)
-    parser.add_argument("--save", type=Path, help="write the task set here, as JSON")
-    options = parser.parse_args()
+def evaluate(source, count):
+    """The tasks, each with every ranker's NDCG@10 and recall@5."""
     with tempfile.TemporaryDirectory(prefix="retrieval-benchmark-") as name:
         root = Path(name)
-        git(".", "clone", "-q", "--no-checkout", options.repository.resolve(), root)
-        if not (tasks := tasks_of(root, options.tasks)):
-            sys.exit(f"No commit of {options.repository} modifies 1 to {MOST_FILES} source files.")
-        if options.save:
-            options.save.write_text(json.dumps(tasks, indent=1))
-        plain, scores = PlainFts(root), {"agentsam": [], "plain FTS5": []}
+        git(".", "clone", "-q", "--shared", "--no-checkout", source.resolve(), root)
+        if not (tasks := tasks_of(root, count)):
+            sys.exit(f"No commit of {source} modifies 1 to {MOST_FILES} source files.")
+        plain = PlainFts(root)
         for task in tasks:
             git(root, "checkout", "-qf", "--detach", f"{task['commit']}^")
             git(root, "rm", "-q", "--ignore-unmatch", "agentsam.toml")  # and with it any paid lane
@@ -101,11 +95,36 @@ def main():
             repository.index()
             evidence = repository.retrieve(task["query"], limit=30).evidence
             ranked = list(dict.fromkeys(item.path for item in evidence))
-            scores["agentsam"].append(score(ranked, task["relevant"]))
-            scores["plain FTS5"].append(score(plain.search(task["query"]), task["relevant"]))
-    for ranker, rows in scores.items():
-        ndcg, recall = map(fmean, zip(*rows, strict=True))
-        print(f"{ranker:<11} {len(rows)} tasks  NDCG@10 {ndcg:.3f}  recall@5 {recall:.3f}")
+            task["scores"] = {
+                "agentsam": score(ranked, task["relevant"]),
+                "plain FTS5": score(plain.search(task["query"]), task["relevant"]),
+            }
+    return tasks
+
+
+def report(title, tasks):
+    print(f"{title}: {len(tasks)} tasks")
+    for ranker in tasks[0]["scores"]:
+        ndcg, recall = map(fmean, zip(*(task["scores"][ranker] for task in tasks), strict=True))
+        print(f"  {ranker:<11} NDCG@10 {ndcg:.3f}  recall@5 {recall:.3f}", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("repositories", nargs="*", type=Path, default=[Path(__file__).parents[1]])
+    parser.add_argument("--tasks", type=int, default=200, help="from each repository")
+    parser.add_argument("--quick", action="store_const", dest="tasks", const=10)
+    parser.add_argument("--save", type=Path, help="write the tasks and their scores here, as JSON")
+    options = parser.parse_args()
+    everything = []
+    for source in options.repositories:
+        tasks = evaluate(source, options.tasks)
+        report(f"{source}, to {tasks[-1]['commit'][:7]}", tasks)
+        everything += tasks
+    if len(options.repositories) > 1:
+        report("All", everything)
+    if options.save:
+        options.save.write_text(json.dumps(everything, indent=1))
 
 
 if __name__ == "__main__":
