@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import os
 import re
-import tomllib
 from dataclasses import dataclass, field
 from functools import cached_property
 from hashlib import sha256
@@ -172,14 +171,16 @@ class Project:
 
     @cached_property
     def settings(self) -> dict[str, Any]:
+        content = self.settings_content
         try:
-            content = self.settings_content
             if content is None:
                 content = (self.root / SETTINGS_FILE).read_bytes()
+            import tomllib  # only once there is something to read
+
             settings = tomllib.loads(content.decode("utf-8-sig"))
         except FileNotFoundError:
             return self.defaults
-        except (OSError, UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
+        except (OSError, ValueError) as error:
             raise invalid(f"{SETTINGS_FILE} cannot be read as UTF-8 TOML: {error}.") from None
         for name in settings:
             if name not in SECTIONS:
