@@ -32,7 +32,7 @@ QUESTIONS = (
     "Added support for async signal receivers",
 )
 RETRIEVAL = (sys.executable, "-m", "agentsam", "knowledge", "retrieval", QUESTIONS[0], "--json")
-TARGETS = {"cold": 90, "unchanged": 7, "one edit": 9}
+TARGETS = {"cold": 60, "unchanged": 2.5, "one edit": 3.5}
 
 
 def download(scratch):

@@ -6,6 +6,8 @@ from agentsam.engine import codec
 
 STORED = [
     "agentsam.agents.tools.waiting:_redacted_json",
+    "agentsam.knowledge.workflows:release_record",
+    "agentsam.knowledge.workflows:release_vectors",
     "agentsam.pollers:_background_ended",
     "agentsam.pollers:command_exits",
     "agentsam.pollers:file_exists",

@@ -52,6 +52,10 @@ class Services(ThreadingHTTPServer):
                 assert len(row["id"].encode()) <= 64
                 self.vectors[row["id"]] = row
             return {"success": True, "result": {"mutationId": "m"}}
+        if path == "/accounts/acct/vectorize/v2/indexes/code/delete_by_ids":
+            for id in json.loads(body)["ids"]:
+                self.vectors.pop(id, None)
+            return {"success": True, "result": {"mutationId": "m"}}
         if path == "/accounts/acct/vectorize/v2/indexes/code/query":
             query = json.loads(body)
             assert query["topK"] <= 100

@@ -51,6 +51,15 @@ def test_adding_again_makes_no_duplicate(backend_for):
     assert len(backend_for().nearest(packed(1, 0), {A}, 5)) == 1
 
 
+def test_removing_takes_only_the_given_keys_of_the_given_model(backend_for, tmp_path):
+    for model in ("first", "second"):
+        backend_for(model).add({A: packed(1, 0), B: packed(0, 1)})
+    second = VectorCache(tmp_path, Semantic("fastembed", "second", 2)).space
+    backend_for().remove(second, [A, C])
+    assert (backend_for().held(), backend_for("second").held()) == ({A, B}, {B})
+    assert [key for key, _ in backend_for("second").nearest(packed(1, 0), {A, B}, 5)] == [B]
+
+
 def test_models_and_sizes_are_kept_apart(backend_for):
     backend_for().add({A: packed(1, 0)})
     assert backend_for("second").held() == backend_for(dimensions=3).held() == set()

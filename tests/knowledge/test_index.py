@@ -9,7 +9,7 @@ from agentsam.control import knowledge
 from agentsam.knowledge import Repository, merkle
 from agentsam.knowledge.checkout import IndexedFolder
 from agentsam.knowledge.database import KEPT_GENERATIONS
-from agentsam.knowledge.outline import outline
+from agentsam.knowledge.documents import outline_of
 from agentsam.system.project import Project
 from tests.support import git, make_repository, write_files
 
@@ -219,6 +219,6 @@ SOURCES = {
 @pytest.mark.parametrize("language", SOURCES)
 def test_symbols_and_imports_are_found(language):
     source, names, imported = SOURCES[language]
-    definitions, imports = outline(source.encode(), language)
+    definitions, imports = outline_of(source.encode(), language)
     assert [found.name for found in definitions] == names.split()
     assert imports == [imported]

@@ -95,6 +95,21 @@ def generations(json: Json = False) -> None:
 
 
 @cli.command()
+def prune(
+    older_than: Annotated[str, typer.Option(metavar="AGE", help="Such as 30d.")],
+    json: Json = False,
+) -> None:
+    """Delete old generations, unused vectors and the records of accepted runs. Notes stay."""
+    gone = knowledge.prune(Project.find(), older_than)
+    if json:
+        return print_json(gone)
+    return say(
+        f"Pruned {gone['generations']:,} generations, {gone['vectors']:,} vectors"
+        f" and {gone['acceptedRuns']:,} records of accepted runs."
+    )
+
+
+@cli.command()
 def receipt(
     run_id: Annotated[str, typer.Argument(help="A run's id, or the start of it.")],
     url: Annotated[

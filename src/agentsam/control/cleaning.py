@@ -9,6 +9,7 @@ from agentsam.contracts.values import Duration, milliseconds
 from agentsam.control.api import Wire
 from agentsam.engine.host import Host
 from agentsam.forges.access import reply_cache
+from agentsam.knowledge.pruning import prune_generations
 from agentsam.store import replicas
 from agentsam.store.reading import queries
 from agentsam.system.git import git, try_git
@@ -57,6 +58,7 @@ def clean(host: Host, run_ids: Sequence[str], older_than: Duration, dry_run: boo
             Snapshots(project, keep).release()
     if found and not dry_run:
         prune_snapshots(project)
+        prune_generations(project, stale)
         remove(reply_cache(project))
     return found
 

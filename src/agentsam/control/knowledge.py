@@ -7,10 +7,12 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from agentsam.contracts.errors import AgentsamError, invalid
+from agentsam.contracts.values import Duration, milliseconds
 from agentsam.knowledge import health, payoff
 from agentsam.knowledge.checkout import IndexedFolder
 from agentsam.knowledge.indexing import Progress
 from agentsam.knowledge.repository import Repository
+from agentsam.system.clock import SystemClock
 from agentsam.system.project import Project
 
 if TYPE_CHECKING:
@@ -89,6 +91,14 @@ def remove_note(project: Project, id: str) -> dict[str, Any]:
     with checkout.explained():
         checkout.memories.remove(id)
     return {"id": id, "removed": True}
+
+
+def prune(project: Project, older_than: Duration, *, records: bool = True) -> dict[str, int]:
+    """How many generations, vectors and records of accepted runs were removed."""
+    from agentsam.knowledge import pruning
+
+    before = SystemClock().now_ms() - milliseconds(older_than)
+    return pruning.prune(project, before, records=records)
 
 
 def receipt(app: App, run_id: str) -> dict[str, Any]:

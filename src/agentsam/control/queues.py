@@ -4,6 +4,7 @@ from typing import Any
 
 from agentsam.contracts.errors import invalid
 from agentsam.contracts.values import Duration, milliseconds
+from agentsam.control import knowledge
 from agentsam.engine.app import App, host_of
 from agentsam.store import ledger, retries
 from agentsam.store.database import Tx
@@ -72,4 +73,5 @@ def prune(app: App, older_than: Duration | None) -> list[str]:
             new_worker(host, root_id=batch.record_id).run(patience_ms=0)
     prune_files(host, milliseconds(older_than))
     host.database.shrink()
+    knowledge.prune(host.project, older_than, records=False)  # each record goes with its run
     return pruned

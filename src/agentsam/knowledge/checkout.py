@@ -13,10 +13,11 @@ from agentsam.contracts.errors import AgentsamError
 from agentsam.knowledge import indexing
 from agentsam.knowledge.database import Head, IndexDatabase
 from agentsam.knowledge.generation import Generation
-from agentsam.knowledge.indexing import IndexReport, Progress, SourceSurvey
+from agentsam.knowledge.indexing import IndexReport, Progress
 from agentsam.knowledge.memory import Memories
 from agentsam.knowledge.settings import Settings
 from agentsam.knowledge.sources import Folder, Source, Tree
+from agentsam.knowledge.survey import SourceSurvey
 from agentsam.system.project import Project
 
 
@@ -89,14 +90,14 @@ class IndexedFolder:
 
     def changes(self, generation: Generation | None) -> Changes:
         """How the source differs from a generation. It hashes, but analyses and stores nothing."""
-        survey = SourceSurvey(self.database, self.source, self.source.scan())
+        survey = SourceSurvey(self.database, self.source)
         for _ in survey.new_content():
             pass
-        manifest = survey.manifest()
+        manifest, _ = survey.manifest()
         now = dict(zip(manifest.paths, manifest.documents, strict=True))
         then = dict(zip(generation.paths, generation.documents, strict=True)) if generation else {}
         return Changes(
-            survey.merkle_root(),
+            survey.folders[0],
             [path for path in now if path not in then],
             [path for path in now if then.get(path, now[path]) != now[path]],
             [path for path in then if path not in now],

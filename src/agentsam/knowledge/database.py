@@ -1,25 +1,25 @@
 """The index's own SQLite file. All of it is derived from the repository, and can be built again."""
 
-import contextlib
-import fcntl
 import json
+import marshal
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping, Set
+from hashlib import sha256
 from pathlib import Path
-from typing import Any, NamedTuple
-
-import apsw
+from typing import NamedTuple
 
 from agentsam.contracts.errors import AgentsamError
 from agentsam.knowledge.documents import PROFILE, IndexedDocument
-from agentsam.knowledge.sources import TREES
+from agentsam.knowledge.sources import TREES, Signature
+from agentsam.knowledge.sqlite import Sqlite
 
 KEPT_GENERATIONS = 8
-_BUSY_MS = 60_000
+_MARSHAL_VERSION = 2  # every Python reads it, and it spends no time looking for repeats
 _SCHEMA = """
-CREATE TABLE IF NOT EXISTS fingerprints (
-    source TEXT, signature TEXT, digest TEXT NOT NULL, PRIMARY KEY (source, signature)
-) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS sightings (source TEXT PRIMARY KEY, generation TEXT, files BLOB);
+CREATE TABLE IF NOT EXISTS folders (
+    source TEXT, path TEXT, listing TEXT, PRIMARY KEY (source, path)
+);
 CREATE TABLE IF NOT EXISTS documents (
     id INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT UNIQUE NOT NULL, length INTEGER, skipped TEXT
 );
@@ -32,10 +32,15 @@ CREATE TABLE IF NOT EXISTS generations (
     id TEXT PRIMARY KEY, merkle_root TEXT, files INTEGER, created_at INTEGER, turn INTEGER
 );
 CREATE TABLE IF NOT EXISTS manifests (
-    id TEXT PRIMARY KEY, documents TEXT, skipped TEXT, paths TEXT
+    id TEXT PRIMARY KEY, layout INTEGER, documents TEXT, skipped TEXT
 );
-CREATE TABLE IF NOT EXISTS heads (source TEXT PRIMARY KEY, generation TEXT NOT NULL, stamp TEXT);
-PRAGMA user_version = 1;
+CREATE TABLE IF NOT EXISTS layouts (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, digest BLOB UNIQUE, roles TEXT, paths BLOB
+);
+CREATE TABLE IF NOT EXISTS places (
+    layout INTEGER, key TEXT, files TEXT, PRIMARY KEY (layout, key)
+) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS heads (source TEXT PRIMARY KEY, generation TEXT NOT NULL);
 """
 
 
@@ -51,80 +56,59 @@ class Head(NamedTuple):
     generation: str
     merkle_root: str
     files: int
-    stamp: str | None
-    """Sums up the signatures that the generation was built from."""
     created_at: int
 
 
-class Sqlite:
-    def __init__(self, path: Path, schema: str, synchronous: str = "NORMAL") -> None:
-        self.path = path
-        self.connection = apsw.Connection(str(path))
-        self.connection.set_busy_timeout(_BUSY_MS)
-        self.run(f"PRAGMA synchronous = {synchronous}; PRAGMA journal_size_limit = 4000000")
-        if not self.value("PRAGMA user_version"):
-            with self.exclusive():  # turning WAL on does not wait for others
-                self.run("PRAGMA page_size = 16384; PRAGMA journal_mode = WAL")
-                with self.transaction():
-                    self.run(schema)
+class Sighting(NamedTuple):
+    """A source as it was when it was last indexed."""
 
-    def run(self, sql: str, *values: Any) -> list[Any]:
-        return self.connection.execute(sql, values).fetchall()
-
-    def value(self, sql: str, *values: Any) -> Any:
-        rows = self.run(sql, *values)
-        return rows[0][0] if rows else None
-
-    @contextlib.contextmanager
-    def transaction(self, mode: str = "IMMEDIATE") -> Iterator[None]:
-        self.run(f"BEGIN {mode}")
-        try:
-            yield
-            self.run("COMMIT")
-        finally:
-            if self.connection.in_transaction:
-                self.run("ROLLBACK")
-
-    @contextlib.contextmanager
-    def exclusive(self) -> Iterator[None]:
-        """One builder at a time: the next one finds the work done. Readers do not wait."""
-        with open(self.path.with_suffix(".lock"), "w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            yield
+    generation: str | None
+    signatures: dict[str, Signature]
+    left_out: dict[str, str]
+    """Those of its paths that were not hashed, and why."""
 
 
 class IndexDatabase(Sqlite):
     def __init__(self, folder: Path) -> None:
         super().__init__(folder / f"index-{PROFILE}.db", _SCHEMA)
 
-    def fingerprints(self, source: str) -> dict[str, str]:
-        return dict(self.run("SELECT signature, digest FROM fingerprints WHERE source = ?", source))
+    def sighting(self, source: str) -> Sighting:
+        rows = self.run("SELECT generation, files FROM sightings WHERE source = ?", source)
+        return Sighting(rows[0][0], *marshal.loads(rows[0][1])) if rows else Sighting(None, {}, {})
 
-    def replace_fingerprints(self, source: str, old: dict[str, str], new: dict[str, str]) -> None:
+    def folder_listing(self, source: str, path: str) -> str | None:
+        sql = "SELECT listing FROM folders WHERE source = ? AND path = ?"
+        listing: str | None = self.value(sql, source, path)
+        return listing
+
+    def note_sighting(
+        self, source: str, sighting: Sighting, listings: Mapping[str, str | None]
+    ) -> None:
+        files = marshal.dumps(sighting[1:], _MARSHAL_VERSION)
+        self.run("REPLACE INTO sightings VALUES (?, ?, ?)", source, sighting.generation, files)
         self.connection.executemany(
-            "DELETE FROM fingerprints WHERE source = ? AND signature = ?",
-            [(source, signature) for signature in old.keys() - new.keys()],
+            "DELETE FROM folders WHERE source = ? AND path = ?",
+            [(source, path) for path, listing in listings.items() if not listing],
         )
         self.connection.executemany(
-            "INSERT OR REPLACE INTO fingerprints VALUES (?, ?, ?)",
-            [(source, signature, new[signature]) for signature in new.keys() - old.keys()],
+            "REPLACE INTO folders VALUES (?, ?, ?)",
+            [(source, path, listing) for path, listing in listings.items() if listing],
         )
 
-    def documents(self) -> dict[str, tuple[int, int, str | None]]:
-        rows = self.connection.execute("SELECT key, id, length, skipped FROM documents")
-        return {row[0]: row[1:] for row in rows}
+    def document(self, key: str) -> tuple[int, int, str | None] | None:
+        rows = self.run("SELECT id, length, skipped FROM documents WHERE key = ?", key)
+        return rows[0] if rows else None
 
     def document_key(self, id: int) -> str:
         return str(self.value("SELECT key FROM documents WHERE id = ?", id))
 
-    def add_document(self, key: str, document: IndexedDocument) -> int:
+    def add_document(self, key: str, document: IndexedDocument) -> None:
         skipped, length, text, streams, outline, tokens = document
         self.run("INSERT INTO documents VALUES (NULL, ?, ?, ?)", key, length, skipped)
         id = self.connection.last_insert_rowid()
         if not skipped:
             self.run("INSERT INTO contents VALUES (?, ?, ?, ?)", id, outline, streams, text)
             self.run("INSERT INTO tokens (rowid, words) VALUES (?, ?)", id, tokens)
-        return id
 
     def postings(self, term: str) -> Iterator[tuple[int, list[int]]]:
         """Each frequency of the term, with the documents (of any generation) that have it."""
@@ -138,7 +122,7 @@ class IndexDatabase(Sqlite):
 
     def head(self, source: str) -> Head | None:
         rows = self.run(
-            "SELECT id, merkle_root, files, stamp, created_at FROM heads"
+            "SELECT id, merkle_root, files, created_at FROM heads"
             " JOIN generations ON id = generation WHERE source = ?",
             source,
         )
@@ -150,14 +134,29 @@ class IndexDatabase(Sqlite):
         found: str | None = self.value(sql, source)
         return found
 
-    def generations(self) -> list[tuple[str, str, int, int]]:
-        return self.run(
-            "SELECT id, merkle_root, files, created_at FROM generations ORDER BY turn DESC"
-        )
+    def generations(self) -> list[Head]:
+        sql = "SELECT id, merkle_root, files, created_at FROM generations ORDER BY turn DESC"
+        return [Head(*row) for row in self.run(sql)]
 
     def manifest(self, generation: str) -> IndexManifest:
-        rows = self.run("SELECT paths, documents FROM manifests WHERE id = ?", generation)
-        return IndexManifest(json.loads(rows[0][0]), *json.loads(rows[0][1]))
+        ((paths, documents),) = self.run(
+            "SELECT paths, documents FROM manifests JOIN layouts ON layouts.id = layout"
+            " WHERE manifests.id = ?",
+            generation,
+        )
+        return IndexManifest(paths.decode().split("\0") if paths else [], *json.loads(documents))
+
+    def layout(self, generation: str) -> tuple[int, list[str]]:
+        """Its id, and the role of each file."""
+        ((id, roles),) = self.run(
+            "SELECT id, roles FROM layouts WHERE id = (SELECT layout FROM manifests WHERE id = ?)",
+            generation,
+        )
+        return id, roles.split()
+
+    def files(self, layout: int, key: str) -> list[int]:
+        stored = self.value("SELECT files FROM places WHERE layout = ? AND key = ?", layout, key)
+        return json.loads(stored) if stored else []
 
     def skipped(self, generation: str) -> dict[str, str]:
         stored = self.value("SELECT skipped FROM manifests WHERE id = ?", generation)
@@ -182,27 +181,62 @@ class IndexDatabase(Sqlite):
             head.files,
             head.created_at,
         )
-        parts = map(json.dumps, (manifest[1:], skipped, manifest.paths))
-        self.run("INSERT OR IGNORE INTO manifests VALUES (?, ?, ?, ?)", head.generation, *parts)
-        self.run("REPLACE INTO heads VALUES (?, ?, ?)", source, head.generation, head.stamp)
+        row = self._layout_of(manifest.paths), json.dumps(manifest[1:]), json.dumps(skipped)
+        self.run("INSERT OR IGNORE INTO manifests VALUES (?, ?, ?, ?)", head.generation, *row)
+        self.run("REPLACE INTO heads VALUES (?, ?)", source, head.generation)
 
-    def prune(self) -> None:
-        """Keep the newest generations, and that of each working folder which still exists."""
+    def _layout_of(self, paths: list[str]) -> int:
+        joined = "\0".join(paths).encode()
+        digest = sha256(joined).digest()
+        if known := self.value("SELECT id FROM layouts WHERE digest = ?", digest):
+            return int(known)
+        from agentsam.knowledge.layout import lay_out  # it loads the table of ecosystems
+
+        roles, places = lay_out(paths)
+        self.run("INSERT INTO layouts VALUES (NULL, ?, ?, ?)", digest, " ".join(roles), joined)
+        id = self.connection.last_insert_rowid()
+        rows = [(id, key, str(places[key])) for key in sorted(places)]
+        self.connection.executemany("INSERT INTO places VALUES (?, ?, ?)", rows)
+        return id
+
+    def in_use(self) -> set[str]:
+        """The generation of each working folder that still exists."""
         heads = self.run("SELECT source, generation FROM heads")
-        folders = {name: id for name, id in heads if not name.startswith(TREES)}
-        gone = [name for name in folders if not os.path.isdir(name)]
+        return {id for name, id in heads if not (name.startswith(TREES) or _is_gone(name))}
+
+    def prune_when_crowded(self) -> None:
         stored = [id for id, *_ in self.generations()]
-        kept = {*stored[:KEPT_GENERATIONS], *(id for n, id in folders.items() if n not in gone)}
-        if len(stored) - len(kept) < KEPT_GENERATIONS:  # sweep seldom: it reads every manifest
-            return
-        self._delete("fingerprints", "source", gone)
+        old = set(stored[KEPT_GENERATIONS:]) - self.in_use()
+        if len(old) >= KEPT_GENERATIONS:  # sweep seldom: it reads every manifest
+            self.remove(old)
+
+    def remove(self, generations: Set[str]) -> None:
+        """With all that no other generation needs, in the transaction of the only builder."""
         for table, column in (("heads", "generation"), ("generations", "id"), ("manifests", "id")):
-            self._delete(table, column, set(stored) - kept)
+            self.delete(table, column, generations)
+        sources = [name for (name,) in self.run("SELECT source FROM heads")]
+        for table in ("heads", "sightings"):
+            self.delete(table, "source", filter(_is_gone, sources))
+        self.run(
+            "DELETE FROM sightings WHERE generation NOT IN (SELECT id FROM generations);"
+            " DELETE FROM folders WHERE source NOT IN (SELECT source FROM sightings)"
+        )
+        idle = self.run("SELECT id FROM layouts EXCEPT SELECT layout FROM manifests")
+        for table, column in (("layouts", "id"), ("places", "layout")):
+            self.delete(table, column, [id for (id,) in idle])
         unused = {id for (id,) in self.run("SELECT id FROM contents")}
         for (documents,) in self.run("SELECT documents FROM manifests"):
             unused.difference_update(json.loads(documents)[0])
         for table in ("documents", "contents", "tokens"):
-            self._delete(table, "rowid", sorted(unused))
+            self.delete(table, "rowid", sorted(unused))
+        self.run("DELETE FROM documents WHERE skipped IS NOT NULL")
+        for file in self.path.parent.glob("index-*"):
+            if file.stem != self.path.stem:  # in the format of another release
+                file.unlink(missing_ok=True)
 
-    def _delete(self, table: str, column: str, keys: Iterable[Any]) -> None:
-        self.connection.executemany(f"DELETE FROM {table} WHERE {column} = ?", [(k,) for k in keys])
+    def drop_dead_postings(self) -> None:
+        self.run("INSERT INTO tokens (tokens) VALUES ('optimize')")
+
+
+def _is_gone(source: str) -> bool:
+    return not (source.startswith(TREES) or os.path.isdir(source))

@@ -7,14 +7,16 @@ from collections import Counter
 from itertools import pairwise
 from typing import NamedTuple
 
-from agentsam.knowledge.languages import GRAMMARS
+from agentsam.knowledge.languages import GRAMMARS, Definition
 from agentsam.knowledge.terms import stream, symbol_key, terms
 
-PROFILE = "2"
-"""Raise it when a change here, or in what this imports, gives other documents for the same file."""
+PROFILE = "3"
+"""Raise it when the same files would give other documents, or another layout."""
 MAX_FILE_BYTES = 1024 * 1024
 DEFINED, SYMBOL, IMPORTED = "d:", "s:", "i:"
 """Prefixes of the terms for words of defined names, whole names, and words of imports."""
+Batch = list[tuple[str, bytes, str]]
+"""Each file's key, content and language."""
 
 _WINDOW_LINES = 40
 _WINDOW_BYTES = 2000
@@ -52,18 +54,12 @@ def analyse(content: bytes, language: str) -> IndexedDocument:
         return IndexedDocument("minified")
 
     cuts: dict[int, str] = {0: ""}
-    symbols: list[tuple[str, str, int, int]] = []
-    imports: list[str] = []
-    if language in GRAMMARS:
-        from agentsam.knowledge.outline import outline  # an unchanged tree loads no parser
-
-        definitions, imports = outline(text, language)
-        for name, kind, start, end in definitions:
-            symbols.append((name, kind, start, end))
-            if kind != "variable" or end - start > 5:
-                cuts.setdefault(end, "")
-                cuts[_with_lead_in(lines, start)] = name
-    elif language == "prose":
+    symbols, imports = outline_of(text, language)
+    for name, kind, start, end in symbols:
+        if kind != "variable" or end - start > 5:
+            cuts.setdefault(end, "")
+            cuts[_with_lead_in(lines, start)] = name
+    if language == "prose":
         cuts |= dict.fromkeys(_headings(lines), "")
 
     chunks: list[tuple[int, int, str]] = []
@@ -86,6 +82,19 @@ def analyse(content: bytes, language: str) -> IndexedDocument:
     tokens = " ".join([t + _COUNTS[n if n < _MAX_COUNT else -1] for t, n in counts.items()])
     layout = json.dumps([chunks, symbols, imports, len(text)])
     return IndexedDocument(None, length, text, joined, layout, tokens)
+
+
+def outline_of(text: bytes, language: str) -> tuple[list[Definition], list[str]]:
+    """Its definitions and imports. An unchanged tree loads no parser."""
+    if language == "python":
+        from agentsam.knowledge import python_outline
+
+        return python_outline.outline(text)
+    if language in GRAMMARS:
+        from agentsam.knowledge.outline import outline
+
+        return outline(text, language)
+    return [], []
 
 
 def _with_lead_in(lines: list[bytes], start: int) -> int:

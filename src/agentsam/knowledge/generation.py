@@ -1,14 +1,12 @@
 """A published generation, opened for reading. Every statistic comes from its own files alone."""
 
 import json
-from bisect import bisect_right
-from collections import defaultdict
+from bisect import bisect_left, bisect_right
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from agentsam.knowledge.database import Head, IndexDatabase
-from agentsam.knowledge.roles import module_name, roles_of
-from agentsam.knowledge.terms import terms
+from agentsam.knowledge.names import MODULE
 
 _CACHED_OUTLINES = 512
 
@@ -42,58 +40,22 @@ class Generation:
         self._database = database
         self.id, self.merkle_root = head.generation, head.merkle_root
         self.paths, self.documents, self.lengths = database.manifest(self.id)
-        self.roles = roles_of(self.paths)
+        self._layout, self.roles = database.layout(self.id)
         self._file_of = dict(zip(self.documents, range(len(self.paths)), strict=True))
-        self._copies = [
-            (file, self._file_of[document])
-            for file, document in enumerate(self.documents)
-            if self._file_of[document] != file and self.lengths[file]
-        ]
+        shadowed = set(range(len(self.paths))).difference(self._file_of.values())
+        self._copies = [(f, self._file_of[self.documents[f]]) for f in shadowed if self.lengths[f]]
         self._outlines: dict[int, Outline] = {}
         # What `structure` has worked out so far.
         self.importable: dict[tuple[str, str], list[tuple[int, str]]] = {}
         self.resolved_imports: dict[int, list[int]] = {}
 
-    @cached_property
-    def file_at(self) -> dict[str, int]:
-        return {path: file for file, path in enumerate(self.paths)}
+    def file_at(self, path: str) -> int | None:
+        file = bisect_left(self.paths, path)
+        return file if self.paths[file : file + 1] == [path] else None
 
-    @cached_property
-    def _by_name(self) -> dict[str, list[int]]:
-        files = defaultdict(list)
-        for file, path in enumerate(self.paths):
-            files[module_name(path)].append(file)
-        return files
-
-    @cached_property
-    def by_module(self) -> dict[str, list[int]]:
-        files: dict[str, list[int]] = defaultdict(list)
-        for name, members in self._by_name.items():
-            files[name.lower()] += members
-        return dict(files)
-
-    @cached_property
-    def by_folder(self) -> dict[str, list[int]]:
-        files = defaultdict(list)
-        for file, path in enumerate(self.paths):
-            files[path.rpartition("/")[0]].append(file)
-        return dict(files)
-
-    @cached_property
-    def name_terms(self) -> dict[str, list[int]]:
-        files: dict[str, list[int]] = defaultdict(list)
-        for name, members in self._by_name.items():
-            for term in set(terms(name)):
-                files[term] += members
-        return dict(files)
-
-    @cached_property
-    def folder_terms(self) -> dict[str, list[int]]:
-        files: dict[str, list[int]] = defaultdict(list)
-        for folder, members in self.by_folder.items():
-            for term in set(terms(folder)):
-                files[term] += members
-        return dict(files)
+    def files(self, key: str) -> list[int]:
+        """Those under one of the keys that `names` describes."""
+        return self._database.files(self._layout, key.encode(errors="replace").decode())
 
     @cached_property
     def relative_lengths(self) -> list[float]:
@@ -107,7 +69,7 @@ class Generation:
 
     def modules(self, name: str) -> list[int]:
         """The source files that go by this name."""
-        return [f for f in self.by_module.get(name.lower(), ()) if self.roles[f] == "source"]
+        return [f for f in self.files(MODULE + name.lower()) if self.roles[f] == "source"]
 
     def frequencies(self, term: str) -> dict[int, int]:
         counts: dict[Any, int] = {}

@@ -3,6 +3,15 @@
 from typing import NamedTuple
 
 
+class Definition(NamedTuple):
+    name: str
+    kind: str
+    """One of "function", "type" and "variable"."""
+    start: int
+    end: int
+    """Lines, from zero; the end is exclusive."""
+
+
 class Grammar(NamedTuple):
     functions: set[str]
     """Definitions whose insides are not searched for more, unless they are long."""
@@ -39,13 +48,6 @@ def _c_family() -> Grammar:
 
 
 GRAMMARS = {
-    "python": _grammar(
-        "function_definition",
-        "class_definition",
-        "assignment",
-        import_statement="name",
-        import_from_statement="name",
-    ),
     "javascript": _script(),
     "typescript": _script(),
     "tsx": _script(),
@@ -91,6 +93,6 @@ _LANGUAGE_OF = {suffix: name for name, all in _EXTENSIONS.items() for suffix in 
 
 
 def language_of(path: str) -> str:
-    """A key of GRAMMARS, or else "code", "prose" or "text"."""
+    """A key of GRAMMARS, or else "python", "code", "prose" or "text"."""
     _, dot, extension = path.rpartition(".")
     return _LANGUAGE_OF.get(extension.lower(), "text") if dot else "text"

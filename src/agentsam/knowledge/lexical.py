@@ -7,9 +7,20 @@ from math import log
 
 from agentsam.knowledge.documents import DEFINED
 from agentsam.knowledge.generation import Generation
+from agentsam.knowledge.names import NAMED, UNDER, is_entry_point, module_name, subject_of
 from agentsam.knowledge.question import SearchQuestion
-from agentsam.knowledge.roles import ROLE_WEIGHTS, is_entry_point, module_name, subject_of
 from agentsam.knowledge.terms import name_terms, terms
+
+ROLE_WEIGHTS = {
+    "source": 1.0,
+    "superseded": 0.6,
+    "declaration": 0.5,
+    "data": 0.45,
+    "test": 0.3,
+    "example": 0.3,
+    "docs": 0.25,
+    "generated": 0.15,
+}
 
 # Each weight is relative to a word that is found in a file's text.
 _FILLER = 0.4
@@ -117,11 +128,11 @@ class Lexical:
         matched: dict[int, dict[str, float]] = defaultdict(dict)
         for term in self._question.terms:
             for end in range(min(3, len(term)), len(term) + 1):
-                named = generation.name_terms.get(term[:end], ())
+                named = generation.files(NAMED + term[:end])
                 weight = (self._weigh(term, len(named)) + self._weights.get(term, 0)) / 2
                 for file in named:
                     matched[file][term[:end]] = weight * (1 if end == len(term) else _ABBREVIATION)
-            inside = generation.folder_terms.get(term, ())
+            inside = generation.files(UNDER + term)
             weight = _FOLDER * self._weigh(term, len(inside))
             for file in inside:
                 self.scores[file] += weight

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from agentsam.contracts.errors import invalid
-from agentsam.knowledge.database import Sqlite
 from agentsam.knowledge.question import SearchQuestion
+from agentsam.knowledge.sqlite import Sqlite
 from agentsam.knowledge.terms import stream
 from agentsam.system.clock import SystemClock
 from agentsam.system.redaction import redact
@@ -20,7 +20,6 @@ CREATE TABLE IF NOT EXISTS memories (
     id TEXT UNIQUE NOT NULL, text TEXT NOT NULL, paths TEXT NOT NULL, created_at INTEGER NOT NULL,
     terms TEXT NOT NULL
 );
-PRAGMA user_version = 1;
 """
 
 
@@ -66,6 +65,10 @@ class Memories(Sqlite):
     def remove(self, id: str) -> None:
         if not self.run("DELETE FROM memories WHERE id = ? RETURNING id", id):
             raise invalid(f"There is no note {id!r}.")
+
+    def forget_runs_before(self, time: int) -> int:
+        sql = "DELETE FROM memories WHERE id NOT GLOB 'note_*' AND created_at <= ? RETURNING id"
+        return len(self.run(sql, time))
 
     def all(self) -> list[Memory]:
         rows = self.run("SELECT id, text, paths, created_at FROM memories ORDER BY rowid DESC")

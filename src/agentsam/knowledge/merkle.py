@@ -1,10 +1,12 @@
 """Merkle digests, version 1."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Mapping
 from hashlib import sha256
 
 MAX_DEPTH = 256
+Node = tuple[str, str]
+"""A kind and a digest."""
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
@@ -14,22 +16,38 @@ def digest(kind: str, payload: bytes) -> str:
     return f"sha256:{hasher.hexdigest()}"
 
 
-def root(leaves: Iterable[tuple[str, str, str]]) -> str:
-    """The digest of the folder that holds these (path, kind, digest) leaves."""
-    folders: dict[str, list[tuple[str, str, str]]] = {"": []}
-    for path, kind, leaf in leaves:
+def revise(
+    listing_of: Callable[[str], str | None], leaves: Mapping[str, Node | None]
+) -> tuple[str, dict[str, str | None]]:
+    """The root once these leaves are set or removed, and the new listing of each folder above them.
+
+    A listing is the text that a folder's digest is taken of. An empty folder has none.
+    """
+    folders: dict[str, dict[str, Node]] = {}
+
+    def children(folder: str) -> dict[str, Node]:
+        if folder not in folders:
+            rows = json.loads(listing_of(folder) or "[]")
+            folders[folder] = {name: (kind, leaf) for name, kind, leaf in rows}
+            children(folder.rpartition("/")[0])
+        return folders[folder]
+
+    children("")
+    for path, node in leaves.items():
         folder, _, name = path.rpartition("/")
-        ancestor = folder
-        while ancestor not in folders:
-            folders[ancestor] = []
-            ancestor = ancestor.rpartition("/")[0]
-        folders[folder].append((name, kind, leaf))
-    for folder in sorted(folders, key=len, reverse=True)[:-1]:
+        if node:
+            children(folder)[name] = node
+        elif children(folder).get(name, ("directory",))[0] != "directory":
+            del folders[folder][name]
+    listings: dict[str, str | None] = {}
+    for folder in sorted(folders, key=len, reverse=True):
+        # Code points sort as their UTF-8 bytes do.
+        listing = _encode(sorted((name, *node) for name, node in folders[folder].items()))
+        listings[folder] = listing if folders[folder] else None
+        whole = digest("directory", listing.encode())
         parent, _, name = folder.rpartition("/")
-        folders[parent].append((name, "directory", _directory(folders[folder])))
-    return _directory(folders[""])
-
-
-def _directory(children: list[tuple[str, str, str]]) -> str:
-    # Code points sort as their UTF-8 bytes do.
-    return digest("directory", _encode(sorted(children)).encode())
+        if folder and folders[folder]:
+            folders[parent][name] = "directory", whole
+        elif folders[parent].get(name, ("",))[0] == "directory":  # a file may have taken its name
+            del folders[parent][name]
+    return whole, listings

@@ -1,26 +1,16 @@
 """The definitions and imports of a source file, through tree-sitter."""
 
 import re
-from typing import NamedTuple
 
 from tree_sitter import Node
 
 from agentsam.ecosystems.syntax import parse, text_of
-from agentsam.knowledge.languages import GRAMMARS, Grammar
+from agentsam.knowledge.languages import GRAMMARS, Definition, Grammar
 
 _LONG_FUNCTION_BYTES = 4000
-_FUNCTION_VALUES = {"arrow_function", "function_expression", "class", "lambda"}
-_OPAQUE = {"string", "comment", "dictionary", "list", "array", "argument_list", "initializer_list"}
+_FUNCTION_VALUES = {"arrow_function", "function_expression", "class"}
+_OPAQUE = {"string", "comment", "array", "argument_list", "initializer_list"}
 _NAME = re.compile(r"[\w$]+$")
-
-
-class Definition(NamedTuple):
-    name: str
-    kind: str
-    """One of "function", "type" and "variable"."""
-    start: int
-    end: int
-    """Lines, from zero; the end is exclusive."""
 
 
 def outline(source: bytes, language: str) -> tuple[list[Definition], list[str]]:
@@ -42,10 +32,10 @@ def outline(source: bytes, language: str) -> tuple[list[Definition], list[str]]:
                     Definition(name, kind, node.start_point[0], node.end_point[0] + 1)
                 )
             if kind == "function":
-                # Modules are often one long function, but Python's long functions are only that.
-                if language != "python" and node.end_byte - node.start_byte > _LONG_FUNCTION_BYTES:
+                # Modules are often one long function.
+                if node.end_byte - node.start_byte > _LONG_FUNCTION_BYTES:
                     pending.append((node, True))
-            elif node.child_count and node_type != "assignment":
+            elif node.child_count:
                 pending.append((node, local or node_type in _FUNCTION_VALUES))
     return sorted(definitions, key=lambda found: found.start), list(dict.fromkeys(imports))
 
@@ -88,9 +78,6 @@ def _imported(node: Node, field: str) -> list[str]:
             return []
     parts = node.children_by_field_name(field) if field else node.named_children[:1]
     names = [text_of(part).partition(" as ")[0].strip("\"'`<>() ")[:200] for part in parts]
-    if module := node.child_by_field_name("module_name"):
-        base = text_of(module)
-        return [base + name if base.endswith(".") else f"{base}.{name}" for name in names] or [base]
     if node.type == "use_declaration" and names and "{" in names[0]:
         base, _, group = names[0].partition("{")
         return [base + name for name in re.findall(r"\w[\w:]*", group)]

@@ -14,10 +14,8 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
-from agentsam.knowledge.documents import IndexedDocument, analyse
+from agentsam.knowledge.documents import Batch, IndexedDocument, analyse
 
-Batch = list[tuple[str, bytes, str]]
-"""Each file's key, content and language."""
 _MAX_PROCESSES = 4
 _CPU_SECONDS_PER_FILE = 5
 _SIZE = struct.Struct("Q")
@@ -42,7 +40,7 @@ def analyse_batches(batches: Iterable[Batch]) -> Iterator[list[tuple[str, Indexe
     try:
         for batch in batches:
             under_way.append(threads.submit(work, batch))
-            if len(under_way) > 3 * count:
+            if len(under_way) > 8 * count:  # enough to go on with while the caller commits
                 yield under_way.popleft().result()
         while under_way:
             yield under_way.popleft().result()

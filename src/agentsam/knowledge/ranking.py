@@ -8,9 +8,9 @@ from agentsam.knowledge import structure
 from agentsam.knowledge.excerpts import excerpts
 from agentsam.knowledge.generation import Generation
 from agentsam.knowledge.lexical import Lexical
+from agentsam.knowledge.names import is_entry_point
 from agentsam.knowledge.packet import Evidence
 from agentsam.knowledge.question import SearchQuestion
-from agentsam.knowledge.roles import is_entry_point
 from agentsam.knowledge.terms import terms
 
 # Bonuses, on the scale of a lexical score.

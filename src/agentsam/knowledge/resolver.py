@@ -13,11 +13,11 @@ from agentsam.engine.step_context import current_step
 from agentsam.knowledge import workflows
 from agentsam.knowledge.built_in import EMBED, INDEX
 from agentsam.knowledge.checkout import IndexedFolder
-from agentsam.knowledge.indexing import SourceSurvey
 from agentsam.knowledge.memory import MAX_NOTE_BYTES
 from agentsam.knowledge.packet import Packet
 from agentsam.knowledge.payoff import RETRIEVED
 from agentsam.knowledge.retrieval import Retrieval, make_packet
+from agentsam.knowledge.survey import SourceSurvey
 from agentsam.system.project import Project
 
 if TYPE_CHECKING:
@@ -117,7 +117,7 @@ def _check(request: _Request) -> _Check:
         if not checkout.database.generations():
             return _Check("INDEX_REQUIRED", semantic)
         size = 0
-        survey = SourceSurvey(checkout.database, checkout.source, checkout.source.scan())
+        survey = SourceSurvey(checkout.database, checkout.source)
         for _, content, _ in survey.new_content():
             if (size := size + len(content)) > _INLINE_BYTES:
                 return _Check("INDEX_REQUIRED", semantic)
@@ -217,6 +217,7 @@ async def write_back(
         facts = run.project, objective, tree, changed, evidence
         label = "Write back what was proven"
         has_vectors = await run.step(f"{name}.remember", _remember, *facts, label=label)
+        await run.on_prune(f"{name}.forget", workflows.release_record, run.id)
         await _child(run, f"{name}.index", INDEX, tree)
         if has_vectors:
             await _child(run, f"{name}.embed", EMBED, tree, _WRITE_BACK_WAIT)

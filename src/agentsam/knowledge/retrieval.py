@@ -62,7 +62,7 @@ class Retrieval:
         memories = self._checkout.memories
         for memory in memories.recall(self._question, self._paths):
             for path in memory.paths:
-                if (file := self._generation.file_at.get(path)) is not None:
+                if (file := self._generation.file_at(path)) is not None:
                     bonus = _MEMORY_BONUS / len(memory.paths)
                     self.ranking.add(file, "dependency", f"named in {memory.id}", bonus)
         outside = self._by_meaning(facts, may_embed=not in_run) + self._related(facts["warnings"])

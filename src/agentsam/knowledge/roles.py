@@ -6,19 +6,6 @@ from functools import lru_cache
 from agentsam.ecosystems.table import TEST_FOLDERS, is_test_name
 from agentsam.knowledge.languages import language_of
 
-ROLE_WEIGHTS = {
-    "source": 1.0,
-    "superseded": 0.6,
-    "declaration": 0.5,
-    "data": 0.45,
-    "test": 0.3,
-    "example": 0.3,
-    "docs": 0.25,
-    "generated": 0.15,
-}
-
-_ENTRY_POINTS = ("__init__", "index", "mod")
-_TEST_AFFIX = re.compile(r"^tests?_|_?(tests?|spec)$")
 _FOLDERS = re.compile(
     r"(?:^|/)[_.]*(?:"
     r"(?P<generated>node_modules|site-packages|vendor(?:ed)?|third[_-]?party|dist|generated)"
@@ -45,7 +32,7 @@ def _folder_role(folder: str) -> str | None:
 
 
 def roles_of(paths: list[str]) -> list[str]:
-    """Each is a key of ROLE_WEIGHTS."""
+    """Each is a key of `lexical.ROLE_WEIGHTS`."""
     roles = list(map(_role, paths))
     typescript = {_compiled_name(path) for path in paths if _TYPESCRIPT.search(path)}
     for file, path in enumerate(paths if typescript else ()):
@@ -78,19 +65,3 @@ def _role(path: str) -> str:
     if is_test_name(name):
         return "test"
     return "declaration" if name.endswith((".d.ts", ".d.cts", ".d.mts", ".pyi")) else "source"
-
-
-def module_name(path: str) -> str:
-    """The name by which code refers to the file: for a package's entry point, the folder's."""
-    folder, _, name = path.rpartition("/")
-    stem = name.lstrip(".").partition(".")[0]
-    return folder.rpartition("/")[2] if stem in _ENTRY_POINTS else stem
-
-
-def is_entry_point(path: str) -> bool:
-    return path.rpartition("/")[2].partition(".")[0] in _ENTRY_POINTS
-
-
-def subject_of(path: str) -> str:
-    """The module that a test or a page of documentation is likely to be about."""
-    return _TEST_AFFIX.sub("", module_name(path).lower())

@@ -4,11 +4,10 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from agentsam.ecosystems.table import PROJECT_FILES
 from agentsam.knowledge.documents import IMPORTED, SYMBOL
 from agentsam.knowledge.generation import Generation
 from agentsam.knowledge.languages import language_of
-from agentsam.knowledge.roles import is_entry_point, module_name
+from agentsam.knowledge.names import IN_FOLDER, MANIFEST, MODULE, is_entry_point, module_name
 from agentsam.knowledge.terms import symbol_key, terms
 
 MAX_MATCHES = 12
@@ -18,11 +17,11 @@ _FAMILIES = {"typescript": "javascript", "tsx": "javascript", "cpp": "c"}
 def files_named(generation: Generation, written: str) -> list[int]:
     """The files whose paths agree furthest with one that may be partial, or from another host."""
     parts = posixpath.normpath(written).lower().split("/")
-    candidates = generation.by_module.get(module_name("/".join(parts)), [])
+    candidates = generation.files(MODULE + module_name("/".join(parts)))
     if len(parts) == 1 and not candidates:
         return []
     found = _longest_match(parts, {f: generation.paths[f].lower().split("/") for f in candidates})
-    exact = generation.file_at.get(posixpath.normpath(written))
+    exact = generation.file_at(posixpath.normpath(written))
     return found[:MAX_MATCHES] if exact is None else [exact]
 
 
@@ -54,8 +53,9 @@ def resolve_import(generation: Generation, importer: int, target: str) -> list[i
     path = generation.paths[importer]
     family, folder = _family(path), posixpath.dirname(path)
     if family == "go":  # a package is a folder
-        folders = [name for name in generation.by_folder if f"/{target}".endswith(f"/{name}")]
-        members = generation.by_folder[max(folders, key=len)] if folders else []
+        parts = target.split("/")
+        endings = (generation.files(IN_FOLDER + "/".join(parts[at:])) for at in range(len(parts)))
+        members: list[int] = next(filter(None, endings), [])
         return [f for f in members if _family(generation.paths[f]) == "go"][:MAX_MATCHES]
     if family in ("javascript", "c"):
         if target.startswith("."):
@@ -87,7 +87,7 @@ def _importable(generation: Generation, family: str, name: str) -> list[tuple[in
     if (family, name) not in generation.importable:
         generation.importable[family, name] = [
             (file, "/" + "/".join(_module_parts(generation.paths[file])))
-            for file in generation.by_module.get(name, ())
+            for file in generation.files(MODULE + name)
             if _family(generation.paths[file]) == family
         ]
     return generation.importable[family, name]
@@ -125,9 +125,8 @@ def neighbours(
     path = generation.paths[file]
     name = module_name(path)
     for pattern in ("test_{}", "{}_test", "{}test", "{}tests", "{}_spec", "{}"):
-        for other in generation.by_module.get(pattern.format(name.lower().strip("_")), ())[
-            :MAX_MATCHES
-        ]:
+        named = generation.files(MODULE + pattern.format(name.lower().strip("_")))
+        for other in named[:MAX_MATCHES]:
             if other != file and generation.roles[other] == "test":
                 yield other, f"tests {path}"
     for other in imports_of(generation, file):
@@ -143,7 +142,6 @@ def neighbours(
     folder = path
     while folder:
         folder = posixpath.dirname(folder)
-        for manifest in PROJECT_FILES:
-            if (found := generation.file_at.get(posixpath.join(folder, manifest))) is not None:
-                yield found, f"the manifest of {path}"
-                return
+        if manifests := generation.files(MANIFEST + folder):
+            yield manifests[0], f"the manifest of {path}"
+            return

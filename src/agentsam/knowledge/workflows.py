@@ -7,6 +7,7 @@ from agentsam.contracts.errors import AgentsamError
 from agentsam.engine.host import current_host
 from agentsam.engine.run import Run
 from agentsam.engine.step_context import current_step
+from agentsam.knowledge import pruning
 from agentsam.knowledge.checkout import IndexedFolder
 from agentsam.knowledge.indexing import IndexReport
 from agentsam.store.waiting import signals
@@ -22,6 +23,14 @@ async def index(run: Run, tree: str | None = None) -> dict[str, Any]:
 
 def build(project: Project, tree: str | None) -> dict[str, Any]:
     return update_in_step(IndexedFolder(project, tree)).to_wire()
+
+
+def release_record(run_id: str) -> None:
+    pruning.forget_run(current_host().project, run_id)
+
+
+def release_vectors(before: int) -> None:
+    pruning.prune_vectors(current_host().project, before)
 
 
 def update_in_step(checkout: IndexedFolder) -> IndexReport:

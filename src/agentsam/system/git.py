@@ -1,8 +1,10 @@
 """Runs git with hooks off and with no repository inherited from the caller's environment."""
 
+import contextlib
 import os
 import subprocess
-from collections.abc import Iterable, Mapping
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from agentsam.contracts.errors import AgentsamError
@@ -17,6 +19,8 @@ REPOSITORY_VARIABLES = (
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
     "GIT_PREFIX",
 )
+UNWATCHED = ("S", "s", "h")
+"""How `git ls-files -v` tags skip-worktree and assume-unchanged."""
 _ALWAYS = (
     "-c",
     f"core.hooksPath={os.devnull}",
@@ -63,6 +67,33 @@ def git(
         reason = done.stderr.decode(errors="replace").strip()
         raise AgentsamError("git_failed", f"git {arguments[0]} failed: {reason}")
     return done.stdout
+
+
+@contextlib.contextmanager
+def git_meanwhile(
+    *arguments: str | Path, cwd: Path, env: Mapping[str, str] | None = None
+) -> Iterator[Callable[[], bytes]]:
+    """As `git`, while the block goes on. It is given a function that waits for the output."""
+    ends: list[bytes | Exception] = []
+
+    def run() -> None:
+        try:
+            ends.append(git(*arguments, cwd=cwd, env=env))
+        except Exception as error:
+            ends.append(error)
+
+    def output() -> bytes:
+        thread.join()
+        if isinstance(ends[0], Exception):
+            raise ends[0]
+        return ends[0]
+
+    thread = threading.Thread(target=run)
+    thread.start()
+    try:
+        yield output
+    finally:
+        thread.join()
 
 
 def setting(root: Path, name: str, default: bool = False) -> bool:

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from agentsam.contracts.errors import invalid
-from agentsam.system.git import git, setting, split_paths, try_git
+from agentsam.system.git import UNWATCHED, git, setting, split_paths, try_git
 from agentsam.system.project import STATE_FOLDER
 from agentsam.system.redaction import has_secret_shape, is_secret_file
 from agentsam.trees.objects import SUBMODULE, Entry
@@ -15,8 +15,6 @@ from agentsam.trees.paths import files_among, folders_of, is_within
 from agentsam.trees.refs import resolve
 from agentsam.trees.screening import MAX_RESULT_BYTES
 
-UNWATCHED = ("S", "s", "h")
-"""How `git ls-files -v` tags skip-worktree and assume-unchanged."""
 _CACHES = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", STATE_FOLDER)
 _SECRET_DEPTH = 3  # an ignored folder may hold millions of files
 _MOST_SEARCHED_BYTES = 1024 * 1024

@@ -3,7 +3,7 @@
 import contextlib
 import json
 import os
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterator, Mapping, Sequence, Set
 from hashlib import sha256
 from heapq import nlargest, nsmallest
 from operator import mul
@@ -18,6 +18,7 @@ from agentsam.system.redaction import redact
 
 _SHORTLIST = 1000
 _VECTORIZE_MOST_MATCHES = 100
+_VECTORIZE_IDS_AT_ONCE = 100
 _PGVECTOR_SCHEMA = """
 SELECT pg_advisory_xact_lock(hashtext('agentsam_vectors'));
 CREATE EXTENSION IF NOT EXISTS vector;
@@ -33,6 +34,9 @@ class Backend(Protocol):
 
     def add(self, vectors: Mapping[bytes, bytes]) -> None:
         """Adding a key again changes nothing."""
+
+    def remove(self, space: str, keys: Sequence[bytes]) -> None:
+        """Of any space. A key that it lacks is no error."""
 
     def nearest(self, vector: bytes, among: Set[bytes], count: int) -> list[tuple[bytes, float]]:
         """Keys with their cosine similarity, best first."""
@@ -59,6 +63,9 @@ class LocalVectors:
 
     def add(self, vectors: Mapping[bytes, bytes]) -> None:
         self._cache.put(vectors)
+
+    def remove(self, space: str, keys: Sequence[bytes]) -> None:
+        self._cache.remove(set(), {space: list(keys)})
 
     def nearest(self, vector: bytes, among: Set[bytes], count: int) -> list[tuple[bytes, float]]:
         wanted, numbers = signs_of(vector), floats(vector)
@@ -115,6 +122,11 @@ class Pgvector:
                 [(self._space, key, str(floats(vectors[key]))) for key in sorted(vectors)],
             )
 
+    def remove(self, space: str, keys: Sequence[bytes]) -> None:
+        with self._connected() as connection:
+            sql = "DELETE FROM agentsam_vectors WHERE space = %s AND key = ANY(%s)"
+            connection.execute(sql, [space, list(keys)])
+
     def nearest(self, vector: bytes, among: Set[bytes], count: int) -> list[tuple[bytes, float]]:
         with self._connected() as connection:
             rows = connection.execute(
@@ -132,14 +144,19 @@ class Vectorize:
         index = "vectorize", "v2", "indexes", settings.vectorize_index or ""
         self._service = cloudflare("Cloudflare Vectorize", settings, *index)
         self._cache = cache
-        self._namespace = sha256(f"{repository_id} {cache.space}".encode()).hexdigest()[:24]
-        self._place = f"{self._service.url} {self._namespace}"
+        self._repository_id = repository_id
+        self._namespace, self._place = self._home_of(cache.space)
+
+    def _home_of(self, space: str) -> tuple[str, str]:
+        """Its namespace, and the name under which the cache lists what was sent there."""
+        namespace = sha256(f"{self._repository_id} {space}".encode()).hexdigest()[:24]
+        return namespace, f"{self._service.url} {namespace}"
 
     def held(self) -> set[bytes]:
         return self._cache.uploaded(self._place)
 
-    def _id(self, key: bytes) -> str:
-        return f"{self._namespace}-{key.hex()}"  # an id is unique across an index's namespaces
+    def _id(self, key: bytes, namespace: str | None = None) -> str:
+        return f"{namespace or self._namespace}-{key.hex()}"  # ids are unique across namespaces
 
     def add(self, vectors: Mapping[bytes, bytes]) -> None:
         lines = "\n".join(
@@ -150,6 +167,17 @@ class Vectorize:
             if not reply["success"]:
                 raise ValueError(reply["errors"])
         self._cache.note_uploaded(self._place, vectors)
+
+    def remove(self, space: str, keys: Sequence[bytes]) -> None:
+        namespace, place = self._home_of(space)
+        sent = sorted(self._cache.uploaded(place).intersection(keys))
+        for start in range(0, len(sent), _VECTORIZE_IDS_AT_ONCE):
+            group = sent[start : start + _VECTORIZE_IDS_AT_ONCE]
+            ids = [self._id(key, namespace) for key in group]
+            with self._service.post("/delete_by_ids", json={"ids": ids}) as reply:
+                if not reply["success"]:
+                    raise ValueError(reply["errors"])
+            self._cache.note_withdrawn(place, group)
 
     def nearest(self, vector: bytes, among: Set[bytes], count: int) -> list[tuple[bytes, float]]:
         wanted = {self._id(key): key for key in among}

@@ -2,15 +2,19 @@
 
 import json
 from array import array
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Set
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from agentsam.knowledge.database import Sqlite
 from agentsam.knowledge.settings import Semantic
+from agentsam.knowledge.sqlite import Sqlite
+from agentsam.system.clock import SystemClock
 
+FILE_NAME = "vectors.db"
 KEY_BYTES = 16
+_USE_PRECISION_MS = 3_600_000
 _PROFILE = "1"
 """Raise it when the same chunk would be sent as another text."""
 _SCHEMA = """
@@ -19,7 +23,7 @@ CREATE UNIQUE INDEX IF NOT EXISTS vectors_by_key ON vectors (space, key, signs);
 CREATE TABLE IF NOT EXISTS chunk_keys (document TEXT PRIMARY KEY, keys BLOB);
 CREATE TABLE IF NOT EXISTS uploads (place TEXT, key BLOB, PRIMARY KEY (place, key)) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS setbacks (space TEXT PRIMARY KEY, facts TEXT);
-PRAGMA user_version = 1;
+CREATE TABLE IF NOT EXISTS uses (name TEXT PRIMARY KEY, at INTEGER NOT NULL) WITHOUT ROWID;
 """
 
 
@@ -37,11 +41,58 @@ def signs_of(vector: bytes) -> int:
     return int("".join(["1" if number > 0 else "0" for number in floats(vector)]), 2)
 
 
-class VectorCache(Sqlite):
+def split_keys(keys: bytes) -> list[bytes]:
+    return [keys[at : at + KEY_BYTES] for at in range(0, len(keys), KEY_BYTES)]
+
+
+class VectorFile(Sqlite):
+    """A vector is wanted while its space and a document that holds its text are both in use."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder / FILE_NAME, _SCHEMA, version=2, synchronous="FULL")
+
+    def note_used(self, names: Set[str]) -> None:
+        """Each is a space or a document."""
+        now = SystemClock().now_ms()
+        recent = self.run("SELECT name FROM uses WHERE at > ?", now - _USE_PRECISION_MS)
+        if due := names - {name for (name,) in recent}:
+            with self.transaction():
+                rows = [(name, now) for name in due]
+                self.connection.executemany("REPLACE INTO uses VALUES (?, ?)", rows)
+
+    def unused(self, before: int, wanted: Set[str]) -> tuple[set[str], dict[str, list[bytes]]]:
+        """The names last used by then, and each space's vectors that no other name needs."""
+        self.run(  # what has no date, as in a file of version 1, is counted from now
+            "INSERT OR IGNORE INTO uses SELECT space, ?1 FROM vectors"
+            " UNION SELECT space, ?1 FROM setbacks UNION SELECT document, ?1 FROM chunk_keys",
+            SystemClock().now_ms(),
+        )
+        with self.transaction("DEFERRED"):
+            old = {name for (name,) in self.run("SELECT name FROM uses WHERE at <= ?", before)}
+            old -= wanted
+            needed: set[bytes] = set()
+            for document, keys in self.run("SELECT document, keys FROM chunk_keys"):
+                needed.update(() if document in old else split_keys(keys))
+            vectors = defaultdict(list)
+            for space, key in self.run("SELECT space, key FROM vectors"):
+                if space in old or key not in needed:
+                    vectors[space].append(key)
+        return old, vectors
+
+    def remove(self, names: Set[str], vectors: Mapping[str, list[bytes]]) -> None:
+        with self.transaction():
+            for named in (("uses", "name"), ("chunk_keys", "document"), ("setbacks", "space")):
+                self.delete(*named, names)
+            rows = [(space, key) for space, keys in vectors.items() for key in keys]
+            self.connection.executemany("DELETE FROM vectors WHERE space = ? AND key = ?", rows)
+            self.run("DELETE FROM uploads WHERE key NOT IN (SELECT key FROM vectors)")
+
+
+class VectorCache(VectorFile):
     """It sees one space: vectors of another provider, model, size or profile are out of reach."""
 
     def __init__(self, folder: Path, settings: Semantic) -> None:
-        super().__init__(folder / "vectors.db", _SCHEMA, synchronous="FULL")
+        super().__init__(folder)
         made_by = [settings.provider, settings.model, settings.dimensions, _PROFILE]
         self.space = sha256(json.dumps(made_by).encode()).hexdigest()[:16]
 
@@ -80,6 +131,11 @@ class VectorCache(Sqlite):
         with self.transaction():
             rows = [(place, key) for key in keys]
             self.connection.executemany("REPLACE INTO uploads VALUES (?, ?)", rows)
+
+    def note_withdrawn(self, place: str, keys: Iterable[bytes]) -> None:
+        with self.transaction():
+            rows = [(place, key) for key in keys]
+            self.connection.executemany("DELETE FROM uploads WHERE place = ? AND key = ?", rows)
 
     def setback(self) -> Any:
         """Why embedding last stopped short, or None."""

@@ -12,7 +12,7 @@ from agentsam.knowledge.documents import PROFILE
 from agentsam.knowledge.generation import Generation
 from agentsam.knowledge.semantic import providers
 from agentsam.knowledge.semantic.backends import open_backend
-from agentsam.knowledge.semantic.cache import KEY_BYTES, VectorCache, key_of
+from agentsam.knowledge.semantic.cache import VectorCache, key_of, split_keys
 from agentsam.system.redaction import redact
 
 _MAX_CHARACTERS = 4000
@@ -49,22 +49,38 @@ class SemanticLane:
 
     @cached_property
     def places(self) -> Places:
-        return self._places(range(len(self._generation.paths)))
+        self.cache.note_used({self.cache.space, *self._documents.values()})
+        return self._places(self._documents)
 
-    def _places(self, files: range) -> Places:
+    @cached_property
+    def _documents(self) -> dict[int, str]:
+        return self._documents_of(range(len(self._generation.paths)))
+
+    def _documents_of(self, files: range) -> dict[int, str]:
+        """The cache's name for the content of each file that is embedded."""
+        generation = self._generation
+        return {
+            file: f"{self._database.document_key(generation.documents[file])} {PROFILE}"
+            for file in files
+            if generation.roles[file] != "generated" and generation.lengths[file]
+        }
+
+    def claim(self) -> set[str]:
+        """Tells the cache the keys of every document. Returns their names, and the space's."""
+        self._places(self._documents)
+        return {self.cache.space, *self._documents.values()}
+
+    def _places(self, documents: dict[int, str]) -> Places:
         generation = self._generation
         places: Places = defaultdict(list)
         new: dict[str, bytes] = {}
-        for file in files:
-            if generation.roles[file] == "generated" or not generation.lengths[file]:
-                continue
-            document = f"{self._database.document_key(generation.documents[file])} {PROFILE}"
+        for file, document in documents.items():
             keys = self.cache.chunk_keys(document)
             if keys is None:
                 texts = generation.chunk_texts(file)
                 keys = new[document] = b"".join(map(key_of, texts))
-            for chunk, at in enumerate(range(0, len(keys), KEY_BYTES)):
-                places[keys[at : at + KEY_BYTES]].append((file, chunk))
+            for chunk, key in enumerate(split_keys(keys)):
+                places[key].append((file, chunk))
         if new:
             self.cache.put_chunk_keys(new)
         places.pop(key_of(""), None)
@@ -102,9 +118,8 @@ class SemanticLane:
     def embed_batch(self, batch: Batch) -> tuple[int, Usage]:
         """How many chunks were embedded: none, if another run has been here first."""
         paths = self._generation.paths
-        places = self._places(
-            range(bisect_left(paths, batch.first), bisect_right(paths, batch.last))
-        )
+        files = range(bisect_left(paths, batch.first), bisect_right(paths, batch.last))
+        places = self._places(self._documents_of(files))
         with self.cache.exclusive():
             keys = [key for key in places if not self.cache.get(key)][: batch.chunks]
             texts = {key: self._text(*places[key][0]) for key in keys}
@@ -114,7 +129,11 @@ class SemanticLane:
         return bool(self.cache.get(key_of(question)))
 
     def embed_question(self, question: str) -> Usage:
-        return self._embed({key_of(question): question})
+        key = key_of(question)
+        name = f"question {key.hex()}"  # kept, and pruned, as a document of one chunk
+        self.cache.put_chunk_keys({name: key})
+        self.cache.note_used({name, self.cache.space})
+        return self._embed({key: question})
 
     def _embed(self, texts: Mapping[bytes, str]) -> Usage:
         sent = [sendable(text, [self.settings.api_key_env]) for text in texts.values()]

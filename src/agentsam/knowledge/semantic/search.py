@@ -58,7 +58,7 @@ def add_managed(
     generation, reason = ranking.generation, "found by Cloudflare AI Search"
     places, outside = [], []
     for key, text in passages:
-        if (file := generation.file_at.get(key.lstrip("/"))) is None:
+        if (file := generation.file_at(key.lstrip("/"))) is None:
             text = text.encode(errors="replace").decode().strip()
             outside.append(
                 Evidence(f"ai-search:{key}", 1, text.count("\n") + 1, text, "managed", reason)

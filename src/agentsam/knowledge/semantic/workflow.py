@@ -13,6 +13,8 @@ from agentsam.engine.step_context import current_step
 from agentsam.knowledge.checkout import IndexedFolder
 from agentsam.knowledge.semantic import providers
 from agentsam.knowledge.semantic.lane import Batch, SemanticLane
+from agentsam.knowledge.workflows import release_vectors
+from agentsam.system.clock import SystemClock
 from agentsam.system.project import Project
 
 EMBEDDED = "knowledge.embedded"
@@ -29,6 +31,8 @@ async def embed(run: Run, tree: str | None = None, folder: str | None = None) ->
     """Embed what is missing for a tree of the snapshots, or for a working folder."""
     source = Project(Path(folder)) if folder else run.project, tree
     done = {"embeddingCalls": 0, "chunksEmbedded": 0}
+    # When this run is old enough to be pruned, so is whatever has not been used since it began.
+    await run.on_prune("vectors", release_vectors, SystemClock().now_ms())
     try:
         for round in range(_ROUNDS):
             plan = await run.step(f"plan.{round}", _plan, *source, label="Find new chunks")
