@@ -1,7 +1,7 @@
 """The engine beside DBOS and LangGraph, all on SQLite in WAL mode with synchronous=FULL.
 
     pip install . -r benchmarks/requirements.txt
-    python benchmarks/engine.py [--quick] [throughput batch wake waiting takeover startup]
+    python benchmarks/engine.py [--quick] [throughput batch children wake waiting takeover startup]
 
 This process submits and another one works. Steps are plain functions that do next to nothing.
 Subjects take turns within each round, and a figure is the median of the rounds. Linux only.
@@ -93,9 +93,9 @@ def throughput(size):
         langgraph,
     )
     report(f"{size.runs:,} runs, one at a time", f"{mine:.0f} runs/s")
-    for name, theirs, factor in (("DBOS", dbos, 5), ("LangGraph", graph, 4)):
+    for name, theirs in (("DBOS", dbos), ("LangGraph", graph)):
         figure = f"{mine / theirs:.1f}x its {theirs:.0f} runs/s"
-        report(f"  against {name}", figure, f"{factor}x", mine >= factor * theirs)
+        report(f"  against {name}", figure, "10x", mine >= 10 * theirs)
 
 
 def floor(count, runs_per_commit):
@@ -126,8 +126,38 @@ def batch(size):
         size, batched, lambda: floor(size.runs, 32), lambda: floor(size.runs, 1)
     )
     report(f"{size.runs:,} runs, in one batch", f"{mine:.0f} runs/s")
-    report("  bare SQL, 32 runs to a commit", f"{mine / grouped:.2f}x its {grouped:.0f} runs/s")
+    figure = f"{mine / grouped:.2f}x its {grouped:.0f} runs/s"
+    report("  bare SQL, 32 runs to a commit", figure, "0.3x", mine >= 0.3 * grouped)
     report("  bare SQL, a commit each", f"{mine / single:.2f}x its {single:.0f} runs/s")
+
+
+def cpu_seconds(process):
+    tasks = Path(f"/proc/{process.pid}/task").iterdir()
+    return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks) / 1e9
+
+
+def children(size):
+    """One run spawns a child and waits for it, again and again. The CPU time is the worker's."""
+
+    def cost(count):
+        with scratch() as folder, worker(ours, folder) as (client, process):
+            began, before = time.time(), cpu_seconds(process)
+            run_id = client.start("in_turn", count)
+            until(lambda: client.ended_at(run_id))
+            assert client.result(run_id) == count
+            return client.ended_at(run_id) - began, cpu_seconds(process) - before
+
+    def typical(count, rounds):
+        return [median(column) for column in zip(*map(cost, [count] * rounds), strict=True)]
+
+    smaller = typical(size.children, size.rounds)
+    report(f"{size.children:,} children in turn", "{:.2f} s, {:.2f} s of CPU".format(*smaller))
+    for count, rounds in ((size.children * 10, size.rounds), (size.children * 100, 1)):
+        larger = typical(count, rounds)
+        wall, cpu = (new / old for new, old in zip(larger, smaller, strict=True))
+        figure = f"{larger[0]:.1f} s: {wall:.1f}x the time and {cpu:.1f}x the CPU of a tenth"
+        report(f"{count:,} children in turn", figure, "12x", max(wall, cpu) <= 12)
+        smaller = larger
 
 
 def wake(size):
@@ -153,16 +183,12 @@ def wake(size):
 
 def footprint(process, seconds):
     """Megabytes, threads and percent of a core, of a worker with nothing to do."""
-
-    def cpu_seconds():
-        tasks = Path(f"/proc/{process.pid}/task").iterdir()
-        return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks) / 1e9
-
     time.sleep(11)  # the threads of finished steps linger for ten seconds
-    before = cpu_seconds()
+    before = cpu_seconds(process)
     time.sleep(seconds)
     status = dict(re.findall(r"(\w+):\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text()))
-    return int(status["VmRSS"]) / 1024, int(status["Threads"]), (cpu_seconds() - before) / seconds
+    busy = (cpu_seconds(process) - before) / seconds
+    return int(status["VmRSS"]) / 1024, int(status["Threads"]), busy
 
 
 def waiting(size):
@@ -227,9 +253,13 @@ def startup(size):
     report("agentsam run get", figure, "under 1x", mine < dbos)
 
 
-PARTS = {part.__name__: part for part in (throughput, batch, wake, waiting, takeover, startup)}
-FULL = argparse.Namespace(rounds=3, runs=1000, wakes=30, waiting=100_000, idle_seconds=10)
-QUICK = argparse.Namespace(rounds=1, runs=200, wakes=10, waiting=3000, idle_seconds=2)
+PARTS = {
+    part.__name__: part for part in (throughput, batch, children, wake, waiting, takeover, startup)
+}
+FULL = argparse.Namespace(
+    rounds=3, runs=1000, children=100, wakes=30, waiting=100_000, idle_seconds=10
+)
+QUICK = argparse.Namespace(rounds=1, runs=200, children=5, wakes=10, waiting=3000, idle_seconds=2)
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])

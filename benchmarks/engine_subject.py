@@ -28,6 +28,17 @@ async def three_steps(run: Run, number):
     return number
 
 
+async def successor(run: Run, number):
+    return number + 1
+
+
+async def in_turn(run: Run, count):
+    number = 0
+    for turn in range(count):
+        number = await run.join(await run.spawn(f"child {turn}", successor, number))
+    return number
+
+
 async def waiter(run: Run):
     await run.wait_for_event("go", timeout="30d")
     return time.time()
@@ -40,7 +51,7 @@ async def victim(run: Run, marker):
 class Client:
     def __init__(self, folder):
         self.app = App(project=folder)
-        for workflow in (three_steps, waiter, victim):
+        for workflow in (three_steps, successor, in_turn, waiter, victim):
             self.app.workflow(workflow)
 
     def start(self, workflow, *arguments):

@@ -47,7 +47,7 @@ def throughput(server, size):
     mine, dbos = medians(size, lambda: rate(engine_subject), lambda: rate(peers_dbos))
     report(f"{size.runs:,} runs, one at a time", f"{mine:.0f} runs/s")
     figure = f"{mine / dbos:.1f}x its {dbos:.0f} runs/s"
-    report("  against DBOS", figure, "2x", mine >= 2 * dbos)
+    report("  against DBOS", figure, "4x", mine >= 4 * dbos)
 
 
 @contextlib.contextmanager

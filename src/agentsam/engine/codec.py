@@ -84,7 +84,9 @@ def _hints(function: Callable[..., Any]) -> dict[str, Any]:
 
 
 def return_type(function: Callable[..., Any] | None) -> Any:
-    return _hints(function).get("return", Any) if function else Any
+    if function is None or getattr(function, "__annotations__", None) == {}:
+        return Any
+    return _hints(function).get("return", Any)
 
 
 def encode_arguments(function: Callable[..., Any], arguments: Sequence[Any], skip: int) -> str:

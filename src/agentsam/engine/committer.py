@@ -2,13 +2,14 @@
 
 import asyncio
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
-from agentsam.engine.loop import NEUTRAL
+from agentsam.engine.loop import NEUTRAL, WorkflowLoop
 from agentsam.store import runs
 from agentsam.store.database import Database, Tx
 
 T = TypeVar("T")
+_TURNS_TO_GATHER = 4
 _WORTH_READING_AHEAD = 4
 _READ_AHEAD_AT_MOST = 1024
 
@@ -19,7 +20,7 @@ class Committer:
     def __init__(self, database: Database, on_failure: Callable[[BaseException], None]) -> None:
         self.database = database
         self.on_failure = on_failure
-        self._loop = asyncio.get_running_loop()
+        self._loop = cast(WorkflowLoop, asyncio.get_running_loop())
         self._transitions: list[Callable[[Tx], Any]] = []
         self._futures: list[asyncio.Future[Any]] = []
         self._leased: dict[str, None] = {}
@@ -27,7 +28,7 @@ class Committer:
     def write(self, transition: Callable[..., T], *arguments: Any) -> asyncio.Future[T]:
         """The future is resolved only after the commit. Cancelling it does not stop the write."""
         if not self._futures:
-            self._loop.call_soon(self._commit, context=NEUTRAL)
+            self._loop.call_soon(self._gather, _TURNS_TO_GATHER, context=NEUTRAL)
         future: asyncio.Future[T] = self._loop.create_future()
         self._transitions.append(lambda tx: transition(tx, *arguments))
         self._futures.append(future)
@@ -35,11 +36,18 @@ class Committer:
             self._leased[arguments[0].run_id] = None
         return future
 
+    def _gather(self, turns: int) -> None:
+        """Whatever else is ready to run may have a transition to add."""
+        if turns and self._loop.has_ready_work():
+            self._loop.call_soon(self._gather, turns - 1, context=NEUTRAL)
+        else:
+            self._commit()
+
     def _commit(self) -> None:
         transitions, self._transitions = self._transitions, []
         futures, self._futures = self._futures, []
         leased, self._leased = list(self._leased), {}
-        if self.database.spans_hosts and len(leased) >= _WORTH_READING_AHEAD:
+        if len(leased) >= _WORTH_READING_AHEAD:
             transitions.insert(0, lambda tx: runs.fence_ahead(tx, leased[:_READ_AHEAD_AT_MOST]))
         try:
             outcomes = self.database.write_each(transitions)[-len(futures) :]

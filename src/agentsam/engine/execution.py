@@ -51,6 +51,7 @@ from agentsam.contracts.errors import AgentsamError, invalid
 from agentsam.contracts.limits import MAX_STEPS_PER_RUN
 from agentsam.contracts.values import check_name
 from agentsam.engine import codec
+from agentsam.engine.announcer import Announcer
 from agentsam.engine.committer import Committer
 from agentsam.engine.fleet import Replicated
 from agentsam.engine.loop import ACTIVITY, NEUTRAL, TEARDOWN_SECONDS, Activity, WorkflowLoop
@@ -87,13 +88,15 @@ class RunExecution:
         claim: Claim,
         committer: Committer,
         threads: Threads,
-        keep: Callable[["RunExecution"], None],
+        announcer: Announcer,
+        on_leaving: Callable[["RunExecution"], None],
     ) -> None:
         self.run = claim.run
         self.lease = claim.lease
         self.input = claim.input
         self.database = committer.database
         self.threads = threads
+        self.announcer = announcer
         self.committer = committer
         self.loop = cast(WorkflowLoop, asyncio.get_running_loop())
         self.activity = Activity(self.loop, self._on_still)
@@ -103,9 +106,11 @@ class RunExecution:
         self.replica: Replicated | None = None
         self.dormant = False
         """Suspended, but still in memory."""
+        self.has_left = False
+        """Its tasks are gone, and its last write is ahead of any that is asked for from now on."""
         self.bytes_read = len(claim.input)
         """Stands for the memory that the workflow may be holding."""
-        self._keep = keep
+        self._on_leaving = on_leaving
         rows = claim.steps
         if rows is None:
             rows = self.database.read(step_rows.load_all, self.run.id)
@@ -130,7 +135,10 @@ class RunExecution:
             await self._tear_down()
         if last_write:
             try:
-                await last_write()
+                written = last_write()
+                self.has_left = True
+                self._on_leaving(self)
+                await written
             except AgentsamError as error:
                 if error.code != "lease_lost":
                     raise
@@ -350,7 +358,7 @@ class RunExecution:
             self.refresh()
         elif self._may_stay():
             self.dormant = True
-            self._keep(self)
+            self._on_leaving(self)
         else:
             self.abandon()
 

@@ -76,11 +76,17 @@ class WorkflowLoop(asyncio.SelectorEventLoop):
         finally:
             self.close()
 
+    def has_ready_work(self) -> bool:
+        return bool(self._ready)  # type: ignore[attr-defined]
+
     def call_soon(self, callback: Any, *args: Any, context: Any = None) -> asyncio.Handle:  # type: ignore[override]
-        handle = super().call_soon(callback, *args, context=_unshared(context))
-        if activity := _activity(context):
+        if context is NEUTRAL:
+            context = Context()
+        elif activity := ACTIVITY.get() if context is None else context.get(ACTIVITY):
+            handle = super().call_soon(callback, *args, context=context)
             activity.stir()
-        return handle
+            return handle
+        return super().call_soon(callback, *args, context=context)
 
     def call_soon_threadsafe(self, callback: Any, *args: Any, context: Any = None) -> Any:  # type: ignore[override]
         return super().call_soon_threadsafe(callback, *args, context=_unshared(context))

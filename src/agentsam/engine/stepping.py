@@ -11,15 +11,12 @@ from agentsam.contracts.errors import AgentsamError, RetryClass, classify, timeo
 from agentsam.contracts.values import Duration, milliseconds, to_json
 from agentsam.engine import codec
 from agentsam.engine.execution import RunExecution
-from agentsam.engine.loop import ACTIVITY, NEUTRAL
+from agentsam.engine.loop import ACTIVITY
 from agentsam.engine.step_context import CURRENT, StepContext
 from agentsam.store import steps
-from agentsam.store.journal import JournalEntry
 from agentsam.store.step_rows import StepRow
 from agentsam.store.steps import StepAttempt
 from agentsam.system.redaction import redact_error
-
-_ANNOUNCE_AFTER_SECONDS = 0.1  # a quicker step journals only its end
 
 
 async def run_step(
@@ -60,19 +57,19 @@ async def call(
     await execution.check_open()
     code, limit = _timeout(execution, attempt, timeout)
     context = StepContext(execution.run, attempt, execution.send)
-    announcement = announce and execution.loop.call_later(
-        _ANNOUNCE_AFTER_SECONDS,
-        lambda: execution.send(attempt.name, JournalEntry("step.started", attempt.label)),
-        context=NEUTRAL,
-    )
+    if announce:
+        execution.announcer.watch(attempt, execution.send)
     # What the function does on the loop is the step's business, not the workflow's.
     activity, step = ACTIVITY.set(None), CURRENT.set(context)
     execution.activity.busy += 1
     started = time.monotonic()
-    timer = asyncio.timeout(limit)
-    context._timer = (timer, limit) if limit else None
+    timer = None if limit is None else asyncio.timeout(limit)
     try:
-        async with timer:
+        if timer:
+            context._timer = (timer, limit) if limit else None
+            async with timer:
+                value = await execution.threads.call(function, arguments)
+        else:
             value = await execution.threads.call(function, arguments)
         await execution.ship()
         return _storable(attempt.name, value, codec.return_type(function))
@@ -85,7 +82,7 @@ async def call(
             execution.committer.write(steps.salvage, execution.lease, attempt.attachments).cancel()
         raise
     except (Exception, SystemExit) as error:
-        if timer.expired():
+        if timer and timer.expired():
             context.cancelled.set()
             return timeout_error(code, f"{attempt.label} took longer than {limit:g} seconds.")
         return failure(error, execution.database.policies.queue(execution.run.queue).retry_class)
@@ -94,8 +91,7 @@ async def call(
         execution.activity.busy -= 1
         CURRENT.reset(step)
         ACTIVITY.reset(activity)
-        if announcement:
-            announcement.cancel()
+        execution.announcer.forget(attempt)
 
 
 def _timeout(

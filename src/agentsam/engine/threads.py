@@ -6,13 +6,14 @@ import inspect
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
-from contextvars import copy_context
+from contextvars import Context, copy_context
 from typing import Any
 
 from agentsam.engine.loop import NEUTRAL
 
 _IDLE_SECONDS = 10
 _Outcome = tuple[Any, BaseException | None]
+_Job = tuple[asyncio.Future[_Outcome], Context, Callable[..., Any], Sequence[Any]]
 
 
 class Threads:
@@ -21,13 +22,15 @@ class Threads:
     Python cannot stop a thread, so one that outlives its timeout is abandoned. The standard pool
     would run out of threads that way, and would wait for them at exit.
 
-    Threads are summoned one at a time, each by the one before, and outcomes reach the loop in
-    batches. Many quick functions then cost one switch of the GIL, not two each.
+    Threads are summoned one at a time, each by the one before, and the loop hears of outcomes from
+    the first that finds no job. Many quick functions then cost one switch of the GIL, not two
+    each, and their results share a commit.
     """
 
     def __init__(self) -> None:
-        self._lock = threading.Condition(threading.Lock())
-        self._jobs: deque[Callable[[], None]] = deque()
+        self._lock = threading.Lock()
+        self._summons = threading.Condition(self._lock)
+        self._jobs: deque[_Job] = deque()
         self._outcomes: list[tuple[asyncio.Future[_Outcome], _Outcome]] = []
         self._idle = 0
         self._summoned = False
@@ -36,17 +39,8 @@ class Threads:
         if inspect.iscoroutinefunction(function):
             return await function(*arguments)
         done: asyncio.Future[_Outcome] = asyncio.get_running_loop().create_future()
-        context = copy_context()
-
-        def job() -> None:
-            try:
-                outcome: _Outcome = context.run(function, *arguments), None
-            except BaseException as error:
-                outcome = None, error
-            self._report(done, outcome)
-
         with self._lock:
-            self._jobs.append(job)
+            self._jobs.append((done, copy_context(), function, arguments))
             self._summon()
         value, error = await done
         if error is not None:
@@ -54,9 +48,9 @@ class Threads:
         return await value if inspect.isawaitable(value) else value
 
     def _summon(self) -> None:
-        if self._jobs and not self._summoned:
+        if not self._summoned:
             if self._idle:
-                self._lock.notify()
+                self._summons.notify()
             else:
                 threading.Thread(target=self._serve, name="agentsam-step", daemon=True).start()
             self._summoned = True
@@ -65,34 +59,49 @@ class Threads:
         with self._lock:
             self._summoned = False
         while job := self._next_job():
-            job()
+            self._perform(*job)
             del job  # or an idle thread would keep a large result alive
 
-    def _next_job(self) -> Callable[[], None] | None:
-        with self._lock:
-            while not self._jobs:
-                self._idle += 1
-                notified = self._lock.wait(_IDLE_SECONDS)
-                self._idle -= 1
-                self._summoned = False
-                if not notified and not self._jobs:
-                    return None
-            job = self._jobs.popleft()
-            with contextlib.suppress(RuntimeError):  # no more threads; the rest wait for one
-                self._summon()
-            return job
-
-    def _report(self, done: asyncio.Future[_Outcome], outcome: _Outcome) -> None:
+    def _perform(
+        self,
+        done: asyncio.Future[_Outcome],
+        context: Context,
+        function: Callable[..., Any],
+        arguments: Sequence[Any],
+    ) -> None:
+        try:
+            outcome: _Outcome = context.run(function, *arguments), None
+        except BaseException as error:
+            outcome = None, error
         with self._lock:
             self._outcomes.append((done, outcome))
-            first = len(self._outcomes) == 1
-        if first:
-            with contextlib.suppress(RuntimeError):  # the worker has gone
-                done.get_loop().call_soon_threadsafe(self._deliver, context=NEUTRAL)
 
-    def _deliver(self) -> None:
+    def _next_job(self) -> _Job | None:
         with self._lock:
-            outcomes, self._outcomes = self._outcomes, []
-        for done, outcome in outcomes:
-            if not done.cancelled():
-                done.set_result(outcome)
+            while not self._jobs:
+                self._report()
+                self._idle += 1
+                notified = self._summons.wait(_IDLE_SECONDS)
+                self._idle -= 1
+                self._summoned = False
+                if not notified and not self._jobs and not self._outcomes:
+                    return None
+            job = self._jobs.popleft()
+            if self._jobs or self._outcomes:  # this job may take long
+                try:
+                    self._summon()
+                except RuntimeError:  # no more threads; the other jobs wait for one
+                    self._report()
+            return job
+
+    def _report(self) -> None:
+        outcomes, self._outcomes = self._outcomes, []
+        if outcomes:
+            with contextlib.suppress(RuntimeError):  # the worker has gone
+                outcomes[0][0].get_loop().call_soon_threadsafe(_deliver, outcomes, context=NEUTRAL)
+
+
+def _deliver(outcomes: list[tuple[asyncio.Future[_Outcome], _Outcome]]) -> None:
+    for done, outcome in outcomes:
+        if not done.cancelled():
+            done.set_result(outcome)

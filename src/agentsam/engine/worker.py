@@ -12,6 +12,7 @@ from uuid import uuid4
 from agentsam.contracts.errors import invalid
 from agentsam.contracts.values import Duration, milliseconds
 from agentsam.engine import dispatch
+from agentsam.engine.announcer import Announcer
 from agentsam.engine.committer import Committer
 from agentsam.engine.execution import RunExecution
 from agentsam.engine.host import DEFAULT_CONCURRENCY, GRACE_SECONDS, HOST, Host
@@ -25,6 +26,7 @@ from agentsam.store.queueing.claims import Claim, Claimant, Tick
 
 _LOOK_ANYWAY_SECONDS = 1.0  # in case a wake-up was lost
 _PRUNE_EVERY_MS = 60_000
+_GATHER_SECONDS = 0.01
 
 
 def new_worker_id() -> str:
@@ -81,6 +83,7 @@ class Worker:
     async def work(self, patience_ms: int | None) -> None:
         """The part of `run` that needs no thread or signal. The loop must be a WorkflowLoop."""
         self._loop = loop = asyncio.get_running_loop()
+        self._announcer = Announcer()
         HOST.set(self._host)
         committer = Committer(self._database, self._fail)
         listener = self._host.services.listen_for_work(
@@ -101,7 +104,7 @@ class Worker:
         return [execution for execution in list(self._executions) if not execution.dormant]
 
     def _free_slots(self) -> int:
-        return self._concurrency - len(self._awake())
+        return self._concurrency - sum(not execution.has_left for execution in self._awake())
 
     def _woken(self, listener: Listener) -> None:
         listener.drain()
@@ -111,7 +114,8 @@ class Worker:
         idle_since: int | None = None
         while not self.stopped:
             self._look.clear()
-            written = committer.write(claims.tick, self._claimant, self._free_slots())
+            slots = self._free_slots()
+            written = committer.write(claims.tick, self._claimant, slots)
             await asyncio.wait([written])
             if written.cancelled():
                 return
@@ -130,6 +134,10 @@ class Worker:
                     idle_since = tick.now
                 if idle_since is not None and self._is_done(idle_since + patience_ms, tick):
                     return
+            if 1 < sum(claim.is_new for claim in tick.claims) < slots:
+                # Runs are streaming in. Taken in groups they share commits, which leaves the store
+                # to whoever is starting them.
+                await asyncio.sleep(_GATHER_SECONDS)
             await self._sleep(tick)
 
     def _prune(self, now: int) -> bool:
@@ -159,7 +167,7 @@ class Worker:
                 execution.refresh()
 
     def _start(self, claim: Claim, committer: Committer) -> None:
-        execution = RunExecution(claim, committer, self._threads, self._keep)
+        execution = RunExecution(claim, committer, self._threads, self._announcer, self._on_leaving)
 
         def finished(task: asyncio.Task[None]) -> None:
             del self._executions[execution]
@@ -175,8 +183,10 @@ class Worker:
         self._executions[execution] = asyncio.create_task(execution.execute(body()))
         self._executions[execution].add_done_callback(finished)
 
-    def _keep(self, execution: RunExecution) -> None:
-        self._residents.keep(execution)
+    def _on_leaving(self, execution: RunExecution) -> None:
+        """Its slot is filled again by the very commit that frees it."""
+        if execution.dormant:
+            self._residents.keep(execution)
         self._look.set()
 
     async def _sleep(self, tick: Tick) -> None:

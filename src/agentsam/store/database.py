@@ -1,7 +1,7 @@
 """What a dialect must provide."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence, Sized
 from importlib.resources import files
 from typing import Any, Literal, TypeVar
 
@@ -126,8 +126,8 @@ class Database(ABC):
         return outcome  # type: ignore[no-any-return]
 
 
-def placeholders(values: Iterable[Any]) -> str:
-    return ", ".join("?" for _ in values)
+def placeholders(values: Sized) -> str:
+    return ", ".join("?" * len(values))
 
 
 def among(values: Sequence[str]) -> tuple[str, list[str]]:

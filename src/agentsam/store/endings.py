@@ -22,13 +22,12 @@ def end(
     dead_letter: bool = False,
     children: list[RunRow] | None = None,
 ) -> None:
-    runs.move(tx, run, status)
     if isinstance(outcome, str):
-        tx.run("UPDATE runs SET output = ? WHERE id = ?", blobs.pack(tx, run.id, outcome), run.id)
+        runs.move(tx, run, status, output=blobs.pack(tx, run.id, outcome))
         journal.append(tx, run.id, "run.completed", status=status)
     else:
         error = outcome.to_wire()
-        tx.run("UPDATE runs SET error = ? WHERE id = ?", to_json(error), run.id)
+        runs.move(tx, run, status, error=to_json(error))
         if dead_letter:
             destination = tx.policies.queue(run.queue).dead_letter
             tx.run("INSERT INTO dead_letters VALUES (?, ?, ?)", run.id, destination, tx.now)

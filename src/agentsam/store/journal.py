@@ -36,7 +36,7 @@ def append(
 ) -> int:
     """The caller holds the run's tree lock, which keeps `seq` free of gaps and repeats."""
     tx.topics.add("journal")
-    seq = next_seq(tx, run_id)
+    seq = tx.next_seqs.get(run_id) or next_seq(tx, run_id)
     packed = blobs.pack(tx, run_id, to_json(data, f"The event {type}")) if data else None
     tx.run(
         "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
@@ -71,6 +71,8 @@ def look_ahead(tx: Tx, run_ids: list[str]) -> None:
 
 def _storable(label: str) -> str:
     """No database takes a lone surrogate, and PostgreSQL takes no NUL."""
+    if label.isprintable():
+        return label[:1000]
     return label[:1000].replace("\0", "").encode(errors="replace").decode()
 
 

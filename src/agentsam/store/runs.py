@@ -113,12 +113,12 @@ def locked(tx: Tx, run_id: str) -> RunRow:
 
 
 def fence_ahead(tx: Tx, run_ids: list[str]) -> None:
-    """Saves the transitions that follow a round trip each. It leaves out runs that are locked."""
+    """Saves the transitions that follow a statement each. It leaves out runs that are locked."""
     ids, parameters = among(run_ids)
     if rows := tx.unlocked_runs(COLUMNS, f"WHERE id IN {ids}", *parameters):
         found = {run.id: run for run in map(RunRow._make, rows)}
         journal.look_ahead(tx, list(found))
-        tx.fenced = {run.id: run for run in found.values() if run.status == Status.RUNNING}
+        tx.fenced = {run.id: run for run in found.values() if run.status == "running"}
 
 
 def fenced(tx: Tx, lease: Lease) -> RunRow:
@@ -207,17 +207,21 @@ def admit(tx: Tx, run_id: str) -> None:
     tx.topics.add("work")
 
 
-def move(tx: Tx, run: RunRow, status: Status) -> None:
+def move(
+    tx: Tx, run: RunRow, status: Status, *, output: str | None = None, error: str | None = None
+) -> None:
     """To any state but running, which takes a `lease`. Whatever lease there was is over."""
     check_move(run.id, run.status, status)
     tx.fenced.pop(run.id, None)
     tx.run(
         "UPDATE runs SET status = ?, lease_owner = NULL, lease_expires_at = NULL, queued_at = ?,"
-        " completed_at = ?, updated_at = ? WHERE id = ?",
+        " completed_at = ?, updated_at = ?, output = ?, error = ? WHERE id = ?",
         status.value,
         tx.now if status == Status.QUEUED else None,
         tx.now if status in TERMINAL else None,
         tx.now,
+        output,
+        error,
         run.id,
     )
     if status == Status.QUEUED:
@@ -245,6 +249,7 @@ def lease(tx: Tx, run: RunRow, owner: str, lease_ms: int) -> RunRow:
 def note_progress(tx: Tx, run: RunRow) -> None:
     if run.crashes:
         tx.run("UPDATE runs SET crashes = 0 WHERE id = ?", run.id)
+        tx.fenced.pop(run.id, None)
         tx.topics.add("work")  # its worker may take another suspect
 
 

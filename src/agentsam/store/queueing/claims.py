@@ -60,6 +60,11 @@ class Claim(NamedTuple):
     def lease(self) -> Lease:
         return Lease(self.run.id, self.run.lease_token)
 
+    @property
+    def is_new(self) -> bool:
+        """The first claim of a tree."""
+        return self.run.started_at is None and self.run.parent_id is None
+
 
 @dataclass
 class Tick:

@@ -30,6 +30,10 @@ _FAILURES: dict[type[apsw.Error], tuple[str, str]] = {
 _STORE_FAILURES = tuple(_FAILURES)
 
 
+class _BeginAgain(Exception):
+    """A transition failed after it had written. All are undone, and the others applied again."""
+
+
 class _SqliteTx(Tx):
     def __init__(self, connection: apsw.Connection, now: int, policies: Policies) -> None:
         super().__init__(policies)
@@ -38,6 +42,9 @@ class _SqliteTx(Tx):
 
     def rows(self, sql: str, *parameters: Any) -> list[Row]:
         return self._execute(sql, parameters).fetchall()
+
+    def run(self, sql: str, *parameters: Any) -> None:
+        self._execute(sql, parameters)
 
     def lock(self, name: str) -> None:
         """There is only ever one writer."""
@@ -61,26 +68,35 @@ class SqliteDatabase(Database):
             self._reader = self._connect()
 
     def write_each(self, transitions: Sequence[Callable[[Tx], Any]]) -> list[Any]:
-        outcomes: list[Any] = []
-        with self._write_lock, self._explained(), _transaction(self._writer, "IMMEDIATE"):
-            tx = _SqliteTx(self._writer, self.clock.now_ms(), self.policies)
-            tx.worktree = self.worktree
-            for transition in transitions:
-                tx.run("SAVEPOINT transition")
-                journalled = len(tx.appended)
-                try:
-                    outcomes.append(transition(tx))
-                except _STORE_FAILURES:
-                    raise
-                except Exception as refusal:
-                    outcomes.append(refusal)
-                    tx.run("ROLLBACK TO transition")
-                    del tx.appended[journalled:]
-                    tx.next_seqs.clear()
-                tx.run("RELEASE transition")
+        refused: dict[int, Exception] = {}
+        with self._write_lock, self._explained():
+            while True:
+                with contextlib.suppress(_BeginAgain), _transaction(self._writer, "IMMEDIATE"):
+                    tx = _SqliteTx(self._writer, self.clock.now_ms(), self.policies)
+                    tx.worktree = self.worktree
+                    outcomes = self._apply(tx, transitions, refused)
+                    break
         self._wakeups.wake(tx.topics)
         for observer in self.observers:
             observer(tx)
+        return outcomes
+
+    def _apply(
+        self, tx: Tx, transitions: Sequence[Callable[[Tx], Any]], refused: dict[int, Exception]
+    ) -> list[Any]:
+        """A savepoint copies each page that it guards. Beginning again is rare, and so cheaper."""
+        outcomes: list[Any] = []
+        for place, transition in enumerate(transitions):
+            changes = self._writer.total_changes()
+            try:
+                outcomes.append(refused[place] if place in refused else transition(tx))
+            except _STORE_FAILURES:
+                raise
+            except Exception as refusal:
+                if self._writer.total_changes() > changes:
+                    refused[place] = refusal
+                    raise _BeginAgain from None
+                outcomes.append(refusal)
         return outcomes
 
     def read(self, query: Callable[..., T], *arguments: Any) -> T:
@@ -109,7 +125,9 @@ class SqliteDatabase(Database):
         connection = apsw.Connection(str(self.path))
         connection.set_busy_handler(_wait_for_lock)
         connection.pragma("synchronous", "FULL")
-        connection.pragma("temp_store", "MEMORY")  # savepoints and IN lists then open no file
+        connection.pragma("temp_store", "MEMORY")  # sorts and IN lists then open no file
+        # Or a statement with `LIMIT ?` is compiled again each time that it is bound.
+        connection.config(apsw.SQLITE_DBCONFIG_ENABLE_QPSG, 1)
         return connection
 
     def _migrate(self) -> None:
