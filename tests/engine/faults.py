@@ -39,7 +39,8 @@ class Fuse:
             except _Undo:
                 self.blown = True
             else:
-                self.blown = counts and self._blow_at == (self.commits, True)
+                if counts and self._blow_at == (self.commits, True):
+                    self.blown = True  # and never False again, as a late heartbeat would have it
                 self.commits += counts
         if self.blown:
             raise AgentsamError("store_unavailable", "The process has crashed.")

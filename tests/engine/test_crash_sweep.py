@@ -1,16 +1,27 @@
-"""Crash before and after each commit of one rich run, recover, and compare with no crash."""
+"""Crash before and after each commit of a run, recover, and compare with no crash.
+
+The engine's own scenario is played afresh for each commit. A task takes seconds, so one run of it
+is crashed at all its commits in turn.
+"""
 
 import asyncio
 import contextlib
 import itertools
+import threading
 from collections import Counter, defaultdict
+from unittest.mock import patch
 
 import pytest
 
 from agentsam import AgentsamError, Budget, Usage, current_step
-from tests.engine.driving import sql
+from agentsam.engine import threads
+from tests.engine.driving import database, sql
 from tests.engine.faults import Fuse
+from tests.exam.test_proof import AREA, GREEN, SUM, UNITTEST, suite
+from tests.forges.conftest import Hosted
 from tests.support import ALL_TESTS
+from tests.support.github import GitHubRepository
+from tests.support.tasks import FIXED, IS_FIXED, Sample, write
 
 executions = defaultdict(list)
 checks = Counter()
@@ -97,7 +108,10 @@ def summary(app, run_id):
     return app.result(run_id, 0), runs
 
 
-@pytest.mark.parametrize("committed", [False, True], ids=["before", "after"])
+both_sides = pytest.mark.parametrize("committed", [False, True], ids=["before", "after"])
+
+
+@both_sides
 def test_a_crash_at_any_commit_changes_nothing(open_app, database_url, clock, committed):
     def open_worker():
         app = open_app()
@@ -122,3 +136,94 @@ def test_a_crash_at_any_commit_changes_nothing(open_app, database_url, clock, co
         if not crashed:
             break
     assert commit > 30
+
+
+def work_through_crashes(sample, committed):
+    """Each worker dies at the first commit that the one before had not got past."""
+    progress = (
+        "SELECT (SELECT count(*) FROM runs WHERE completed_at IS NOT NULL),"
+        " (SELECT count(*) FROM steps WHERE kind <> 'alarm'),"
+        " (SELECT count(*) FROM steps WHERE settled_seq IS NOT NULL)"
+    )
+    spared = 1  # the claim
+    for crashes in range(500):
+        before, fuse = sql(sample.app, progress), Fuse(sample.app)
+        fuse.blow(after_commits=spared, committed=committed)
+        others = set(threading.enumerate())
+        with patch.object(threads, "_IDLE_SECONDS", 0.01):
+            try:
+                sample.app.work(until_idle=True, lease=1)
+            except AgentsamError:
+                assert fuse.blown
+            for thread in set(threading.enumerate()) - others:
+                if thread.name == "agentsam-step":  # none outlives a real crash
+                    thread.join()
+        sample.restart()
+        if not fuse.blown:
+            return crashes
+        # No run is to blame for these, however many there are in a row.
+        database(sample.app).write(lambda tx: tx.run("UPDATE runs SET crashes = 0"))
+        sample.clock.advance(1)
+        spared = spared + 1 if sql(sample.app, progress) == before else 1 if committed else 2
+    raise AssertionError("The work never came to rest.")
+
+
+def recorded_steps(sample):
+    """Each as often as the journals have it. A name may hold its run's id."""
+    completed = "SELECT replace(step, run_id, '') FROM events WHERE type = 'step.completed'"
+    return Counter(name for (name,) in sql(sample.app, completed))
+
+
+@pytest.mark.slow
+@both_sides
+def test_crashes_at_all_commits_of_a_proof_change_nothing(tmp_path, committed):
+    def prove(name, work):
+        with contextlib.closing(Sample(tmp_path / name, GREEN)) as sample:
+            test = suite(sum=SUM, area="self.assertEqual(calc.area(4, 5), 20)")
+            sample.model.write([write("calc.py", FIXED + AREA), write("test_calc.py", test)])
+            run_id = sample.start(gates=[UNITTEST])
+            crashes = work(sample)
+            receipt = sample.control.receipt(run_id)["work"]
+            assert sample.control.verify(run_id)["ok"]
+            verdict = receipt["stopReason"], receipt["proof"], receipt["result"]["tree"]
+            return crashes, (*verdict, recorded_steps(sample))
+
+    _, expected = prove("calm", Sample.work)
+    reason, proof, _, steps = expected
+    assert (reason, proof["level"], proof["mutants"]["caught"]) == ("accepted", "proven", 2)
+    crashes, found = prove("crashed", lambda sample: work_through_crashes(sample, committed))
+    assert found == expected
+    assert crashes > steps.total()
+
+
+@pytest.mark.slow
+@both_sides
+def test_crashes_at_all_commits_of_a_pull_request_repeat_nothing(tmp_path, monkeypatch, committed):
+    documented = FIXED + "# Adds.\n"
+    with (
+        contextlib.closing(GitHubRepository(tmp_path / "github")) as site,
+        contextlib.closing(Hosted(tmp_path / "hosted", site)) as hosted,
+    ):
+
+        def go_on():
+            hosted.clock.advance("3m")
+            assert work_through_crashes(hosted, committed) > 2
+            return hosted.control.receipt(hosted.id)["pullRequest"]
+
+        monkeypatch.setenv(*site.variables, site.token)
+        hosted.model.write(write("calc.py", FIXED))
+        hosted.model.write(write("calc.py", documented), when="Document it")
+        hosted.start(gates=[IS_FIXED], pr=True)
+        number = go_on()["number"]
+        site.review("reviewer", number, "COMMENT", lines=[("calc.py", 2, "Document it")])
+        pull = go_on()
+        assert [revision["outcome"] for revision in pull["revisions"]] == ["pushed"]
+        assert hosted.on_forge("show", f"{pull['head']}:calc.py") == documented
+        assert hosted.on_forge("rev-list", "--count", f"origin/main..{pull['head']}") == "2\n"
+        site.merge(number)
+        assert (go_on()["state"], hosted.control.get(hosted.id)["status"]) == (
+            "merged",
+            "completed",
+        )
+        written = [path for method, path, _ in site.requests if method == "POST"]
+        assert [path.rpartition("/")[2] for path in written] == ["pulls", "replies"]

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.engine.simulation.world import World
+from tests.engine.simulation.world import World, play_in_memory
 from tests.support import ALL_TESTS
 
 # More are played with `python -m tests.engine.simulation`. Add any seed that fails there.
@@ -18,7 +18,7 @@ def test_invariants_hold_after_every_commit_and_all_work_ends(new_database_url, 
             pytest.fail(f"Seed {seed}: {error!r}")
 
 
-def test_a_seed_plays_out_the_same_way_twice(tmp_path):
-    first, second = (World(1, f"sqlite:///{tmp_path}/{n}.db", tmp_path).play() for n in "ab")
-    assert first == second
+def test_a_seed_plays_out_the_same_way_in_a_file_and_in_memory(tmp_path):
+    first = World(1, f"sqlite:///{tmp_path}/runs.db", tmp_path).play()
+    assert first == play_in_memory(1, tmp_path) == play_in_memory(1, tmp_path)
     assert first.total() > 100

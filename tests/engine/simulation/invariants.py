@@ -1,8 +1,8 @@
 """What must hold of the store after every commit."""
 
+import functools
 import json
-from collections import Counter, defaultdict
-from types import SimpleNamespace
+from collections import Counter, defaultdict, namedtuple
 
 from agentsam.contracts.limits import MAX_CRASHES
 from agentsam.contracts.states import MOVES, TERMINAL, WAITING
@@ -13,10 +13,26 @@ NARROW = 2
 _ENGINE_FAULTS = ("execution_failed", "conflict", "step_changed", "step_repeated", "input_invalid")
 
 
-def _table(tx, name, columns):
-    names = columns.split()
-    rows = tx.rows(f"SELECT {', '.join(names)} FROM {name}")
-    return [SimpleNamespace(**dict(zip(names, row, strict=True))) for row in rows]
+Run = namedtuple(
+    "Run",
+    "id status kind name queue parent_id root_id origin_id retry_of lane queued_at budget usage"
+    " error output lease_owner crashes",
+)
+Step = namedtuple("Step", "run_id name kind state value signal_id")
+_parsed = functools.lru_cache(maxsize=1024)(lambda text: json.loads(text or "{}"))
+
+
+class _Table:
+    """Tells which rows are new or changed, since most are not."""
+
+    def __init__(self, name, kind):
+        self._query, self._kind = f"SELECT {', '.join(kind._fields)} FROM {name}", kind
+        self._known = {}
+
+    def read(self, tx):
+        known, rows = self._known, tx.rows(self._query)
+        self._known = {row: known.get(row) or self._kind._make(row) for row in rows}
+        return list(self._known.values()), [self._known[row] for row in self._known.keys() - known]
 
 
 class Checker:
@@ -28,20 +44,15 @@ class Checker:
         self._settled = {}
         self._ended = {}
         self._due = {}
+        self._runs, self._steps = _Table("runs", Run), _Table("steps", Step)
         self.event_types = Counter()
 
     def check(self, tx):
         assert not self._witness.problems, self._witness.problems[0]
-        runs = _table(
-            tx,
-            "runs",
-            "id status kind name queue parent_id root_id origin_id retry_of lane queued_at budget"
-            " usage error output lease_owner crashes",
-        )
-        steps = _table(tx, "steps", "run_id name kind state value signal_id wake_at")
+        (runs, changed_runs), (steps, changed_steps) = self._runs.read(tx), self._steps.read(tx)
         by_id = {run.id: run for run in runs}
         self._journal(tx, by_id)
-        self._finality(runs, steps)
+        self._finality(changed_runs, changed_steps)
         _nothing_is_stranded(tx, by_id, steps)
         _events_are_taken_once(tx, by_id, steps)
         self._limits(by_id)
@@ -112,11 +123,12 @@ class Checker:
                 busy[above] += run.status == "running"
                 above = runs[above].parent_id
         for run in runs.values():
-            budget = json.loads(run.budget or "{}")
+            if not (budget := _parsed(run.budget)):
+                continue
             assert busy[run.id] <= budget.get("max_parallel_children", 99), "too many at once"
             assert born[run.id] <= budget.get("max_child_runs", 999), "too many children"
             if run.parent_id is None:
-                reserved = json.loads(run.usage or "{}").get("model_calls", 0)
+                reserved = _parsed(run.usage).get("model_calls", 0)
                 assert reserved <= budget.get("max_model_calls", 999), "a budget was overdrawn"
                 paid = self._witness.paid_calls[run.origin_id]
                 assert paid <= budget.get("max_model_calls", 999), "a call was not reserved"

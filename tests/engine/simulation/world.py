@@ -17,6 +17,7 @@ from agentsam.store.queueing import sweeps, workers
 from agentsam.testing import FakeClock
 from tests.engine.driving import database, sql
 from tests.engine.faults import Fuse
+from tests.engine.simulation import memory
 from tests.engine.simulation.invariants import NARROW, Checker
 from tests.engine.simulation.programs import KEYS, Witness, interpret, make_program
 
@@ -35,8 +36,13 @@ class _Loop(WorkflowLoop):
         return (self._clock.now_ms() - _EPOCH_MS) / 1000
 
     def turn(self):
+        """False if there was nothing to do."""
+        is_due = self._scheduled and self._scheduled[0].when() < self.time() + 1e-6
+        if not (self._ready or is_due or self._selector.select(0)):
+            return False
         self.stop()
         self.run_forever()
+        return True
 
 
 class Process:
@@ -68,6 +74,11 @@ class Process:
         self.app.close()
         if (error := self.task.exception()) and not self.fuse.blown:
             raise error
+
+
+def play_in_memory(seed, folder):
+    with patch("agentsam.engine.host.open_store", memory.emptied().opened):
+        return World(seed, None, folder).play()
 
 
 class World:
@@ -129,7 +140,8 @@ class World:
     def _turns(self, process, count):
         for _ in range(count):
             commits = process.fuse.commits
-            process.loop.turn()
+            if not process.loop.turn():
+                return
             if process.fuse.commits > commits:
                 self._check()
             if process.task.done():
