@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from typing import Annotated, Any
 
 import typer
@@ -69,11 +70,19 @@ def carry_on(control: Control, run_id: str, detach: bool, wait: bool, as_json: b
     raise typer.Exit(OK if detach and status == WAITING else status)
 
 
+def app_flag(run: Wire) -> str:
+    """A process executes a user's own workflow only if it has loaded it."""
+    return "" if run["workflow"].startswith("agentsam.") else " --app MODULE:ATTRIBUTE"
+
+
 def hints(control: Control, run: Wire, receipt: Wire | None = None) -> list[str]:
     """The next steps, whose commands would go to the wrong store without the URL."""
     lines = list(next_steps(run, receipt))
     if lines and control.url and not os.environ.get(URL_VARIABLE):
         lines.append(f"Give each run command --url {control.url}")
+    elif not control.url and (app := app_flag(run)):
+        if any(re.search("agentsam (worker|run (approve|answer|retry))", line) for line in lines):
+            lines.append(f"To execute its workflow, that command needs{app}.")
     return lines
 
 

@@ -13,6 +13,7 @@ from agentsam.cli.run_common import (
     Url,
     Wait,
     WaitId,
+    app_flag,
     carry_on,
     check_mode,
     connect,
@@ -123,7 +124,7 @@ def signal(
         return
     say(f"Sent {key} to {run['id']}." if accepted else "That event had been sent already.")
     if run["unattended"]:
-        say("No worker is alive. Carry on with: agentsam worker --until-idle")
+        say(f"No worker is alive. Carry on with: agentsam worker --until-idle{app_flag(run)}")
 
 
 @cli.command()
