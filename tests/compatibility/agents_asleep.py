@@ -1,26 +1,19 @@
-"""Tasks whose agents are asleep in each kind of wait. Run this module to store this version's.
+"""Tasks whose agents are asleep in each kind of wait, as `record` stores them.
 
-It uses only the public names, so that it runs with any release. A store holds absolute paths, so
-the module wants an interpreter and a copy of agentsam that lie under FOLDER.
+It uses only the public names, so that it runs with any release.
 """
 
 import os
-import shutil
 import socket
-import sys
-import tarfile
 import time
-from importlib.metadata import version
 from pathlib import Path
 
-import agentsam
 from agentsam import AgentsamError, App
 from agentsam.tasks import start_task
 from agentsam.testing import FakeClock, ScriptedModel
 from tests.support import make_repository
 
 STORES = Path(__file__).with_name("agent_stores")
-FOLDER = Path("/tmp/agentsam-stored")
 HOST = "ci.example.invalid"
 call = ScriptedModel.call
 # What each agent does after its edit, and before it says that it is done.
@@ -41,14 +34,8 @@ FILES = {"value": "wrong\n", "check.sh": "grep -q right value\n"}
 FLAGS = {"gates": ["sh check.sh"], "runtime": "local"}
 
 
-def _store():
-    assert all(FOLDER in Path(path).parents for path in (sys.executable, agentsam.__file__))
-    os.environ.clear()
-    os.environ |= {"PATH": "/usr/local/bin:/usr/bin:/bin", "HOME": str(FOLDER)}
-    socket.gethostname = lambda: "stored"
-    shutil.rmtree(FOLDER / "project", ignore_errors=True)
-    root = make_repository(FOLDER / "project", FILES | {".gitignore": "script*\n"})
-    os.chdir(root)
+def fill(root):
+    make_repository(root, FILES | {".gitignore": "script*\n"})
     model, app = ScriptedModel("script"), App(project=root, clock=FakeClock())
     with socket.socket() as proxy:  # it refuses every poll
         proxy.bind(("127.0.0.1", 0))
@@ -68,10 +55,3 @@ def _store():
         time.sleep(0.5)
     time.sleep(1)
     Path("script.requests").unlink()
-    STORES.mkdir(exist_ok=True)
-    with tarfile.open(STORES / f"{version('agentsam')}.tar.xz", "w:xz") as archive:
-        archive.add(root, ".", filter=lambda e: None if "/hooks/" in e.name or e.isfifo() else e)
-
-
-if __name__ == "__main__":
-    _store()

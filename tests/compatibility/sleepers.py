@@ -1,14 +1,6 @@
-"""Runs asleep in every kind of wait. Run this module to store those of this version.
-
-A stored file is never made again once its version is released, and neither are these workflows
-changed.
-"""
+"""Runs asleep in every kind of wait, as `record` stores them. These workflows never change."""
 
 import os
-import sys
-import tarfile
-import tempfile
-from importlib.metadata import version
 from pathlib import Path
 
 from agentsam import AgentsamError, App, current_step, pollers
@@ -53,37 +45,25 @@ def open_app(root, clock):
     return app
 
 
-def _store():
-    os.environ |= {"PATH": "/usr/local/bin:/usr/bin:/bin", "WRITER": "the old version"}
-    os.environ.pop("VIRTUAL_ENV", None)
-    with tempfile.TemporaryDirectory() as folder:
-        root = make_repository(Path(folder, "project"), {"value": "wrong\n"})
-        os.chdir(root)
-        app = open_app(root, FakeClock())
-        for kind in WAITS:
-            app.start(sleeper, kind, run_id=kind)
-        app.schedule("daily", "0 0 * * *", sleeper, "timer")
-        flags = {
-            "agent_command": "echo right > value",
-            "gates": ["grep right value"],
-            "runtime": "local",
-        }
-        start_task(app, "Mend the value", run_id="accepted", **flags)
-        start_task(app, "Mend the value", run_id="task", approve=True, **flags)
-        nodes = [
-            {"id": "mend", "objective": "Mend"},
-            {"id": "ci", "execution": {"wait": {"event": "ci"}}},
-        ]
-        execution = {"strategy": "map_reduce", "nodes": nodes}
-        start_task(
-            app, Task(objective="Mend, and wait", execution=execution), run_id="graph", **flags
-        )
-        app.work(until_idle=True)
-        app.close()
-        STORES.mkdir(exist_ok=True)
-        with tarfile.open(STORES / f"{version('agentsam')}.tar.xz", "w:xz") as archive:
-            archive.add(root, ".", filter=lambda entry: None if "/hooks/" in entry.name else entry)
-
-
-if __name__ == "__main__":
-    sys.exit(_store())
+def fill(root):
+    os.environ["WRITER"] = "the old version"
+    make_repository(root, {"value": "wrong\n"})
+    app = open_app(root, FakeClock())
+    for kind in WAITS:
+        app.start(sleeper, kind, run_id=kind)
+    app.schedule("daily", "0 0 * * *", sleeper, "timer")
+    flags = {
+        "agent_command": "echo right > value",
+        "gates": ["grep right value"],
+        "runtime": "local",
+    }
+    start_task(app, "Mend the value", run_id="accepted", **flags)
+    start_task(app, "Mend the value", run_id="task", approve=True, **flags)
+    nodes = [
+        {"id": "mend", "objective": "Mend"},
+        {"id": "ci", "execution": {"wait": {"event": "ci"}}},
+    ]
+    execution = {"strategy": "map_reduce", "nodes": nodes}
+    start_task(app, Task(objective="Mend, and wait", execution=execution), run_id="graph", **flags)
+    app.work(until_idle=True)
+    app.close()

@@ -1,18 +1,17 @@
 """Agents that a released version left asleep are woken, and their tasks finished, by this one."""
 
 import contextlib
-import tarfile
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-import apsw
 import pytest
 
 from agentsam import App
 from agentsam.control.wiring import with_built_ins
 from agentsam.tasks import task_receipt
 from agentsam.testing import ScriptedModel
-from tests.compatibility.agents_asleep import FOLDER, MEND, STORES, WAITS
+from tests.compatibility.agents_asleep import MEND, STORES, WAITS
+from tests.compatibility.stored import archives, restored
 from tests.support import git
 
 HEARD = {
@@ -28,18 +27,10 @@ HEARD = {
 }
 
 
-@pytest.fixture(params=sorted(STORES.iterdir()), ids=lambda path: path.name)
+@pytest.fixture(params=archives(STORES))
 def root(request, tmp_path, monkeypatch):
-    root = tmp_path / "old"
-    with tarfile.open(request.param) as archive:
-        archive.extractall(root, filter="data")
-    # Runs name the script and a background command's folder, which are not where they were.
-    (file,) = root.rglob("runs.db")
-    with contextlib.closing(apsw.Connection(str(file))) as store:
-        move = "UPDATE runs SET input = replace(input, ?, ?)"
-        store.execute(move, (str(FOLDER / "project"), str(root)))
-    monkeypatch.chdir(root)
-    return root
+    with restored(request.param, tmp_path / "old", monkeypatch) as root:
+        yield root
 
 
 class Finished(BaseHTTPRequestHandler):

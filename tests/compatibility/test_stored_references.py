@@ -14,6 +14,8 @@ STORED = [
     "agentsam.pollers:http_status",
     "agentsam.pollers:json_field",
     "agentsam.system.background:remove",
+    "agentsam.work.following.watching:has_changed",
+    "agentsam.work.following.watching:has_ended",
     "agentsam.work.workflows:release_snapshots",
     "agentsam.work.workflows:seal_receipt",
 ]

@@ -1,6 +1,9 @@
 """What a released version stored opens, whole, in this one."""
 
-import tarfile
+import os
+import re
+import subprocess
+from contextlib import closing
 
 import apsw
 import pytest
@@ -9,15 +12,15 @@ from agentsam import App
 from agentsam.system.project import Project
 from agentsam.tasks import task_receipt, work_task
 from tests.compatibility.sleepers import STORES, WAITS, open_app
+from tests.compatibility.stored import archives, restored
 from tests.support import agentsam, git
+from tests.support.postgres import shared_server
 
 
-@pytest.fixture(params=sorted(STORES.iterdir()), ids=lambda path: path.name)
+@pytest.fixture(params=archives(STORES))
 def root(request, tmp_path, monkeypatch):
-    with tarfile.open(request.param) as archive:
-        archive.extractall(tmp_path / "old", filter="data")
-    monkeypatch.chdir(tmp_path / "old")
-    return tmp_path / "old"
+    with restored(request.param, tmp_path / "old", monkeypatch) as root:
+        yield root
 
 
 def test_runs_asleep_in_every_kind_of_wait_are_finished(root, clock):
@@ -55,13 +58,18 @@ def test_stored_tasks_are_finished_and_a_stored_receipt_still_verifies(root, clo
     agentsam("run", "verify", "accepted", "--rerun", cwd=root)
 
 
-def test_a_migrated_store_has_the_schema_of_a_fresh_one(root, tmp_path):
-    schemas = []
-    for folder in (root, tmp_path):
-        app = App(project=folder)
+def schema_of(folder):
+    with closing(App(project=folder)) as app:
         app.runs()
-        app.close()
-        store = apsw.Connection(str(Project(folder).state / "runs.db"))
-        schemas.append(list(store.execute("SELECT name, sql FROM sqlite_schema ORDER BY name")))
-        store.close()
-    assert schemas[0] == schemas[1]
+    if url := os.environ.get("AGENTSAM_DATABASE_URL"):
+        dump = [shared_server().programs / "pg_dump", "--schema-only", url]
+        return re.sub(rb"(?m)^\\.*", b"", subprocess.check_output(dump))
+    with closing(apsw.Connection(str(Project(folder).state / "runs.db"))) as store:
+        return list(store.execute("SELECT name, sql FROM sqlite_schema ORDER BY name"))
+
+
+def test_a_migrated_store_has_the_schema_of_a_fresh_one(root, tmp_path, monkeypatch):
+    migrated = schema_of(root)
+    if "AGENTSAM_DATABASE_URL" in os.environ:
+        monkeypatch.setenv("AGENTSAM_DATABASE_URL", shared_server().new_database())
+    assert migrated == schema_of(tmp_path)
