@@ -16,6 +16,7 @@ from agentsam.control.api import Control, Wire
 from agentsam.control.local import LocalControl
 from agentsam.control.wiring import open_app, open_existing_app
 
+_EXECUTES = re.compile("agentsam (worker|run (approve|answer|retry))")
 Url = Annotated[
     str | None,
     typer.Option(
@@ -80,9 +81,8 @@ def hints(control: Control, run: Wire, receipt: Wire | None = None) -> list[str]
     lines = list(next_steps(run, receipt))
     if lines and control.url and not os.environ.get(URL_VARIABLE):
         lines.append(f"Give each run command --url {control.url}")
-    elif not control.url and (app := app_flag(run)):
-        if any(re.search("agentsam (worker|run (approve|answer|retry))", line) for line in lines):
-            lines.append(f"To execute its workflow, that command needs{app}.")
+    elif not control.url and (app := app_flag(run)) and _EXECUTES.search("\n".join(lines)):
+        lines.append(f"To execute its workflow, that command needs{app}.")
     return lines
 
 
