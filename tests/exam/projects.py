@@ -256,6 +256,7 @@ def pretend_room(monkeypatch, has_room):
         yield Headroom(has_room)
 
     monkeypatch.setattr("agentsam.work.acceptance.baselines.measuring", measuring)
+    monkeypatch.setattr("agentsam.system.headroom.remains", lambda _: True)
 
 
 def open_project(make_sample, monkeypatch, name, files):

@@ -79,6 +79,23 @@ def test_the_verdict_and_the_record_do_not_depend_on_room(
     assert records[0] == records[1]
 
 
+LEAVES = "import os, time; was = os.path.exists('left'); open('left', 'w').close()"
+WORKS_ONCE = {"once": f"{LEAVES}; time.sleep(1); assert not was and calc.add(2, 3) == 5"}
+NEEDS_LEFTOVERS = {
+    "first": f"{LEAVES}; assert calc.add(2, 3) == 5",
+    "then": "import os; assert os.path.exists('left') and hasattr(calc, 'capped')",
+}
+
+
+@pytest.mark.parametrize("tests", [WORKS_ONCE, NEEDS_LEFTOVERS], ids=["once", "leftovers"])
+def test_what_a_test_leaves_in_one_workspace_makes_no_witness(make_sample, monkeypatch, tests):
+    require_program("bwrap")
+    pretend_room(monkeypatch, True)
+    sample = make_sample(GREEN | {".gitignore": "__pycache__/\nleft\n"})
+    files = {"calc.py": FIXED + CAPPED, "test_calc.py": suite(sum=SUM, **tests)}
+    assert judge(sample, files, runtime=None)["proof"]["witnesses"] == []
+
+
 @pytest.mark.parametrize(
     ("runtime", "command"),
     [("local", {}), (None, {"network": True}), (None, {"timeout": "1h"})],
@@ -95,6 +112,27 @@ def test_runs_that_could_meet_or_run_out_of_time_never_overlap(
     }
     receipt = judge(make_sample(GREEN), HONEST, task=task, gates=[], runtime=runtime)
     assert (receipt["proof"]["level"], max(at_once)) == ("proven", 1)
+
+
+def test_room_that_has_gone_since_the_start_is_not_used(make_sample, monkeypatch, at_once):
+    pretend_room(monkeypatch, True)
+    monkeypatch.setattr(headroom, "remains", lambda _: False)
+    receipt = judge(make_sample(GREEN), HONEST, runtime=None)
+    assert (receipt["proof"]["level"], max(at_once)) == ("proven", 1)
+
+
+def test_a_run_that_is_no_longer_wanted_ends_before_the_next_gate(
+    make_sample, monkeypatch, at_once
+):
+    pretend_room(monkeypatch, True)
+    slow_alone = f"[ -f test_new.py ] || ! grep -q capped calc.py || sleep 60; {UNITTEST}"
+    files = {"calc.py": BROKEN + CAPPED, "test_new.py": suite(new=SUM)}
+    task = {
+        "commands": {"t": {"run": "sh gate.sh"}, "u": {"run": UNITTEST, "network": True}},
+        "acceptance": {"criteria": [gate("t"), gate("u")]},
+    }
+    judge(make_sample(GREEN | {"gate.sh": slow_alone}), files, task=task, gates=[], runtime=None)
+    assert (at_once[:2], set(at_once[2:])) == ([1, 2], {1})
 
 
 @pytest.mark.anyio
@@ -128,3 +166,7 @@ async def test_room_is_half_of_the_cores_and_of_the_memory(
             await asyncio.sleep(0)
         show(busy, 200 - busy, 8000)
     assert measured.is_ample == is_ample
+    for load, free_now, remains in [(1.9, 8000, True), (3.5, 8000, False), (0, 2500, False)]:
+        (tmp_path / "loadavg").write_text(f"{load} 0.1 0.1 1/200 300\n")
+        show(0, 0, free_now)
+        assert headroom.remains(1000) == (remains and limit.startswith("max"))

@@ -82,6 +82,8 @@ class Observed:
     """The earlier run that it was taken from, if it was."""
     left_room: bool = False
     """Of a run on the starting tree: the machine could have done another beside it."""
+    took_kilobytes: int = 0
+    """Of that run, too: the memory that it used."""
 
     @property
     def is_green(self) -> bool:

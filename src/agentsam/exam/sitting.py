@@ -3,6 +3,9 @@
 The steps come one after another. But a step may say which run is likely to follow it, and where the
 machine has room that run starts at once in a second workspace. If its step comes, it takes the
 result. If not, nothing of it is kept. So the verdict and the record are the same on every machine.
+
+Tests leave files behind, and so may fail in one workspace and pass in the other. Short runs, which
+are compared with each other, therefore keep to the first until `control` has passed in both.
 """
 
 import asyncio
@@ -15,6 +18,7 @@ from agentsam.engine.step_context import CURRENT
 from agentsam.exam.gates import Gate, Observed, Trial, observe, observe_in, site_for, step_seconds
 from agentsam.exam.harness import Narrowing
 from agentsam.runtimes.workspace import Workspace
+from agentsam.system import headroom
 from agentsam.system.project import Project
 
 Step = Callable[..., Awaitable[Any]]
@@ -64,7 +68,9 @@ class Sitting:
         self._limit_seconds = milliseconds(gate.command.timeout) / 1000
         self._workspaces: list[Workspace] = []
         self._warm: list[Workspace] = []
-        """Those that the gate has run in, and that nothing is using."""
+        """Those that short runs may use, and that nothing is using."""
+        self._spare: Workspace | None = None
+        """Warm too, but no control has passed in it."""
         self._ahead: list[_Started] = []
 
     async def __aenter__(self) -> Self:
@@ -72,7 +78,7 @@ class Sitting:
 
     async def __aexit__(self, *_: object) -> None:
         try:
-            await self._drop(self._ahead)
+            await self.rest()
         finally:
             await asyncio.gather(*(workspace.__aexit__() for workspace in self._workspaces))
 
@@ -88,8 +94,6 @@ class Sitting:
         return seen
 
     async def run(self, run: Whole | Short, then: Whole | Short | None = None) -> Observed:
-        name, command = f"{self.name}{run.part}", self.gate.command
-
         async def observed() -> Observed:
             mine = next((started for started in self._ahead if started.run == run), None)
             await self._drop([started for started in self._ahead if started is not mine])
@@ -101,8 +105,41 @@ class Sitting:
                 return await mine.result
             finally:
                 if isinstance(run, Whole) and mine.printed and (step := CURRENT.get()):
-                    step.attach(name, mine.printed[0])
+                    step.attach(f"{self.name}{run.part}", mine.printed[0])
 
+        return await self._record(run, observed)
+
+    async def control(self, run: Short) -> Observed:
+        """Tests that should pass, so that their failures in other short runs mean something."""
+
+        async def observed() -> Observed:
+            await self.rest()
+            spare, self._spare = self._spare, None
+            has_room = self._has_room()
+            mine = self._start(run, is_kept=False)
+            if not (spare and has_room):
+                return await mine.result
+            twin = asyncio.create_task(self._observe(run, spare, []))
+            self._ahead = [_Started(run, twin, [])]
+            try:
+                seen = await mine.result
+                if _all_pass(run, seen) and _all_pass(run, await twin):
+                    self._warm.insert(0, spare)
+                return seen
+            finally:
+                await self.rest()
+
+        return await self._record(run, observed)
+
+    async def rest(self) -> None:
+        """Ends what was started ahead, so that it takes nothing from another gate's runs."""
+        await self._drop(self._ahead)
+        self._ahead = []
+
+    async def _record(
+        self, run: Whole | Short, observed: Callable[[], Awaitable[Observed]]
+    ) -> Observed:
+        name, command = f"{self.name}{run.part}", self.gate.command
         label = f"Check: {'a hidden gate' if command.hidden else command.shown}"
         label = f"{label} ({run.why})" if run.why else label
         seen: Observed = await self.step(name, observed, label=label, timeout=step_seconds(command))
@@ -114,7 +151,8 @@ class Sitting:
         site = site_for(command, self.gate.site)
         is_apart = site.runtime == "sandbox" and not (site.network or command.host)
         has_time = _PATIENCE * self.before.duration_ms < 1000 * self._limit_seconds
-        return is_apart and has_time and self.before.left_room and not self.gate.hidden_files
+        may_overlap = is_apart and has_time and self.before.left_room and not self.gate.hidden_files
+        return may_overlap and headroom.remains(self.before.took_kilobytes)
 
     def _start(self, run: Whole | Short, *, is_kept: bool) -> _Started:
         workspace = None
@@ -122,7 +160,17 @@ class Sitting:
             is_warm = isinstance(run, Short) and self._warm
             workspace = self._warm.pop() if is_warm else self._new_workspace()
         printed: list[str] = []
-        return _Started(run, asyncio.create_task(self._observe(run, workspace, printed)), printed)
+
+        async def observed() -> Observed:
+            seen = await self._observe(run, workspace, printed)
+            # Not after a cancellation, which may leave half a build.
+            if workspace and isinstance(run, Whole) and run.part:
+                self._spare = workspace
+            elif workspace:
+                self._warm.append(workspace)
+            return seen
+
+        return _Started(run, asyncio.create_task(observed()), printed)
 
     def _new_workspace(self) -> Workspace:
         self._workspaces.append(self.gate.workspace(self._project))
@@ -140,11 +188,13 @@ class Sitting:
         trial = Trial(tree, self._output, narrowing, seconds, printed.append)
         if not workspace:
             return await observe(self._project, self.gate, trial)
-        seen = await observe_in(workspace, self._project, self.gate, trial)
-        self._warm.append(workspace)  # not after a cancellation, which may leave half a build
-        return seen
+        return await observe_in(workspace, self._project, self.gate, trial)
 
     async def _drop(self, unwanted: list[_Started]) -> None:
         for started in unwanted:
             started.result.cancel()
         await asyncio.gather(*(started.result for started in unwanted), return_exceptions=True)
+
+
+def _all_pass(run: Short, seen: Observed) -> bool:
+    return all(seen.result_of(test) == "passed" for test in run.tests or ())

@@ -164,8 +164,7 @@ class _Seeker:
         unsure = [c for c in failing if c.is_new and first.result_of(c.test) == "failed"]
         if unsure and part == "/start":
             tests = [candidate.test for candidate in unsure]
-            twice = Short("/start-twice", "and again", tree, tests)
-            second = await self._sitting.run(twice, then=self._apart(failing))
+            second = await self._sitting.run(Short("/start-twice", "and again", tree, tests))
             self.found.flaky += [c.test for c in unsure if not _fails(c, second)]
         return [candidate for candidate in failing if candidate.test not in self.found.flaky]
 
@@ -189,16 +188,13 @@ class _Seeker:
         written = [replace(candidate, is_new=True) for candidate in candidates]
         return await self._failing_at_start(survey, written, "/start-others")
 
-    def _apart(self, failing: list[Candidate]) -> Short:
-        tests = [candidate.test for candidate in failing]
-        return Short("/apart", "those tests with the change", self._seen.tree, tests)
-
     async def _passing_apart(
         self, survey: CandidateSurvey, failing: list[Candidate]
     ) -> tuple[list[Candidate], list[str] | None]:
         """Those that pass without the rest of the suite, or else one and the company it needs."""
         sitting, tree = self._sitting, self._seen.tree
-        apart = await sitting.run(self._apart(failing))
+        tests = [candidate.test for candidate in failing]
+        apart = await sitting.control(Short("/apart", "those tests with the change", tree, tests))
         if passing := [c for c in failing if apart.result_of(c.test) == "passed"]:
             return passing, None
         last = failing[-1]

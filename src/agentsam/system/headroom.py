@@ -10,6 +10,7 @@ from pathlib import Path
 
 _SAMPLE_SECONDS = 0.5
 _LEAST_IDLE_SHARE = 0.42  # a half, less what we use ourselves
+_MOST_LOAD_PER_CORE = 1.5  # the last minute's, which our own overlapping runs raise to about 1
 _PROC = Path("/proc")
 _GROUP_LIMITS = (Path("/sys/fs/cgroup/cpu.max"), Path("/sys/fs/cgroup/memory.max"))
 
@@ -17,6 +18,7 @@ _GROUP_LIMITS = (Path("/sys/fs/cgroup/cpu.max"), Path("/sys/fs/cgroup/memory.max
 @dataclass
 class Headroom:
     is_ample: bool = False
+    took_kilobytes: int = 0
 
 
 @contextlib.asynccontextmanager
@@ -40,8 +42,17 @@ async def measuring() -> AsyncIterator[Headroom]:
         sampling.cancel()
     idle, every = _ticks()
     has_cores = idle - idle_before > _LEAST_IDLE_SHARE * (every - all_before)
-    taken = free[0] - min(free)
-    headroom.is_ample = has_cores and min(free) > 2 * taken
+    headroom.took_kilobytes = free[0] - min(free)
+    headroom.is_ample = has_cores and min(free) > 2 * headroom.took_kilobytes
+
+
+def remains(took_kilobytes: int) -> bool:
+    """What was measured may be days old, or of another host."""
+    if not _is_ours_to_use():
+        return False
+    load = float((_PROC / "loadavg").read_text().split()[0])
+    is_calm = load < _MOST_LOAD_PER_CORE * (os.cpu_count() or 1)
+    return is_calm and _free_kilobytes() > 3 * took_kilobytes
 
 
 def _is_ours_to_use() -> bool:

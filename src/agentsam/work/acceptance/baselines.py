@@ -30,7 +30,7 @@ async def observe_start(project: Project, gate: Gate, *, fresh: bool) -> Observe
     trial = Trial(gate.site.start.tree, on_printed=partial(step.attach, step.name))
     async with measuring() as headroom:
         seen = await observe(project, gate, trial)
-    seen.left_room = headroom.is_ample
+    seen.left_room, seen.took_kilobytes = headroom.is_ample, headroom.took_kilobytes
     # A status above 128 is a signal, and says more about the machine than about the tree.
     if key and seen.exit_code is not None and 0 <= seen.exit_code < 128 and not seen.obstacle:
         step.record(known.MARK, key)

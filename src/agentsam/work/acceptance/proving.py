@@ -57,6 +57,7 @@ class Proving:
         examined = Examined(
             criterion, sitting, await examine(sitting, work.output.tree, self.audit, known)
         )
+        await sitting.rest()
         if criterion.required:
             self.examined.append(examined)
             work.verdicts.append(examined.verdict)
@@ -88,6 +89,7 @@ class Proving:
             return
         reader = Reader(lambda: divided(self.scope, work.output.tree))
         found = await search(examined.sitting, examined.criterion.id, examined.verdict, reader)
+        await examined.sitting.rest()
         work.searches.append(found)
         work.witnesses += found.witnesses
         work.caveats += found.caveats
