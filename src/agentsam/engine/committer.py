@@ -23,7 +23,7 @@ class Committer:
         self._loop = cast(WorkflowLoop, asyncio.get_running_loop())
         self._transitions: list[Callable[[Tx], Any]] = []
         self._futures: list[asyncio.Future[Any]] = []
-        self._leased: dict[str, None] = {}
+        self._leased: dict[str, runs.RunRow] = {}
 
     def write(self, transition: Callable[..., T], *arguments: Any) -> asyncio.Future[T]:
         """The future is resolved only after the commit. Cancelling it does not stop the write."""
@@ -32,9 +32,15 @@ class Committer:
         future: asyncio.Future[T] = self._loop.create_future()
         self._transitions.append(lambda tx: transition(tx, *arguments))
         self._futures.append(future)
-        if arguments and isinstance(arguments[0], runs.Lease):
-            self._leased[arguments[0].run_id] = None
         return future
+
+    def write_for(
+        self, run: runs.RunRow, transition: Callable[..., T], *arguments: Any
+    ) -> asyncio.Future[T]:
+        """A transition under the lease with which the run was claimed."""
+        if len(self._leased) < _READ_AHEAD_AT_MOST:
+            self._leased[run.id] = run
+        return self.write(transition, runs.Lease(run.id, run.lease_token), *arguments)
 
     def _gather(self, turns: int) -> None:
         """Whatever else is ready to run may have a transition to add."""
@@ -46,9 +52,9 @@ class Committer:
     def _commit(self) -> None:
         transitions, self._transitions = self._transitions, []
         futures, self._futures = self._futures, []
-        leased, self._leased = list(self._leased), {}
+        leased, self._leased = self._leased, {}
         if len(leased) >= _WORTH_READING_AHEAD:
-            transitions.insert(0, lambda tx: runs.fence_ahead(tx, leased[:_READ_AHEAD_AT_MOST]))
+            transitions.insert(0, lambda tx: runs.fence_ahead(tx, leased))
         try:
             outcomes = self.database.write_each(transitions)[-len(futures) :]
         except Exception as error:

@@ -65,6 +65,7 @@ from agentsam.store.step_rows import StepRow
 from agentsam.store.waiting import waits
 
 T = TypeVar("T")
+_Write = tuple[Any, ...]  # a transition and its arguments
 _REFUSALS_BEFORE_ABANDONING = 100
 STEPS_WORTH_KEEPING = 32  # fewer are replayed in about the time of a commit
 _BYTES_OF_A_NAME = 200
@@ -117,7 +118,7 @@ class RunExecution:
         self._recorded = {row.name: row for row in rows}
         self._names: set[str] = set()
         self._parked: dict[str, asyncio.Future[StepRow]] = {}
-        self._ending: asyncio.Future[Callable[[], Any] | None] = self.loop.create_future()
+        self._ending: asyncio.Future[_Write | None] = self.loop.create_future()
         self._refusals = 0
         self._outdated = False
         """Some wait was settled after the rows were loaded."""
@@ -132,10 +133,11 @@ class RunExecution:
             last_write = await self._ending
         finally:
             self.closed = True
+            self.activity.close()
             await self._tear_down()
         if last_write:
             try:
-                written = last_write()
+                written = self.committer.write_for(self.run, *last_write)
                 self.has_left = True
                 self._on_leaving(self)
                 await written
@@ -153,16 +155,16 @@ class RunExecution:
         return True
 
     def end(self, outcome: str | AgentsamError) -> None:
-        self._close(lambda: self.committer.write(endings.finish, self.lease, outcome))
+        self._close((endings.finish, outcome))
 
     def hand_back(self) -> None:
-        self._close(lambda: self.committer.write(claims.release, self.lease))
+        self._close((claims.release,))
 
     def abandon(self) -> None:
         """The lease is over, so there is nothing more to write."""
         self._close(None)
 
-    def _close(self, last_write: Callable[[], Any] | None) -> None:
+    def _close(self, last_write: _Write | None) -> None:
         self.closed = True
         if not self._ending.done():
             self._ending.set_result(last_write)
@@ -218,7 +220,7 @@ class RunExecution:
         await self.check_open()
         self.activity.busy += 1
         try:
-            return await self.committer.write(transition, self.lease, *arguments)
+            return await self.committer.write_for(self.run, transition, *arguments)
         except AgentsamError as error:
             if error.code != "lease_lost":
                 raise
@@ -247,7 +249,7 @@ class RunExecution:
         """Journal from any thread, without waiting for the commit."""
 
         def write() -> None:
-            self.committer.write(steps.emit, self.lease, step, entry).cancel()
+            self.committer.write_for(self.run, steps.emit, step, entry).cancel()
 
         if self.closed:
             return
@@ -376,6 +378,6 @@ class RunExecution:
                 self.activity.stir()
 
         self.activity.busy += 1
-        self.committer.write(transition, self.lease, *arguments).add_done_callback(
+        self.committer.write_for(self.run, transition, *arguments).add_done_callback(
             written, context=NEUTRAL
         )

@@ -25,9 +25,13 @@ class Activity:
         self.watched = False
         self.timers: set[asyncio.TimerHandle] = set()
         self._loop = loop
-        self._on_still = on_still
+        self._on_still: Callable[[], None] | None = on_still
         self._stirred = False
         self._checking = False
+
+    def close(self) -> None:
+        """Breaks a cycle, so that a run's memory is freed without the garbage collector."""
+        self._on_still = None
 
     def stir(self) -> None:
         self._stirred = True
@@ -43,7 +47,7 @@ class Activity:
             return
         self._checking = False
         self.timers = {timer for timer in self.timers if not timer.cancelled()}
-        if not self.busy and not self.timers:
+        if self._on_still and not self.busy and not self.timers:
             self._on_still()
 
 

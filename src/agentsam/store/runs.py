@@ -112,13 +112,19 @@ def locked(tx: Tx, run_id: str) -> RunRow:
     return get(tx, run_id)
 
 
-def fence_ahead(tx: Tx, run_ids: list[str]) -> None:
-    """Saves the transitions that follow a statement each. It leaves out runs that are locked."""
-    ids, parameters = among(run_ids)
-    if rows := tx.unlocked_runs(COLUMNS, f"WHERE id IN {ids}", *parameters):
-        found = {run.id: run for run in map(RunRow._make, rows)}
-        journal.look_ahead(tx, list(found))
-        tx.fenced = {run.id: run for run in found.values() if run.status == "running"}
+def fence_ahead(tx: Tx, claimed: dict[str, RunRow]) -> None:
+    """Saves the transitions that follow a statement each. It leaves out runs that are locked.
+
+    While a lease holds, what transitions read of a run stays as it was claimed, but for crashes.
+    """
+    ids, parameters = among(list(claimed))
+    rows = tx.unlocked_runs("id, status, lease_token, crashes", f"WHERE id IN {ids}", *parameters)
+    for run_id, status, token, crashes in rows:
+        run = claimed[run_id]
+        if status == "running" and token == run.lease_token and not (crashes or run.crashes):
+            tx.fenced[run_id] = run
+    if tx.fenced:
+        journal.look_ahead(tx, list(tx.fenced))
 
 
 def fenced(tx: Tx, lease: Lease) -> RunRow:
@@ -249,7 +255,6 @@ def lease(tx: Tx, run: RunRow, owner: str, lease_ms: int) -> RunRow:
 def note_progress(tx: Tx, run: RunRow) -> None:
     if run.crashes:
         tx.run("UPDATE runs SET crashes = 0 WHERE id = ?", run.id)
-        tx.fenced.pop(run.id, None)
         tx.topics.add("work")  # its worker may take another suspect
 
 
