@@ -6,6 +6,7 @@ from agentsam import AgentsamError, Budget, Retry
 from agentsam.contracts.limits import MAX_CRASHES
 from agentsam.engine.app import host_of
 from agentsam.store import children, endings, steps
+from agentsam.store.database import Tx
 from agentsam.store.journal import Attachment, JournalEntry
 from agentsam.store.queueing import claims
 from agentsam.store.queueing.claims import Claimant
@@ -96,6 +97,8 @@ class FailingAt:
 
     def __getattr__(self, name):
         return getattr(self.tx, name)
+
+    add_event = Tx.add_event
 
     def run(self, statement, *parameters):
         if next(self.writes) == self.number:

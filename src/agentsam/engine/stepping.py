@@ -79,7 +79,9 @@ async def call(
             return AgentsamError("execution_failed", "The step's function raised CancelledError.")
         context.cancelled.set()
         if attempt.attachments:
-            execution.committer.write_for(execution.run, steps.salvage, attempt.attachments).cancel()
+            execution.committer.write_for(
+                execution.run, steps.salvage, attempt.attachments
+            ).cancel()
         raise
     except (Exception, SystemExit) as error:
         if timer and timer.expired():

@@ -1,5 +1,6 @@
 """What a dialect must provide."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence, Sized
 from importlib.resources import files
@@ -11,6 +12,8 @@ from agentsam.contracts.policies import Policies
 T = TypeVar("T")
 Row = tuple[Any, ...]
 Topic = Literal["work", "journal"]
+LONG_LIST = re.compile(r"(\w+) IN \(\s*('\w+'(?:,\s*'\w+'){2,})\)")
+"""In a migration's checks. Both databases prepare one at each write, so each has a quicker form."""
 
 
 class Tx(ABC):
@@ -60,6 +63,9 @@ class Tx(ABC):
 
     def run(self, sql: str, *parameters: Any) -> None:
         self.rows(sql, *parameters)
+
+    def add_event(self, *row: Any) -> None:
+        self.run("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)", *row)
 
     def row(self, sql: str, *parameters: Any) -> Row | None:
         rows = self.rows(sql, *parameters)

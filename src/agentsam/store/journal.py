@@ -38,17 +38,7 @@ def append(
     tx.topics.add("journal")
     seq = tx.next_seqs.get(run_id) or next_seq(tx, run_id)
     packed = blobs.pack(tx, run_id, to_json(data, f"The event {type}")) if data else None
-    tx.run(
-        "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-        run_id,
-        seq,
-        type,
-        _storable(label),
-        step,
-        status,
-        tx.now,
-        packed,
-    )
+    tx.add_event(run_id, seq, type, _storable(label), step, status, tx.now, packed)
     tx.next_seqs[run_id] = seq + 1
     tx.appended.append((run_id, seq, type, label, step, status, data or {}, tx.now))
     return seq

@@ -223,7 +223,7 @@ def _copy_history(
                 event["label"],
             )
         copied = event | {"seq": seq}
-        tx.run("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)", new_id, *copied.values())
+        tx.add_event(new_id, *copied.values())
         tx.next_seqs[new_id] = seq + 1
     for row in steps:
         value = row.value

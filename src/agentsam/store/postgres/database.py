@@ -129,6 +129,7 @@ class PostgresDatabase(Database):
         return outcomes
 
     def _commit(self, session: PipelinedSession, tx: PostgresTx) -> bool:
+        tx.send_events()
         session.commits += 1
         # Once a session has been declared closed this fails, so a late commit cannot happen.
         session.send(

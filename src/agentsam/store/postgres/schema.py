@@ -6,7 +6,7 @@ from typing import Any
 import psycopg
 
 from agentsam.contracts.errors import AgentsamError
-from agentsam.store.database import migrations_after
+from agentsam.store.database import LONG_LIST, migrations_after
 from agentsam.store.postgres.address import Address
 from agentsam.store.postgres.transaction import LOCK_SPACE
 
@@ -55,8 +55,13 @@ def _catch_up(connection: psycopg.Connection[Any]) -> None:
     for script in migrations_after(version or 0):
         for pattern, replacement in _TRANSLATIONS.items():
             script = re.sub(pattern, replacement, script)
-        connection.execute(script.encode())
+        connection.execute(LONG_LIST.sub(_as_array, script).encode())
         connection.execute("UPDATE format SET version = version + 1")
+
+
+def _as_array(found: re.Match[str]) -> str:
+    words = ",".join(re.findall(r"\w+", found[2]))
+    return f"{found[1]} = ANY ('{{{words}}}')"
 
 
 def _version(connection: psycopg.Connection[Any]) -> int | None:

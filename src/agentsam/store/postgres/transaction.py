@@ -6,16 +6,18 @@ deadlock, so it raises `Contended` and goes first in the next transaction.
 """
 
 from functools import cached_property
+from itertools import chain
 from typing import Any
 from zlib import crc32
 
 from agentsam.contracts.policies import Policies
-from agentsam.store.database import Row, Tx
+from agentsam.store.database import Row, Tx, placeholders
 from agentsam.store.postgres.session import PipelinedSession
 from agentsam.system.clock import Clock
 
 LOCK_SPACE = 0x6173616D  # "asam": the first key of all our advisory locks
 _NAMED_LOCKS = 2048  # names share this many, so that no transaction fills the server's lock table
+_EVENTS_AT_ONCE = 32
 _NOW = "SELECT CAST(floor(extract(epoch FROM clock_timestamp()) * 1000) AS bigint)"
 _ROOT = "SELECT 1 FROM runs WHERE id = (SELECT root_id FROM runs WHERE id = ?) FOR NO KEY UPDATE"
 
@@ -34,6 +36,7 @@ class PostgresTx(Tx):
         self._held: set[str | int] = set()
         self._tried: list[int] = []
         """The places of the answers that will say whether a lock was free."""
+        self._events: list[Row] = []
         self._clock = clock
         self._server_time = 0
         self._now_place = None if clock else session.send(_NOW)
@@ -47,13 +50,26 @@ class PostgresTx(Tx):
     def rows(self, sql: str, *parameters: Any) -> list[Row]:
         if not sql.startswith("SELECT"):
             self._before_write()
-        self._session.send(sql, parameters)
+        self._send(sql, parameters)
         return self._receive()[-1]
 
     def run(self, sql: str, *parameters: Any) -> None:
         """Only queued. It is sent with the next statement whose answer is needed."""
         self._before_write()
-        self._session.send(sql, parameters)
+        self._send(sql, parameters)
+
+    def add_event(self, *row: Any) -> None:
+        """Held back until the journal is read or committed, so that many share a statement."""
+        self._before_write()
+        self._events.append(row)
+
+    def send_events(self) -> None:
+        while self._events:
+            # A power of two, so that a few prepared statements serve.
+            count = min(_EVENTS_AT_ONCE, 1 << len(self._events).bit_length() - 1)
+            rows, self._events = self._events[:count], self._events[count:]
+            values = ", ".join([f"({placeholders(rows[0])})"] * count)
+            self._session.send(f"INSERT INTO events VALUES {values}", [*chain(*rows)])
 
     def lock(self, name: str) -> None:
         key = crc32(name.encode()) % _NAMED_LOCKS
@@ -94,6 +110,11 @@ class PostgresTx(Tx):
     def check_locks(self) -> None:
         if self._tried:
             self._receive()
+
+    def _send(self, sql: str, parameters: Row) -> None:
+        if "events" in sql:
+            self.send_events()
+        self._session.send(sql, parameters)
 
     def _take(self, key: str | int, sql: str) -> None:
         if key not in self._held:

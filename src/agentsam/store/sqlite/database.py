@@ -1,6 +1,7 @@
 """The SQLite dialect: one file, in WAL mode, synced at every commit."""
 
 import contextlib
+import re
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -11,7 +12,7 @@ import apsw
 
 from agentsam.contracts.errors import AgentsamError
 from agentsam.contracts.policies import Policies
-from agentsam.store.database import Database, Listener, Row, Topic, Tx, migrations_after
+from agentsam.store.database import LONG_LIST, Database, Listener, Row, Topic, Tx, migrations_after
 from agentsam.store.sqlite.wakeups import ProcessWakeups
 from agentsam.system.clock import Clock
 
@@ -137,7 +138,7 @@ class SqliteDatabase(Database):
         with _transaction(self._writer, "IMMEDIATE"):
             # Asked again under the lock, because another process may have been first.
             for script in self._missing_migrations():
-                self._writer.execute(script).fetchall()
+                self._writer.execute(LONG_LIST.sub(_as_comparisons, script)).fetchall()
                 self._writer.pragma("user_version", self._writer.pragma("user_version") + 1)
             self._writer.pragma("application_id", _APPLICATION_ID)
 
@@ -179,6 +180,10 @@ def _transaction(connection: apsw.Connection, mode: str) -> Iterator[None]:
     finally:
         if connection.in_transaction:
             connection.execute("ROLLBACK")
+
+
+def _as_comparisons(found: re.Match[str]) -> str:
+    return f"({' OR '.join(f'{found[1]} = {word.strip()}' for word in found[2].split(','))})"
 
 
 def _wait_for_lock(attempts: int) -> bool:

@@ -1,14 +1,12 @@
 -- Times are epoch milliseconds. A "packed" column holds JSON, or "@" and the hash of a blob.
--- Checks use OR, because SQLite builds an index for an IN list at every write.
 
 CREATE TABLE runs (
     serial INTEGER PRIMARY KEY,
     id TEXT NOT NULL UNIQUE,
-    status TEXT NOT NULL CHECK (
-        status = 'queued' OR status = 'running' OR status = 'waiting_external'
-        OR status = 'waiting_child' OR status = 'awaiting_input' OR status = 'awaiting_approval'
-        OR status = 'sleeping' OR status = 'retry_scheduled' OR status = 'completed'
-        OR status = 'failed' OR status = 'cancelled' OR status = 'timed_out'),
+    status TEXT NOT NULL CHECK (status IN (
+        'queued', 'running', 'waiting_external', 'waiting_child', 'awaiting_input',
+        'awaiting_approval', 'sleeping', 'retry_scheduled',
+        'completed', 'failed', 'cancelled', 'timed_out')),
     kind TEXT NOT NULL,          -- run, poll or cleanup
     workflow TEXT NOT NULL,      -- for a poll or cleanup, that of the run which it serves
     name TEXT,                   -- the parent's step that started it
@@ -45,8 +43,8 @@ CREATE TABLE runs (
     output TEXT,                 -- packed
     CHECK ((status = 'running') = (lease_owner IS NOT NULL)),
     CHECK ((status = 'running') = (lease_expires_at IS NOT NULL)),
-    CHECK ((status = 'completed' OR status = 'failed' OR status = 'cancelled'
-        OR status = 'timed_out') = (completed_at IS NOT NULL)),
+    CHECK ((status IN ('completed', 'failed', 'cancelled', 'timed_out'))
+        = (completed_at IS NOT NULL)),
     CHECK (queued_at IS NULL OR status = 'queued')
 ) STRICT;
 -- Waiting runs are in none of the indexes that a claim reads.
@@ -68,8 +66,7 @@ CREATE TABLE steps (
     run_id TEXT NOT NULL,
     name TEXT NOT NULL,
     kind TEXT NOT NULL,
-    state TEXT NOT NULL CHECK (state = 'done' OR state = 'failed' OR state = 'waiting'
-        OR state = 'ready' OR state = 'started'),
+    state TEXT NOT NULL CHECK (state IN ('started', 'waiting', 'ready', 'done', 'failed')),
     attempt INTEGER NOT NULL DEFAULT 0,  -- failures so far, or a poller's checks
     settled_seq INTEGER,         -- its place in the journal, which decides races
     key TEXT,                    -- an event's key, or the digest of what is to be approved
