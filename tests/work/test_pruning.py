@@ -7,6 +7,9 @@ from agentsam.control import feedback, queues
 from agentsam.store import tokens
 from agentsam.store.queueing import throttles, workers
 from agentsam.store.queueing.claims import Claimant
+from agentsam.system.project import Project
+from agentsam.trees.objects import Objects
+from agentsam.trees.snapshots import Snapshots
 from tests.engine.driving import database, sql
 from tests.support import agentsam_json, git, write_files
 from tests.support.tasks import FIXED, IS_FIXED, write
@@ -75,15 +78,27 @@ def test_a_clone_goes_after_its_runs_and_so_do_old_replies(make_sample):
     state = sample.root / ".git/agentsam"
     sample.start(repository=str(other.root), gates=[IS_FIXED])
     (clone,) = state.glob("repositories/*/project")
-    write_files(state, {"forge-replies/old": "", "forge-replies/new": "", "delivered/abc": ""})
+    write_files(state, {"forge-replies/old": "", "forge-replies/new": ""})
     age(state / "forge-replies/old")
     age(clone)
     queues.prune(sample.app, 0)
     assert clone.exists()
-    assert [file.name for file in state.glob("[fd][oe]*/*")] == ["new"]
+    assert [file.name for file in state.glob("forge-replies/*")] == ["new"]
     sample.app.cancel(sample.id)
     assert queues.prune(sample.app, 0) == [sample.id]
     assert not clone.exists()
+
+
+def test_the_snapshots_of_another_stores_task_stay_while_it_uses_them(sample):
+    state, project = sample.root / ".git/agentsam", Project(sample.root)
+    Snapshots(project, "theirs").capture()
+    write_files(state, {"cargoes/theirs": "theirs", "delivered/abc": ""})
+    age(state / "delivered/abc")
+    queues.prune(sample.app, 0)
+    assert Objects(project, "theirs").kept() and (state / "delivered/abc").exists()
+    age(state / "cargoes/theirs")
+    queues.prune(sample.app, 0)
+    assert Objects(project, "theirs").kept() == []
 
 
 def test_the_command_leaves_the_ledger_alone_unless_it_is_told(sample):

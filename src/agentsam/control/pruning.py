@@ -24,7 +24,7 @@ def prune_files(host: Host, age_ms: int) -> None:
     left = [path for pattern in _LEFT_BY_KILLED_PROCESSES for path in project.state.glob(pattern)]
     for path in _unused([*left, *reply_cache(project).glob("*")], before):
         remove(path)
-    release_pruned(host.database, project)
+    release_pruned(host.database, project, before)
     locations = {
         origin["url"] or origin["folder"] for origin in host.database.read(replicas.origins)
     }

@@ -26,7 +26,7 @@ from agentsam.store.queueing.claims import Claim, Claimant, Tick
 
 _LOOK_ANYWAY_SECONDS = 1.0  # in case a wake-up was lost
 _PRUNE_EVERY_MS = 60_000
-_GATHER_SECONDS = 0.01
+_GATHER_SECONDS = 0.02
 
 
 def new_worker_id() -> str:

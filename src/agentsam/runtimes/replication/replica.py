@@ -6,6 +6,8 @@ branch comes back as one more pack.
 """
 
 import contextlib
+import math
+import os
 import threading
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
@@ -106,6 +108,8 @@ class Replica:
     def bring_trees(self, project: Project) -> Objects:
         objects = Objects(project, self._keep)
         mark = _marks(project) / objects.refs.name
+        with contextlib.suppress(FileNotFoundError):
+            os.utime(mark)  # its time tells `release_pruned` that it is in use
         if mark.exists() and set(self._trees()) <= set(objects.kept()):
             return objects
         with clones.exclusive(project.state):
@@ -213,21 +217,24 @@ def _marks(project: Project) -> Path:
     return folder
 
 
-def release_pruned(database: Database, project: Project) -> None:
-    """Lets go of this host's traces of the replicas that are no longer in the store."""
+def release_pruned(database: Database, project: Project, unused_since: float) -> None:
+    """Lets go of this host's traces of the replicas that are no longer in the store.
+
+    Recent ones stay, since they may belong to another store that is used in this project.
+    """
     with clones.exclusive(project.state):
-        _release_pruned(database, project)
-        marks = list(project.state.glob("delivered/*"))
-        branches = database.read(replicas.pack_names, _BRANCH)
-        tips = {name.split(" ")[1] for name in branches}
-        for mark in marks:
-            if mark.name not in tips:
-                mark.unlink()
+        _release_pruned(database, project, unused_since)
+        if database.spans_hosts:  # no other store delivers branches
+            tips = {name.split(" ")[1] for name in database.read(replicas.pack_names, _BRANCH)}
+            for mark in project.state.glob("delivered/*"):
+                if mark.name not in tips and mark.stat().st_mtime < unused_since:
+                    mark.unlink()
 
 
-def _release_pruned(database: Database, project: Project) -> None:
+def _release_pruned(database: Database, project: Project, unused_since: float = math.inf) -> None:
     """Only one host is told when a run is pruned. The others find out here."""
-    marks = {mark.read_text(): mark for mark in _marks(project).iterdir()}
+    unused = (mark for mark in _marks(project).iterdir() if mark.stat().st_mtime < unused_since)
+    marks = {mark.read_text(): mark for mark in unused}
     pruned = database.read(replicas.missing, list(marks))
     for keep in pruned:
         Objects(project, keep).release()
