@@ -5,7 +5,7 @@ from tests.support import ALL_TESTS
 
 # More are played with `python -m tests.engine.simulation`. Add any seed that fails there.
 SEEDS = {
-    "sqlite": [*range(20 if ALL_TESTS else 6), 1091],
+    "sqlite": [*range(20 if ALL_TESTS else 6), 211, 1091],
     "postgresql": range(10 if ALL_TESTS else 2),
 }
 

@@ -1,5 +1,6 @@
 """Plays many seeds on SQLite in memory: python -m tests.engine.simulation FIRST COUNT"""
 
+import gc
 import sys
 import tempfile
 import time
@@ -9,6 +10,8 @@ from collections import Counter
 from tests.engine.simulation.world import play_in_memory
 
 first, count = map(int, sys.argv[1:])
+gc.freeze()
+gc.set_threshold(100_000)
 totals, failed = Counter(), []
 with tempfile.TemporaryDirectory() as folder:
     for played, seed in enumerate(range(first, first + count), 1):

@@ -54,7 +54,8 @@ class Checker:
         self._journal(tx, by_id)
         self._finality(changed_runs, changed_steps)
         _nothing_is_stranded(tx, by_id, steps)
-        _events_are_taken_once(tx, by_id, steps)
+        if any(step.signal_id for step in changed_steps):
+            _events_are_taken_once(tx, by_id, steps)
         self._limits(by_id)
         _suspects_are_apart(runs)
 
