@@ -99,6 +99,24 @@ def test_scenario_20_parallel_calls_keep_to_their_budget_across_a_restart(open_a
     assert app.receipt(run_id)["usage"]["costUsd"] is None, "three calls were lost unpriced"
 
 
+def test_the_cost_of_a_call_that_was_cancelled_is_unknown(open_app):
+    app, is_calling = open_app(), threading.Event()
+
+    async def call():
+        is_calling.set()
+        await asyncio.sleep(3600)
+
+    @app.workflow
+    async def ask(run):
+        await run.step("call", call, reserve=Usage(model_calls=1))
+
+    run_id = app.start("ask")
+    with working(app):
+        assert is_calling.wait(60)
+        app.cancel(run_id)
+    assert app.get(run_id).usage.to_wire()["costUsd"] is None
+
+
 @pytest.mark.parametrize(
     ("budget", "reserve"),
     [

@@ -2,8 +2,9 @@
 
 from agentsam.contracts.errors import AgentsamError
 from agentsam.contracts.states import Reason, Status
+from agentsam.contracts.usage import Usage
 from agentsam.contracts.values import to_json
-from agentsam.store import blobs, journal, runs, step_rows
+from agentsam.store import blobs, budgets, journal, runs, step_rows
 from agentsam.store.database import Tx
 from agentsam.store.journal import JournalEntry
 from agentsam.store.runs import Lease, RunRow
@@ -28,6 +29,7 @@ def end(
     else:
         error = outcome.to_wire()
         runs.move(tx, run, status, error=to_json(error))
+        _count_calls_cut_off(tx, run)
         if dead_letter:
             destination = tx.policies.queue(run.queue).dead_letter
             tx.run("INSERT INTO dead_letters VALUES (?, ?, ?)", run.id, destination, tx.now)
@@ -62,6 +64,13 @@ def cancel(tx: Tx, run_id: str, why: str = "The run was cancelled.") -> bool:
     journal.append(tx, run.id, "run.cancel_requested", why)
     end(tx, run, Status.CANCELLED, AgentsamError("cancelled", why))
     return True
+
+
+def _count_calls_cut_off(tx: Tx, run: RunRow) -> None:
+    """Their price is unknown. That would stop a parent with a limit on cost, if it still works."""
+    calls = tx.value("SELECT count(*) FROM steps WHERE run_id = ? AND state = 'started'", run.id)
+    if calls and (run.parent_id is None or runs.get(tx, run.parent_id).terminal):
+        budgets.charge(tx, run.id, Usage(unpriced_calls=calls))
 
 
 def _await_attached(tx: Tx, run: RunRow, child_ids: list[str]) -> None:
