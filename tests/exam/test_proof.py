@@ -81,6 +81,17 @@ def test_keep_green_needs_no_witness_but_needs_a_gate(make_sample):
     assert (ungated["stopReason"], ungated["revision"]) == (None, 0)
 
 
+@pytest.mark.parametrize(
+    ("known", "found"), [([], "test.failure"), (["test_sum"], "gate.unfinished")]
+)
+def test_a_gate_that_stops_early_is_a_concern_only_if_that_failure_may_stay(
+    make_sample, known, found
+):
+    request = {"gates": [f"{PYTEST} -x"], "known_failures": known, "keep_green": True}
+    receipt = judge(make_sample(RED), {"calc.py": BROKEN + AREA}, **request)
+    assert categories(receipt) == {found}
+
+
 def test_a_required_approval_is_a_witness(make_sample):
     sample = make_sample(GREEN)
     receipt = judge(sample, {"README.md": "Adds.\n"}, approve=True, max_revisions=5)

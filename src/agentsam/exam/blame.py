@@ -61,9 +61,7 @@ async def examine(
         else:
             verdict.caveats.append(f"{gate.title} relies on tests that the work itself added.")
     if verdict.seen.exit_code and verdict.seen.stops_at_a_failure:
-        message = (
-            f"{gate.title} stops at a test that is excused, so the rest of it may not have run."
-        )
+        message = f"{gate.title} stops at its first failure, so the rest may not have run."
         verdict.concerns.append(finding("gate.unfinished", message))
     if verdict.seen.report.tests is None:
         verdict.caveats.append(f"{gate.title} gave no test identities, so it counts as a whole.")

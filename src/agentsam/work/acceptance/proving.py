@@ -129,6 +129,9 @@ class Proving:
                 work.concerns += found
             else:
                 work.findings += found
+                if found:  # once they are mended, the gate goes on
+                    moot = "gate.unfinished", each.criterion.id
+                    work.concerns = [c for c in work.concerns if (c.category, c.criterion) != moot]
                 work.excusable.discard(each.criterion.id)
 
     def _evidence(self) -> Evidence:
