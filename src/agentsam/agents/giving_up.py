@@ -8,8 +8,8 @@ from agentsam.agents.tools.tool import WORDS, Tool, ToolResult, takes
 VARIABLE = "AGENTSAM_BLOCKED_FILE"
 _MAX_REASON_CHARACTERS = 4000
 _OFFER = (
-    "If the task cannot be done honestly (it contradicts its checks, or something that it needs is"
-    " missing), do not work around that: {how}. A person will read it."
+    "If you have tried and the task cannot be done honestly (it contradicts its checks, or"
+    " something that it needs is missing), do not work around that: {how}. A person will read it."
 )
 
 

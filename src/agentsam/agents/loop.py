@@ -9,14 +9,13 @@ from agentsam.agents.context import AgentContext, AgentResult
 from agentsam.agents.conversation import ModelRequest, Reply, ToolCall, Turn, Window
 from agentsam.agents.models import ask_model
 from agentsam.agents.summaries import summarised
+from agentsam.agents.tools.files import EDITING
 from agentsam.agents.tools.toolbox import Toolbox, open_toolbox
 from agentsam.contracts.errors import AgentsamError
 
 _CUT_OFF = "Your reply was cut off at the length limit, so nothing was done. Send a shorter one."
 _GARBLED = "Your tool call could not be read, so nothing was done. Send it again, as valid JSON."
-_USE_TOOLS = (
-    "Make changes by calling your tools. Code that is only shown in a reply changes nothing."
-)
+_BEGIN = "Now do the task. Code in a reply changes nothing, so make changes by calling {tools}."
 _MAX_SHRINKS = 4
 _MAX_REPEATS = 6
 
@@ -26,10 +25,12 @@ async def work(context: AgentContext, prompt: CompiledPrompt) -> AgentResult:
     toolbox = await open_toolbox(context)
     window = Window(spec.context_window)
     schema = context.prompt.output.json_schema if context.prompt.output else None
-    system = prompt.system if context.read_only else f"{prompt.system}\n{_USE_TOOLS}"
+    # A weak model follows what it read last, and calls only the tools that it finds named.
+    editors = " or ".join(tool.name for tool in EDITING if tool.name in toolbox.tools)
+    begin = "" if context.read_only else "\n\n" + _BEGIN.format(tools=editors or "your tools")
     request = ModelRequest(
-        context.redact_code(system),
-        context.redact_code(prompt.user),
+        context.redact_code(prompt.system),
+        context.redact_code(prompt.user) + begin,
         turns=[],
         tools=toolbox.definitions(),
         settings=spec.model_dump(
