@@ -1,16 +1,14 @@
 """`--agent claude`, through the streamed JSON of `claude -p`."""
 
 import asyncio
-import contextlib
 import json
 import time
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 from agentsam.agents.context import AgentResult, Conversation
-from agentsam.agents.external.endings import failure_of, reported_failure
 from agentsam.agents.external.session import AgentSession
-from agentsam.agents.pipes import complaints_of, lines
+from agentsam.agents.external.streamed import StreamedTurn
 from agentsam.contracts.usage import Usage
 
 _OPTIONS = (
@@ -39,56 +37,35 @@ _SUBJECTS = ("command", "file_path", "notebook_path", "pattern", "url", "query",
 
 
 async def drive(session: AgentSession) -> AgentResult:
-    context, exit_code = session.context, None
-    argv = [*context.spec.program.command, *_OPTIONS]
-    if earlier := session.conversation:
-        # A fork, so that after a crash the earlier conversation is still as it was recorded.
-        argv += [f"--resume={earlier.id}", "--fork-session"]
-    # With CLAUDECODE set, it takes itself for a part of the session that started agentsam.
-    async with session.start(argv, CLAUDECODE="") as process, complaints_of(process) as complaints:
-        assert process.stdin and process.stdout
-        turn = _ClaudeTurn(session, process.stdin)
-        turn.send({"type": "user", "message": {"role": "user", "content": session.message}})
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(session.seconds):
-                async for line in lines(process.stdout):
-                    await turn.read(line)
-                exit_code = await process.wait()
-    session.log.add(f"\n{complaints.text()}".encode())
-    if earlier and exit_code and not turn.has_started:  # its sessions are on another machine
-        session.conversation = None
-        return await drive(session)
-    if session.question:
-        return context.result(turn.text)
-    if turn.error is not None:
-        return context.result(turn.text, reported_failure(session, turn.error, turn.limited_for))
-    failure = failure_of(session, exit_code, complaints.text())
-    if not (failure or turn.completed):
-        failure = "Claude Code ended without completing its turn."
-    return context.result(turn.text, failure)
+    return await _ClaudeTurn(session).result()
 
 
 @dataclass
-class _ClaudeTurn:
-    session: AgentSession
-    input: asyncio.StreamWriter
-    text: str = ""
-    error: str | None = None
-    limited_for: float | None = None
-    has_started: bool = False
-    completed: bool = False
+class _ClaudeTurn(StreamedTurn):
+    agent = "Claude Code"
+    # With this set, it takes itself for a part of the session that started agentsam.
+    variables: ClassVar = {"CLAUDECODE": ""}
+
+    _input: asyncio.StreamWriter = field(init=False)
     _calls: dict[str, tuple[str, str]] = field(default_factory=dict)
     _used: Usage = field(default_factory=Usage)
 
-    def send(self, message: dict[str, Any]) -> None:
-        if not self.input.is_closing():
-            self.input.write(json.dumps(message).encode() + b"\n")
+    def argv(self) -> list[str]:
+        argv = [*self.session.context.spec.program.command, *_OPTIONS]
+        if earlier := self.session.conversation:
+            # A fork, so that after a crash the earlier conversation is still as it was recorded.
+            argv += [f"--resume={earlier.id}", "--fork-session"]
+        return argv
 
-    async def read(self, line: bytes) -> None:
-        try:
-            event = json.loads(line)
-        except ValueError:
-            event = None
+    def begin(self, input: asyncio.StreamWriter) -> None:
+        self._input = input
+        self._send({"type": "user", "message": {"role": "user", "content": self.session.message}})
+
+    def _send(self, message: dict[str, Any]) -> None:
+        if not self._input.is_closing():
+            self._input.write(json.dumps(message).encode() + b"\n")
+
+    async def read(self, event: Any) -> bool:
         match event:
             case {"type": "system", "subtype": "init", "session_id": str(id)}:
                 self.has_started, self.session.conversation = True, Conversation(id)
@@ -98,14 +75,15 @@ class _ClaudeTurn:
                     self._read_block(block, is_own and not event.get("error"))
             case {"type": "control_request", "request_id": id, "request": dict(request)}:
                 response = {"request_id": id} | await self._answer(request)
-                self.send({"type": "control_response", "response": response})
+                self._send({"type": "control_response", "response": response})
             case {"rate_limit_info": {"status": "rejected", "resetsAt": int(at)} as limit}:
                 # With paid overage it works on, and a later error has some other cause.
                 self.limited_for = None if limit.get("isUsingOverage") else at - time.time()
             case {"type": "result"}:
                 self._finish(event)
             case _:
-                self.session.log.add(line + b"\n")
+                return False
+        return True
 
     def _read_block(self, block: Any, is_own: bool) -> None:
         match block:
@@ -139,7 +117,7 @@ class _ClaudeTurn:
 
     def _finish(self, result: dict[str, Any]) -> None:
         self.completed = True
-        self.input.close()
+        self._input.close()
         said = result.get("result") or " ".join(result.get("errors", ())) or result["subtype"]
         if result.get("is_error"):
             status = result.get("api_error_status")

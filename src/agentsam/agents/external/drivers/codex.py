@@ -1,16 +1,13 @@
 """`--agent codex`, through the events of `codex exec --json`."""
 
 import asyncio
-import contextlib
-import json
 import shlex
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from agentsam.agents.context import AgentResult, Conversation
-from agentsam.agents.external.endings import failure_of, reported_failure
 from agentsam.agents.external.session import AgentSession
-from agentsam.agents.pipes import complaints_of, lines
+from agentsam.agents.external.streamed import StreamedTurn
 from agentsam.contracts.usage import Usage
 
 _TOOLS = ("command_execution", "file_change", "mcp_tool_call", "web_search")
@@ -26,52 +23,27 @@ _SCRIPT = 'exec "$@" --cd "$PWD" --add-dir "${{AGENTSAM_BLOCKED_FILE%/*}}" {resu
 
 
 async def drive(session: AgentSession) -> AgentResult:
-    context, turn, exit_code = session.context, _CodexTurn(session), None
-    # Inside an isolated runtime its own sandbox cannot start, and has nothing to add.
-    sandbox = "danger-full-access" if context.site.is_isolated else "workspace-write"
-    options = ["--json", "--skip-git-repo-check", "--sandbox", sandbox]
-    earlier = session.conversation
-    # Not `resume`, whose sandbox keeps the old workspace's folders and then fails every command.
-    script = _SCRIPT.format(resume=f"fork {shlex.quote(earlier.id)}" if earlier else "")
-    argv = [*context.spec.program.command, "exec", *options]
-    async with (
-        session.start(["sh", "-c", script, "sh", *argv]) as process,
-        complaints_of(process) as complaints,
-    ):
-        assert process.stdin and process.stdout
-        process.stdin.write(session.message.encode(errors="replace"))
-        process.stdin.close()
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(session.seconds):
-                async for line in lines(process.stdout):
-                    turn.read(line)
-                exit_code = await process.wait()
-    session.log.add(f"\n{complaints.text()}".encode())
-    if earlier and exit_code and not turn.has_started:  # its sessions are on another machine
-        session.conversation = None
-        return await drive(session)
-    if turn.error is not None:
-        return context.result(turn.text, reported_failure(session, turn.error))
-    failure = failure_of(session, exit_code, complaints.text())
-    if not (failure or turn.completed):
-        failure = "Codex ended without completing its turn."
-    return context.result(turn.text, failure)
+    return await _CodexTurn(session).result()
 
 
-@dataclass
-class _CodexTurn:
-    session: AgentSession
-    text: str = ""
-    error: str | None = None
-    has_started: bool = False
-    completed: bool = False
+class _CodexTurn(StreamedTurn):
+    agent = "Codex"
 
-    def read(self, line: bytes) -> None:
+    def argv(self) -> list[str]:
+        context, earlier = self.session.context, self.session.conversation
+        # Inside an isolated runtime its own sandbox cannot start, and has nothing to add.
+        sandbox = "danger-full-access" if context.site.is_isolated else "workspace-write"
+        options = ["--json", "--skip-git-repo-check", "--sandbox", sandbox]
+        # Not `resume`, whose sandbox keeps the old workspace's folders and fails every command.
+        script = _SCRIPT.format(resume=f"fork {shlex.quote(earlier.id)}" if earlier else "")
+        return ["sh", "-c", script, "sh", *context.spec.program.command, "exec", *options]
+
+    def begin(self, input: asyncio.StreamWriter) -> None:
+        input.write(self.session.message.encode(errors="replace"))
+        input.close()
+
+    async def read(self, event: Any) -> bool:
         session = self.session
-        try:
-            event = json.loads(line)
-        except ValueError:
-            event = None
         match event:
             case {"type": "thread.started", "thread_id": str(id)}:
                 self.has_started = True
@@ -91,7 +63,8 @@ class _CodexTurn:
             case {"type": "turn.failed", "error": {"message": str(message)}}:
                 self.error = message
             case _:
-                session.log.add(line + b"\n")
+                return False
+        return True
 
     def _count(self, total: dict[str, int]) -> None:
         """It reports the whole conversation's, with the turns before it was resumed."""
