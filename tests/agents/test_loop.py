@@ -88,7 +88,9 @@ def test_read_only_has_no_edit_tools_and_keeps_nothing(sample, model):
     assert sample.run(script, read_only=True).tree == sample.first_tree
     assert "no tool named 'edit_file'" in heard(model)[0] and BUGGY in heard(model)[2]
     sample.run(model.write("Done."))
-    told = [request["user"].endswith("edit_file or write_file.") for request in model.requests()]
+    told = [
+        request["user"].endswith("edit_file, or to another tool.") for request in model.requests()
+    ]
     assert (told[0], told[-1]) == (False, True)
 
 

@@ -28,3 +28,21 @@ def test_pointers_name_the_same_files_in_under_half_the_bytes(tmp_path, quoted):
     assert all(item.path in prompt for item in whole.evidence) and "never above" in prompt
     assert ("total +=" in prompt) == bool(quoted)
     assert short.receipt["bytesInjected"] < whole.receipt["bytesInjected"] / 2
+
+
+def test_tests_do_not_crowd_out_the_code_that_they_test(tmp_path):
+    case = "def test_parse_drops_partial_bytes_{0}():\n" + "    assert parse('{0}.5b') == {0}\n" * 9
+    files = {f"tests/test_parse_{n}.py": case.format(n) for n in range(4)}
+    root = make_repository(tmp_path / "repo", files | {"sizes.py": "def parse(text):\n    pass\n"})
+    Repository(root).index()
+    checkout = IndexedFolder(Project(root))
+    question = "\n".join(
+        f"tests/test_parse_{n}.py::test_parse_drops_partial_bytes_{n}" for n in range(4)
+    )
+    with checkout.reading() as generation:
+        packet = Retrieval(checkout, generation, f"parse() rounds up\n{question}").packet(
+            20, 8000, {}, quoted=1 / 3
+        )
+    assert [item.path for item in packet.evidence].index("sizes.py") > 2
+    pasted = [item.path for item in packet.evidence if item.text]
+    assert len(pasted) == 2 and "sizes.py" in pasted

@@ -15,7 +15,7 @@ from agentsam.contracts.errors import AgentsamError
 
 _CUT_OFF = "Your reply was cut off at the length limit, so nothing was done. Send a shorter one."
 _GARBLED = "Your tool call could not be read, so nothing was done. Send it again, as valid JSON."
-_BEGIN = "Now do the task. Code in a reply changes nothing, so make changes by calling {tools}."
+_BEGIN = "Code in a reply changes nothing. Reply with a call to {tool}, or to another tool."
 _MAX_SHRINKS = 4
 _MAX_REPEATS = 6
 
@@ -26,8 +26,9 @@ async def work(context: AgentContext, prompt: CompiledPrompt) -> AgentResult:
     window = Window(spec.context_window)
     schema = context.prompt.output.json_schema if context.prompt.output else None
     # A weak model follows what it read last, and calls only the tools that it finds named.
-    editors = " or ".join(tool.name for tool in EDITING if tool.name in toolbox.tools)
-    begin = "" if context.read_only else "\n\n" + _BEGIN.format(tools=editors or "your tools")
+    editor = next((tool.name for tool in EDITING if tool.name in toolbox.tools), "run_command")
+    can_edit = not context.read_only and editor in toolbox.tools
+    begin = f"\n\n{_BEGIN.format(tool=editor)}" if can_edit else ""
     request = ModelRequest(
         context.redact_code(prompt.system),
         context.redact_code(prompt.user) + begin,

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from agentsam.contracts.errors import AgentsamError, invalid
+from agentsam.ecosystems.table import is_test
 from agentsam.knowledge.checkout import IndexedFolder
 from agentsam.knowledge.generation import Generation
 from agentsam.knowledge.packet import Evidence, Packet
@@ -151,7 +152,13 @@ def _with_pointers(found: list[Evidence], max_bytes: int, code_bytes: int) -> li
     """Notes and other repositories are not in the agent's files, so they are always quoted."""
     elsewhere = [item for item in found if item.lane in ("memory", "related", "managed")]
     here = [item for item in found if item not in elsewhere]
-    kept = _fit(here[:_QUOTED], _QUOTED, code_bytes) + _fit(elsewhere, len(found), max_bytes // 2)
+    # The names of failing tests rank their files first, and they would crowd out the code to mend.
+    spare_tests = [item for item in here if is_test(item.path)][1:]
+    best = sorted(
+        [item for item in here if item not in spare_tests][:_QUOTED],
+        key=lambda item: is_test(item.path),
+    )
+    kept = _fit(best, _QUOTED, code_bytes) + _fit(elsewhere, len(found), max_bytes // 2)
     texts = {(item.path, item.start_line): item for item in kept}
     return [
         texts.get((item.path, item.start_line)) or replace(item, text="")

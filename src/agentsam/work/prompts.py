@@ -1,5 +1,6 @@
 """From a task, a node and its bindings to `agentsam.prompt.v1`."""
 
+import re
 from dataclasses import dataclass
 
 from agentsam.contracts.documents import ContextRef, OutputContract
@@ -11,6 +12,13 @@ from agentsam.exam.gates import Observed
 from agentsam.work import outputs
 
 _OUTPUT_CHARACTERS = 1500
+# Tests that passed, and the frames of a language's own runtime.
+_NOT_ABOUT_THE_FAILURE = re.compile(
+    r"^(?: *(?:[✔✓]|--- PASS:|=== RUN|ok \d+ -) .*|ok  \t.*|PASS(?: .*)?"
+    r"|.*(?: \.\.\. ok| PASSED +\[ *\d+%\])"
+    r"| +(?:at (?:/rustc/|(?:.*\()?node:)|\d+: (?:core|std|__rustc)::).*)\n",
+    re.MULTILINE,
+)
 _MAX_FINDINGS = 30
 _PROVE_IT = (
     "The change is accepted only if a test fails without it and passes with it. Unless one fails"
@@ -157,5 +165,8 @@ def describe(finding: Finding) -> str:
 
 
 def _output_of(name: str, command: str, text: str) -> ContextRef:
-    content = text[-_OUTPUT_CHARACTERS:]
+    content = _NOT_ABOUT_THE_FAILURE.sub("", text).strip("\n")
+    if len(content) > _OUTPUT_CHARACTERS:
+        content = content[-_OUTPUT_CHARACTERS:]
+        content = content.partition("\n")[2] or content
     return ContextRef(id=name, kind="tool", trust="untrusted", content_ref=command, content=content)
