@@ -72,6 +72,8 @@ def build(control: LocalControl, attendant: Attendant | None, any_gate: bool) ->
 def _fix_settings(host: Host) -> None:
     """The client can usually edit the file, and must not choose its own agent or sandbox."""
     file = host.project.root / SETTINGS_FILE
+    if not file.is_file():
+        host.project.refuse_misnamed_settings()
     content = file.read_bytes() if file.is_file() else b""
     host.project = replace(host.project, settings_content=content)
 

@@ -1,7 +1,6 @@
 """YAML and JSON files that a person wrote, with the line of every field."""
 
 import contextlib
-import json
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -12,6 +11,7 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from agentsam.contracts.authored import Location, dotted, parse_authored
 from agentsam.contracts.errors import invalid
+from agentsam.system.authored_json import parse_json
 
 T = TypeVar("T")
 MAX_FILE_BYTES = 1024 * 1024
@@ -34,13 +34,11 @@ class AuthoredFile:
                 raise invalid(f"{path} is larger than the limit of {MAX_FILE_BYTES:,} bytes.")
             text = content.decode("utf-8-sig").replace("\r\n", "\n")
             is_json = path.suffix.lower() == ".json"
-            data = json.loads(text) if is_json else YAML(typ="safe", pure=True).load(text)
+            data = parse_json(content, path) if is_json else YAML(typ="safe", pure=True).load(text)
         except OSError as error:
             raise invalid(f"{path} cannot be read: {error.strerror}.") from None
         except UnicodeDecodeError:
             raise invalid(f"{path} is not UTF-8 text; save it as UTF-8.") from None
-        except json.JSONDecodeError as error:
-            raise invalid(f"{path}:{error.lineno}: this is not valid JSON: {error.msg}.") from None
         except MarkedYAMLError as error:
             line = error.problem_mark.line + 1
             raise invalid(f"{path}:{line}: this is not valid YAML: {error.problem}.") from None

@@ -179,6 +179,7 @@ class Project:
 
             settings = tomllib.loads(content.decode("utf-8-sig"))
         except FileNotFoundError:
+            self.refuse_misnamed_settings()
             return self.defaults
         except (OSError, ValueError) as error:
             raise invalid(f"{SETTINGS_FILE} cannot be read as UTF-8 TOML: {error}.") from None
@@ -188,6 +189,12 @@ class Project:
                 raise invalid(f"{SETTINGS_FILE}: unknown section {name!r}.{hint}")
         # `init` writes an [agent] that holds only comments, which must not hide the default.
         return settings | {name: s for name, s in self.defaults.items() if not settings.get(name)}
+
+    def refuse_misnamed_settings(self) -> None:
+        """Where letter case does not count, as on macOS, such a file would be obeyed."""
+        for file in self.root.glob("*.[tT][oO][mM][lL]"):
+            if file.name != SETTINGS_FILE and file.name.lower().lstrip(".") == SETTINGS_FILE:
+                raise invalid(f"{file.name} is not read; rename it to {SETTINGS_FILE}.")
 
     def section(self, name: str, kind: type[T]) -> T:
         """One validated section of the settings, or `kind()` where it is absent."""

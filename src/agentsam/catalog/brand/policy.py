@@ -12,6 +12,7 @@ from agentsam.catalog.checks.packaging import licences
 from agentsam.contracts.authored import dotted, parse_authored
 from agentsam.contracts.documents import Document, Text
 from agentsam.contracts.errors import invalid
+from agentsam.system.authored_json import parse_json
 
 T = TypeVar("T")
 DISCLAIMER = "This is informational, and not legal advice."
@@ -137,10 +138,9 @@ def load(files: CheckedFiles, path: str) -> Policy:
 
 
 def _read(files: CheckedFiles, path: str, kind: type[T]) -> T:
-    try:
-        data = json.loads(files.text(path))
-    except json.JSONDecodeError as error:
-        raise invalid(f"{path}:{error.lineno}: this is not valid JSON: {error.msg}.") from None
+    if not (text := files.text(path)):
+        raise invalid(f"{path} is empty, or is not UTF-8 text.")
+    data = parse_json(text.encode(errors="replace"), path)
     return parse_authored(kind, data, lambda at: f"{path}: {dotted(at)}".removesuffix(": "))
 
 

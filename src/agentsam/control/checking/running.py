@@ -82,6 +82,8 @@ class _Check:
         content = self._in_base(SETTINGS_FILE)
         if content is None and self._has_own_settings():
             return (self._root / SETTINGS_FILE).read_bytes()
+        if content is None:
+            self._host.project.refuse_misnamed_settings()
         return content
 
     def _settings_of_checkout(self) -> dict[str, Any]:

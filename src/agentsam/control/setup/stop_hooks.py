@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from agentsam.contracts.errors import invalid, suggestion
+from agentsam.system.authored_json import parse_json
 from agentsam.system.project import Project
 
 _SECONDS = 3600  # their own limits are as low as a minute, and a check runs the tests thrice
@@ -68,12 +69,9 @@ def add_stop_hook(project: Project, name: str) -> dict[str, Any]:
     file = project.root / agent.settings
     try:
         before = file.read_bytes().decode("utf-8-sig") if file.exists() else ""
-        settings = json.loads(before.strip() or "{}")
-    except (OSError, ValueError) as error:
-        raise invalid(
-            f"{agent.settings} cannot be read as JSON, so it was left as it is: {error}. If it has"
-            " comments, take them out first."
-        ) from None
+    except (OSError, UnicodeDecodeError) as error:
+        raise invalid(f"{agent.settings} cannot be read as UTF-8 text: {error}.") from None
+    settings = parse_json(before.encode(), agent.settings) if before.strip() else {}
     # Status 2 would be a veto, and is also ours for bad input.
     command = f"{_program()} check --hook {name} || exit 1"
     entry = {"hooks": [{"type": "command", "command": command, "timeout": agent.timeout}]}

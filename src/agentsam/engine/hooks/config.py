@@ -1,6 +1,5 @@
 """`agentsam.hooks.config.v1`. A run freezes it, with its `env:NAME` strings left unresolved."""
 
-import json
 import os
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -10,6 +9,7 @@ from pydantic import ConfigDict, Field, JsonValue, model_validator
 from agentsam.contracts.authored import dotted, parse_authored
 from agentsam.contracts.documents import Document, Text
 from agentsam.contracts.errors import invalid, suggestion
+from agentsam.system.authored_json import parse_json
 from agentsam.system.project import SETTINGS_FILE, Project
 
 FILES = ("agentsam.hooks.json", ".agentsam/hooks.json")
@@ -125,9 +125,9 @@ def load_hooks(project: Project) -> Hooks:
     if path is None:
         return Hooks()
     try:
-        data = json.loads(path.read_bytes())
-    except (OSError, ValueError) as error:
-        raise invalid(f"{path} cannot be read as JSON: {error}.") from None
+        data = parse_json(path.read_bytes(), path)
+    except OSError as error:
+        raise invalid(f"{path} cannot be read: {error.strerror}.") from None
     hooks = parse_authored(Hooks, data, lambda at: f"{path}: {dotted(at)}".removesuffix(": "))
     return hooks.model_copy(update={"folder": os.path.relpath(folder, project.root)})
 

@@ -35,8 +35,10 @@ class Machine:
 def enrolled() -> dict[str, Machine]:
     from pydantic import TypeAdapter, ValidationError  # slow to load, and seldom needed
 
+    from agentsam.system.authored_json import parse_json
+
     try:
-        written = json.loads(_file().read_text("utf-8-sig"))
+        written = parse_json(_file().read_bytes(), _file())
         machines = TypeAdapter(list[Machine]).validate_python(written["machines"])
     except FileNotFoundError:
         return {}
