@@ -9,7 +9,7 @@ from agentsam.contracts.task import Task
 from agentsam.testing import ScriptedModel
 from agentsam.work.commit_message import task_message
 from agentsam.work.following.attempts import choose
-from tests.support import agentsam, agentsam_json, git, write_files
+from tests.support import agentsam, agentsam_json, git, require_program, write_files
 from tests.support.postgres import shared_server
 from tests.support.tasks import BROKEN, FIXED, IS_FIXED, gate, shell, write
 
@@ -90,6 +90,16 @@ def test_a_rebase_that_breaks_a_gate_is_revised(sample):
     sample.model.write(shell("rm veto"), scope="/r1")
     again = then(sample, sample.control.rebase(sample.id))
     assert (again["stopReason"], again["revision"]) == ("accepted", 1)
+
+
+@pytest.mark.parametrize("runtime", [None, "sandbox"])
+def test_a_follow_ups_agent_is_confined_as_the_first_was(sample, runtime):
+    require_program("bwrap")
+    agent = "sed -i s/-/+/ calc.py; echo >> notes"
+    first = sample.run(gates=[IS_FIXED], agent_command=agent, runtime=runtime)
+    assert ("with network" in first["isolation"]["agent"]) == (runtime is None)
+    sample.start(objective="More", from_run="last", model=None, runtime=None)
+    assert sample.control.receipt(sample.id)["work"]["isolation"] == first["isolation"]
 
 
 def test_only_an_accepted_change_is_gone_on_from(sample):

@@ -4,6 +4,7 @@ from agentsam.contracts.documents import ContextRef
 from agentsam.contracts.errors import AgentsamError, invalid
 from agentsam.contracts.requests import TaskRequest
 from agentsam.contracts.task import Task
+from agentsam.runtimes.backends.table import default_sandbox
 from agentsam.system.project import Project
 from agentsam.system.redaction import redact
 from agentsam.work.commit_message import ISSUE
@@ -51,7 +52,7 @@ def with_issue(project: Project, url: str | None, request: TaskRequest) -> TaskR
     return request.model_copy(update=changes)
 
 
-def with_history(request: TaskRequest, earlier: Finished) -> TaskRequest:
+def with_history(project: Project, request: TaskRequest, earlier: Finished) -> TaskRequest:
     """A follow-up must still pass the earlier gates, and is told what was done and decided."""
     before, receipt = earlier.input.job.task, earlier.receipt
     if (task := _task_of(request, "--from")) is None:
@@ -85,7 +86,7 @@ def with_history(request: TaskRequest, earlier: Finished) -> TaskRequest:
         if text
     ]
     task = task.model_copy(update={"context": [*task.context, *context]})
-    runtime = request.runtime or _runtime_of(earlier)
+    runtime = request.runtime or _runtime_of(project, earlier)
     return request.model_copy(update={"task": task, "runtime": runtime})
 
 
@@ -95,10 +96,13 @@ def _same_issue(before: Task) -> dict[str, object]:
     return {ISSUE: issue | {"title": ""}} if isinstance(issue, dict) else {}
 
 
-def _runtime_of(earlier: Finished) -> str | None:
-    """Where the agent and the gates differed, the defaults chose, and they choose again."""
+def _runtime_of(project: Project, earlier: Finished) -> str | None:
+    """Where the defaults chose, they choose again. To name the sandbox would narrow the agent."""
     job = earlier.input.job
-    return job.gate_site.runtime if job.gate_site.runtime == job.agent_site.runtime else None
+    runtime = job.gate_site.runtime
+    was_narrow = job.agent and not job.agent.built_in and not job.agent_site.confinement
+    is_default = runtime == default_sandbox() and not (was_narrow or task_settings(project).runtime)
+    return None if is_default or runtime != job.agent_site.runtime else runtime
 
 
 def _task_of(request: TaskRequest, flag: str) -> Task | None:

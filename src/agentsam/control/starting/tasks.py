@@ -83,7 +83,7 @@ def _start(
         earlier = None
         if request.from_run:
             earlier = accepted(host, host.database.read(queries.resolve_id, request.from_run), keep)
-            request = with_history(request, earlier)
+            request = with_history(project, request, earlier)
         request = with_issue(project, url, request)
         inherited = earlier.input.job.agent if earlier else None
         task, root, agent = resolved(project, request, file, usual_agent=inherited)
