@@ -210,7 +210,8 @@ def test_crashes_at_all_commits_of_a_pull_request_repeat_nothing(tmp_path, monke
             assert work_through_crashes(hosted, committed) > 2
             return hosted.control.receipt(hosted.id)["pullRequest"]
 
-        monkeypatch.setenv(*site.variables, site.token)
+        for name, value in site.variables.items():
+            monkeypatch.setenv(name, value)
         hosted.model.write(write("calc.py", FIXED))
         hosted.model.write(write("calc.py", documented), when="Document it")
         hosted.start(gates=[IS_FIXED], pr=True)
