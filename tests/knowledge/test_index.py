@@ -222,3 +222,21 @@ def test_symbols_and_imports_are_found(language):
     definitions, imports = outline_of(source.encode(), language)
     assert [found.name for found in definitions] == names.split()
     assert imports == [imported]
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        (
+            "module A::Post\n  def self.send?\n    x\n  rescue\n    y\n  end\n\n  def b() = 1\nend",
+            [("Post", "type", 0, 9), ("send", "function", 1, 6), ("b", "function", 7, 8)],
+        ),
+        (
+            "final class K\n{\n    public static function m(\n        $a\n    ) {\n    }\n}\nm();",
+            [("K", "type", 0, 7), ("m", "function", 2, 6)],
+        ),
+        ("enum class E { A }\n// class of things\nclassify(x)", [("E", "type", 0, 1)]),
+    ],
+)
+def test_other_languages_are_outlined_by_their_keywords(source, expected):
+    assert outline_of(source.encode(), "code") == (expected, [])

@@ -138,3 +138,9 @@ def test_a_leading_class_comes_with_its_body_and_no_line_comes_twice(tmp_path, q
     )
     write_files(tmp_path, {"a.py": f"import os\n\n\n{ring}\n\n\ndef other(): ...\n"})
     assert [(e.start_line, e.end_line, e.text) for e in found(tmp_path, question)] == [(4, 9, ring)]
+
+
+def test_dist_holds_built_scripts_but_is_also_the_name_of_a_package(tmp_path):
+    names = ["dist/a.js", "examples/a.rs", "src/dist/a.rs"]
+    make_repository(tmp_path, dict.fromkeys(names, "// manifest checksum\n"))
+    assert paths(tmp_path, "manifest checksum") == names[::-1]

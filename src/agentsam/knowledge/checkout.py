@@ -10,7 +10,7 @@ from typing import NamedTuple
 import apsw
 
 from agentsam.contracts.errors import AgentsamError
-from agentsam.knowledge import indexing
+from agentsam.knowledge import history, indexing
 from agentsam.knowledge.database import Head, IndexDatabase
 from agentsam.knowledge.generation import Generation
 from agentsam.knowledge.indexing import IndexReport, Progress
@@ -31,7 +31,8 @@ class Changes(NamedTuple):
 class IndexedFolder:
     def __init__(self, project: Project, tree: str | None = None) -> None:
         self.project = project
-        self.source: Source = Tree(project, tree) if tree else Folder(project)
+        self._working = Folder(project)
+        self.source: Source = Tree(project, tree) if tree else self._working
         self._head: Head | None = None
         self._opened: Generation | None = None
 
@@ -75,7 +76,13 @@ class IndexedFolder:
 
     def update(self, progress: Progress | None = None) -> IndexReport:
         with self.explained():
+            with self.database.exclusive():
+                history.update(self.database, self._working.name, self.project.root)
             return indexing.update(self.database, self.source, progress)
+
+    def commits(self) -> history.History:
+        """That of the working folder, as of the last update. A run's tree has none of its own."""
+        return history.load(self.database, self._working.name)
 
     @contextlib.contextmanager
     def reading(self, source: str | None = None) -> Iterator[Generation | None]:

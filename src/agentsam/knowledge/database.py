@@ -14,7 +14,7 @@ from agentsam.knowledge.sources import TREES, Signature
 from agentsam.knowledge.sqlite import Sqlite
 
 KEPT_GENERATIONS = 8
-_MARSHAL_VERSION = 2  # every Python reads it, and it spends no time looking for repeats
+MARSHAL_VERSION = 2  # every Python reads it, and it spends no time looking for repeats
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS sightings (source TEXT PRIMARY KEY, generation TEXT, files BLOB);
 CREATE TABLE IF NOT EXISTS folders (
@@ -40,6 +40,7 @@ CREATE TABLE IF NOT EXISTS layouts (
 CREATE TABLE IF NOT EXISTS places (
     layout INTEGER, key TEXT, files TEXT, PRIMARY KEY (layout, key)
 ) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS histories (source TEXT PRIMARY KEY, head TEXT, commits BLOB);
 CREATE TABLE IF NOT EXISTS heads (source TEXT PRIMARY KEY, generation TEXT NOT NULL);
 """
 
@@ -84,7 +85,7 @@ class IndexDatabase(Sqlite):
     def note_sighting(
         self, source: str, sighting: Sighting, listings: Mapping[str, str | None]
     ) -> None:
-        files = marshal.dumps(sighting[1:], _MARSHAL_VERSION)
+        files = marshal.dumps(sighting[1:], MARSHAL_VERSION)
         self.run("REPLACE INTO sightings VALUES (?, ?, ?)", source, sighting.generation, files)
         self.connection.executemany(
             "DELETE FROM folders WHERE source = ? AND path = ?",
@@ -94,6 +95,17 @@ class IndexDatabase(Sqlite):
             "REPLACE INTO folders VALUES (?, ?, ?)",
             [(source, path, listing) for path, listing in listings.items() if listing],
         )
+
+    def history_head(self, source: str) -> str | None:
+        head: str | None = self.value("SELECT head FROM histories WHERE source = ?", source)
+        return head
+
+    def history(self, source: str) -> bytes | None:
+        commits: bytes | None = self.value("SELECT commits FROM histories WHERE source = ?", source)
+        return commits
+
+    def note_history(self, source: str, head: str, commits: bytes) -> None:
+        self.run("REPLACE INTO histories VALUES (?, ?, ?)", source, head, commits)
 
     def document(self, key: str) -> tuple[int, int, str | None] | None:
         rows = self.run("SELECT id, length, skipped FROM documents WHERE key = ?", key)
@@ -214,8 +226,8 @@ class IndexDatabase(Sqlite):
         """With all that no other generation needs, in the transaction of the only builder."""
         for table, column in (("heads", "generation"), ("generations", "id"), ("manifests", "id")):
             self.delete(table, column, generations)
-        sources = [name for (name,) in self.run("SELECT source FROM heads")]
-        for table in ("heads", "sightings"):
+        for table in ("heads", "sightings", "histories"):
+            sources = [name for (name,) in self.run(f"SELECT source FROM {table}")]
             self.delete(table, "source", filter(_is_gone, sources))
         self.run(
             "DELETE FROM sightings WHERE generation NOT IN (SELECT id FROM generations);"

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from agentsam.knowledge.languages import GRAMMARS, Definition
 from agentsam.knowledge.terms import stream, symbol_key, terms
 
-PROFILE = "3"
+PROFILE = "4"
 """Raise it when the same files would give other documents, or another layout."""
 MAX_FILE_BYTES = 1024 * 1024
 DEFINED, SYMBOL, IMPORTED = "d:", "s:", "i:"
@@ -90,6 +90,10 @@ def outline_of(text: bytes, language: str) -> tuple[list[Definition], list[str]]
         from agentsam.knowledge import python_outline
 
         return python_outline.outline(text)
+    if language == "code":
+        from agentsam.knowledge import keyword_outline
+
+        return keyword_outline.outline(text), []
     if language in GRAMMARS:
         from agentsam.knowledge.outline import outline
 

@@ -27,8 +27,10 @@ _FILLER = 0.4
 _ABBREVIATION = 0.5
 _DEFINED = 0.5
 _COMPOUND = 0.2
-_NAME, _WHOLE_NAME, _ENTRY_POINT = 0.7, 0.3, 0.5
+_NAME, _WHOLE_NAME, _ENTRY_POINT = 0.5, 0.22, 0.5
 _FOLDER = 0.2
+_IN_PATH = 0.9
+"""For a word anywhere in the path, by its weight in the question and not among paths."""
 _ECHO = 0.15
 _PHRASE = 0.5
 _SYMBOL = 0.3
@@ -51,6 +53,10 @@ _ASKS_FOR = {
 }
 
 
+def rarity(term: str, holders: int, among: int) -> float:
+    return log(1 + (among - holders + 0.5) / (holders + 0.5)) * (_FILLER if term in _FILLERS else 1)
+
+
 class Lexical:
     """A score of 1 is about what a file gets for holding every term of the question many times."""
 
@@ -68,7 +74,7 @@ class Lexical:
         self._total = 1.0
         rarities = {t: self._weigh(t, len(held)) for t, held in self._frequencies.items() if held}
         self._total = sum(rarities.values()) or 1.0
-        self._weights = {term: rarity / self._total for term, rarity in rarities.items()}
+        self._weights = {term: value / self._total for term, value in rarities.items()}
         for term, weight in self._weights.items():
             defining = generation.frequencies(DEFINED + term)
             self._add_term(term, weight, defining, self._weigh(term, len(defining)))
@@ -79,9 +85,7 @@ class Lexical:
         self._add_paths()
 
     def _weigh(self, term: str, holders: int) -> float:
-        """The rarer among the files, the heavier."""
-        rarity = log(1 + (len(self._generation.paths) - holders + 0.5) / (holders + 0.5))
-        return rarity * (_FILLER if term in _FILLERS else 1) / self._total
+        return rarity(term, holders, len(self._generation.paths)) / self._total
 
     def _add_term(self, term: str, weight: float, defining: dict[int, int], as_name: float) -> None:
         self._add_counts(self._frequencies[term], weight, k=1.5, b=0.5)
@@ -135,6 +139,9 @@ class Lexical:
             inside = generation.files(UNDER + term)
             weight = _FOLDER * self._weigh(term, len(inside))
             for file in inside:
+                self.scores[file] += weight
+            weight = _IN_PATH * self._weights.get(term, 0)
+            for file in {*inside, *generation.files(NAMED + term)}:
                 self.scores[file] += weight
         for file, weights in matched.items():
             path = generation.paths[file]

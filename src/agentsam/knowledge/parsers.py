@@ -73,7 +73,7 @@ class _Parser:
         if len(batch) > 1:
             return [result for item in batch for result in self.analyse([item])]
         ((key, content, _),) = batch
-        return [(key, analyse(content, "code"))]  # by windows, with no parser
+        return [(key, analyse(content, "text"))]  # by windows, with no parser
 
     def close(self) -> int | None:
         process, self._process = self._process, None

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from heapq import nlargest
 
-from agentsam.knowledge import structure
+from agentsam.knowledge import precedent, structure
 from agentsam.knowledge.excerpts import excerpts
 from agentsam.knowledge.generation import Generation
+from agentsam.knowledge.history import History
 from agentsam.knowledge.lexical import Lexical
 from agentsam.knowledge.names import is_entry_point
 from agentsam.knowledge.packet import Evidence
@@ -43,11 +44,17 @@ class _Candidate:
 
 class Ranking:
     def __init__(
-        self, generation: Generation, question: SearchQuestion, paths: Sequence[str]
+        self,
+        generation: Generation,
+        question: SearchQuestion,
+        paths: Sequence[str],
+        history: History,
     ) -> None:
         self.generation = generation
         self._lexical = Lexical(generation, question)
         self._candidates: dict[int, _Candidate] = {}
+        self._precedents: dict[int, float] = {}
+        self._asked_for: set[int] = set()
         self._best = self._lexical.best(_FILES_READ)
         self.is_exact = False
         """The question names a file or a symbol that is here."""
@@ -65,6 +72,17 @@ class Ranking:
                 reasons.setdefault(file, reason)
             for file, reason in reasons.items():
                 self.add(file, "dependency", reason, _NEIGHBOUR / len(anchors))
+        self._add_precedents(history, question)
+
+    def _add_precedents(self, history: History, question: SearchQuestion) -> None:
+        scores = precedent.by_words(self.generation, history, question.terms)
+        for file in scores.keys() - self._lexical.scores.keys():
+            self.add(file, "dependency", "changed by commits that use the question's words", 0)
+        for file, score in precedent.by_recency(self.generation, history).items():
+            if file in self._lexical.scores or file in self._candidates:
+                scores[file] = scores.get(file, 0) + score
+        # No history puts a file ahead of the one that was asked for.
+        self._precedents = scores | dict.fromkeys(self._asked_for, max(scores.values(), default=0))
 
     def add(
         self, file: int, lane: str, reason: str, bonus: float, chunk: int | None = None
@@ -90,6 +108,7 @@ class Ranking:
                 chunk = generation.outline(file).chunk_at(line - 1) if line else None
                 candidate = self.add(file, "exact", "named by its path", _PATH / len(files), chunk)
                 candidate.named |= len(files) == 1
+                self._asked_for.add(file)
                 self.is_exact = True
             if not files and "/" not in written:  # perhaps a dotted module, with a name inside it
                 for part in written.split(".")[:-1]:
@@ -114,12 +133,14 @@ class Ranking:
                 bonus = (_SYMBOL if is_code else _CAPITALISED_WORD) / len(lines) ** 0.5
                 if list(question.symbols) == [name] and set(terms(name)) >= set(question.terms):
                     bonus += _WHOLE_QUESTION
+                    self._asked_for.add(file)
                 self.add(file, "exact", f"defines {name}", bonus, chunk)
                 self.is_exact |= is_code
 
     def _rough(self, file: int, closer_look: float = 0.0) -> tuple[float, int]:
         candidate = self._candidates.get(file) or _Candidate()
         score = self._lexical.scores.get(file, 0) + candidate.bonus + closer_look
+        score += self._precedents.get(file, 0)
         return score * (1 if candidate.named else self._lexical.prior(file)), -file
 
     def candidates(self) -> int:
@@ -129,7 +150,7 @@ class Ranking:
         """With `trim`, what is far behind the three best files is left out."""
         count = max(_FILES_READ, limit // 2)
         best = self._best if count == _FILES_READ else self._lexical.best(count)
-        files = nlargest(count, {*best, *self._candidates}, key=self._rough)
+        files = nlargest(count, {*best, *self._candidates, *self._precedents}, key=self._rough)
         reliance = self._reliance(files[:_LEADERS])
         ranked: list[tuple[float, int, int]] = []
         values = []

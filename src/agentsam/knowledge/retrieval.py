@@ -34,7 +34,7 @@ class Retrieval:
         self._text = text
         self._paths = paths
         self._question = read_question(text)
-        self.ranking = Ranking(generation, self._question, paths)
+        self.ranking = Ranking(generation, self._question, paths, checkout.commits())
 
     @property
     def wants_meaning(self) -> bool:
@@ -111,7 +111,7 @@ class Retrieval:
         other.update()
         with other.reading() as generation:
             assert generation
-            ranking = Ranking(generation, self._question, ())
+            ranking = Ranking(generation, self._question, (), other.commits())
             if ranking.is_weak and not named:
                 return []
             reason, prefix = f"in the related repository {name}", folder.rstrip("/")

@@ -8,7 +8,7 @@ from agentsam.knowledge.languages import language_of
 
 _FOLDERS = re.compile(
     r"(?:^|/)[_.]*(?:"
-    r"(?P<generated>node_modules|site-packages|vendor(?:ed)?|third[_-]?party|dist|generated)"
+    r"(?P<generated>node_modules|site-packages|vendor(?:ed)?|third[_-]?party|generated)"
     rf"|(?P<test>{TEST_FOLDERS}|specs?|mocks)"
     r"|(?P<example>examples?|samples?|demos?|bench(?:es|marks?)?|docs?[_-][^/]*|tutorials?)"
     r"|(?P<docs>docs?|documentation|changelog(?:\.d)?|website)"
@@ -17,7 +17,9 @@ _FOLDERS = re.compile(
     re.IGNORECASE,
 )
 _GENERATED_NAME = re.compile(r"\.(min\.\w+|map|lock|sum|svg|pot?|snap|pb\.\w+)$|-lock\.|_pb2")
-
+_DIST = re.compile(r"(?:^|/)[_.]*dist_*(?:/|$)", re.IGNORECASE)
+_NOT_BUILT = ("python", "go", "rust", "java", "c", "cpp")
+"""No build writes these into `dist`, so there it is the name of a package."""
 
 _TYPESCRIPT = re.compile(r"\.(?<!\.d\.)[cm]?tsx?$")
 _COMPILED = re.compile(r"\.(d\.[cm]?ts|[cm]?js)$")
@@ -57,9 +59,11 @@ def _role(path: str) -> str:
     folder, _, name = path.rpartition("/")
     if _GENERATED_NAME.search(name):
         return "generated"
+    language = language_of(name)
+    if language not in _NOT_BUILT and _DIST.search(folder):
+        return "generated"
     if role := _folder_role(folder):
         return role
-    language = language_of(name)
     if language in ("prose", "text"):
         return "docs" if language == "prose" else "data"
     if is_test_name(name):
