@@ -18,6 +18,7 @@ from tests.knowledge.stand_ins import configure
 from tests.knowledge.test_resolver import finish, snapshot
 from tests.knowledge.test_semantic import BY_MEANING, embed
 from tests.support import agentsam, git, write_files
+from tests.support.tasks import FIXED, IS_FIXED, Sample, write
 
 NOTHING = {"generations": 0, "vectors": 0, "acceptedRuns": 0}
 CHUNKS = 10
@@ -170,3 +171,17 @@ def test_a_worker_that_prunes_an_embedding_run_prunes_older_vectors(app, shop, s
     app.prune(0)
     app.work(until_idle=True)
     assert vectors(shop) == CHUNKS
+
+
+def test_cleaning_runs_drops_the_generations_of_their_trees(tmp_path):
+    sample = Sample(tmp_path)
+    sample.model.write(write("calc.py", FIXED))
+    sample.run(gates=[IS_FIXED])
+    Repository(sample.root).index()
+    project = Project(sample.root)
+    assert len(knowledge.generations(project)) > 1
+    sample.clock.advance("36000d")
+    sample.control.clean([sample.id], dry_run=False)
+    sample.close()
+    assert [one["active"] for one in knowledge.generations(project)] == [True]
+    assert [one["id"] for one in knowledge.notes(project)] == [sample.id]
