@@ -117,6 +117,27 @@ def test_the_cost_of_a_call_that_was_cancelled_is_unknown(open_app):
     assert app.get(run_id).usage.to_wire()["costUsd"] is None
 
 
+def test_a_run_with_a_limit_on_cost_is_retried_after_a_cancelled_call(open_app):
+    app, is_calling = open_app(), threading.Event()
+
+    async def call():
+        if not is_calling.is_set():
+            is_calling.set()
+            await asyncio.sleep(3600)
+
+    @app.workflow
+    async def ask(run):
+        await run.step("call", call, reserve=Usage(model_calls=1, cost_usd=1))
+
+    run_id = app.start("ask", budget=Budget(max_cost=5))
+    with working(app):
+        assert is_calling.wait(60)
+        app.cancel(run_id)
+    retried = app.retry(run_id)
+    assert work(app, retried) == "completed"
+    assert app.get(retried).usage.cost_usd == 2
+
+
 @pytest.mark.parametrize(
     ("budget", "reserve"),
     [

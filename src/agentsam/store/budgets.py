@@ -26,6 +26,10 @@ def limits_of(tx: Tx, run_id: str) -> dict[str, float]:
     return next(_lineage(tx, run_id))[1]
 
 
+def limits_cost(tx: Tx, run_id: str) -> bool:
+    return any("max_cost" in limits for _, limits, _ in _lineage(tx, run_id))
+
+
 def reserve(tx: Tx, run_id: str, amount: Usage) -> AgentsamError | None:
     """Charge the amount, or charge nothing and return the refusal."""
     for owner, limits, used in _lineage(tx, run_id):

@@ -67,9 +67,9 @@ def cancel(tx: Tx, run_id: str, why: str = "The run was cancelled.") -> bool:
 
 
 def _count_calls_cut_off(tx: Tx, run: RunRow) -> None:
-    """Their price is unknown. That would stop a parent with a limit on cost, if it still works."""
+    """Their price is unknown. Under a limit on cost, saying so would stop every retry."""
     calls = tx.value("SELECT count(*) FROM steps WHERE run_id = ? AND state = 'started'", run.id)
-    if calls and (run.parent_id is None or runs.get(tx, run.parent_id).terminal):
+    if calls and not budgets.limits_cost(tx, run.id):
         budgets.charge(tx, run.id, Usage(unpriced_calls=calls))
 
 
