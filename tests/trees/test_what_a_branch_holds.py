@@ -10,8 +10,10 @@ from agentsam.knowledge.sources import Folder
 from agentsam.system.project import Project
 from agentsam.trees.objects import EMPTY_TREE
 from agentsam.trees.snapshots import Snapshots
-from tests.support import git, make_repository, require_program, write_files
+from tests.support import git, lack, make_repository, require_program, write_files
+from tests.support.gitea import INSTALLED_BY_CI
 from tests.support.tasks import FIXED, IS_FIXED, categories
+from tests.trees.sample import Change
 
 MEND = "sed -i 's/a - b/a + b/' calc.py"
 SECRET = "hunter2-correct-horse"
@@ -195,3 +197,15 @@ def test_a_ref_lock_that_a_kill_left_does_not_stop_the_branch(sample):
     write_files(sample.root, dict.fromkeys(locks, ""))
     run(sample, run_id="night")
     assert git(sample.root, "show", "agentsam/night:calc.py") == FIXED
+
+
+def test_a_repository_that_keeps_its_refs_in_a_reftable(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", INSTALLED_BY_CI, prepend=":")  # Gitea brings a newer git
+    monkeypatch.setenv("GIT_DEFAULT_REF_FORMAT", "reftable")
+    if not (make_repository(tmp_path, {"a": "old\n"}) / ".git/reftable").exists():
+        lack("git 2.45")
+    job = Change(tmp_path, a=b"new\n")
+    job.publish()
+    assert git(tmp_path, "show", "agentsam/run:a") == "new\n"
+    job.snapshots.release()
+    assert git(tmp_path, "for-each-ref", "refs/agentsam") == ""

@@ -1,5 +1,6 @@
 """The few refs that agentsam writes in the user's repository."""
 
+import contextlib
 from pathlib import Path
 
 from agentsam.system.git import git, try_git
@@ -48,5 +49,7 @@ def unpin(project: Project, holder: str) -> None:
 def _create(root: Path, ref: str, commit: str) -> None:
     # We write one at a time, and nobody else writes these, so a lock was left by a killed process.
     if folder := Project(root).git_folder:
-        (folder / f"{ref}.lock").unlink(missing_ok=True)
+        # Under the reftable format no ref has a file, and `refs/heads` is not a folder.
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+            (folder / f"{ref}.lock").unlink()
     git("update-ref", ref, commit, "", cwd=root)
