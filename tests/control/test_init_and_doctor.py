@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pytest
 
@@ -105,6 +106,17 @@ def test_doctor_names_each_thing_that_is_broken_and_its_remedy(tmp_path):
     assert found["knowledge settings"][0] is False
     write_files(root, {"agentsam.toml": "[task"})
     assert verdicts(root)["settings"] == (False, "Correct that setting.")
+
+
+@pytest.mark.parametrize(("version", "works"), [("2.30.2", False), ("2.34.1", True)])
+def test_doctor_knows_the_oldest_git_that_works(tmp_path, monkeypatch, version, works):
+    root = make_repository(tmp_path / "project", {"a": ""})
+    answer = f'case "$*" in *--version) echo git version {version}; exit;; esac'
+    write_files(tmp_path, {"old/git": f'#!/bin/sh\n{answer}\nexec {shutil.which("git")} "$@"'})
+    (tmp_path / "old/git").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path / "old"), prepend=":")
+    expected = None if works else (False, "Install git 2.32 or later.")
+    assert verdicts(root).get("git") == expected
 
 
 def test_doctor_reports_a_store_that_cannot_be_opened(tmp_path):

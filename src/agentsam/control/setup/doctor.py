@@ -19,7 +19,7 @@ from agentsam.system.git import git
 from agentsam.system.project import SETTINGS_FILE, Project
 from agentsam.work.compile.settings import named_commands, task_settings
 
-_OLDEST_GIT = (2, 38)  # the first that can merge without a working tree
+_OLDEST_GIT = (2, 32)  # the first that can be told to ignore the user's global settings
 _SHELL_WORDS = frozenset(
     [
         "cd",
@@ -74,8 +74,8 @@ def _git(project: Project) -> Iterator[Probe]:
         return
     version = git("--version", cwd=project.root).decode().strip()
     if tuple(map(int, re.findall(r"\d+", version)[:2])) < _OLDEST_GIT:
-        detail = f"With {version}, `run apply` and parallel work cannot merge."
-        yield Probe("git", None, detail, "Install git {}.{} or later.".format(*_OLDEST_GIT))
+        detail = f"With {version}, your own git settings could alter snapshots."
+        yield Probe("git", False, detail, "Install git {}.{} or later.".format(*_OLDEST_GIT))
     if (project.root / ".git").exists():
         git("rev-parse", "--git-dir", cwd=project.root)
         yield Probe("repository", True, f"{project.root}, with {version}.")
