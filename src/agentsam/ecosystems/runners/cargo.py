@@ -1,76 +1,113 @@
-"""`cargo test`. It has no variable for its options, so a script stands in front of it."""
+"""`cargo test` and `cargo nextest run`. No variable holds options, so a script wraps cargo."""
 
 import posixpath
 import re
 import shlex
 from collections import Counter
+from collections.abc import Iterator
 
 from agentsam.ecosystems.ids import place_of
-from agentsam.ecosystems.model import Case, Files, Hook, Reading, Request, Result, Runner
+from agentsam.ecosystems.model import Case, Files, Hook, Reading, Request, Runner
+from agentsam.ecosystems.runners import libtest, nextest
 from agentsam.ecosystems.runners.shared import locate, wrapper
 
 DOCTEST = "doctest "
-_RESULTS: dict[str, Result] = {"ok": "passed", "FAILED": "failed", "ignored": "skipped"}
-_TARGET = re.compile(r" *Running (?:unittests )?(\S+\.rs) \(.*/([^/]+)-[0-9a-f]+\)")
-_DOCTESTS = re.compile(r" *Doc-tests (\S+)")
-_TEST = re.compile(
-    r"test (.+?)(?: - should panic| - compile(?: fail)?)? \.\.\. (ok|FAILED|ignored)"
+_TARGET = re.compile(
+    r"(?m)^ *(?:Running (?:unittests )?(\S+\.rs) \(.*/([^/\n]+)-[0-9a-f]+\)|Doc-tests (\S+))"
 )
 _EXAMPLE = re.compile(r"(\S+) - (.*?) ?\(line \d+\)")
 _COLOUR = re.compile(r"\x1b(\[[0-9;]*m|\(B)")
 
-# `-q` would hide the tests' names, and without `--no-fail-fast` one failure hides other targets.
+# Quiet and verbose output both lack names, and without `--no-fail-fast` one failure hides others.
 _SCRIPT = """\
-case $1 in +*) toolchain=$1; shift ;; *) toolchain= ;; esac
-case $1 in
-  test | t) ;;
-  clippy | fmt) [ -n "$AGENTSAM_TESTS_ONLY" ] || exec "$real" $toolchain "$@"; exit 0 ;;
-  *) exec "$real" $toolchain "$@" ;;
+command=
+for word; do
+  case $word in +* | -*) continue ;; esac
+  command=$command$word
+  [ "$command" = nextest ] || break
+done
+case $command in
+  test | t | nextestrun | nextestr) ;;
+  clippy | fmt) [ -n "$AGENTSAM_TESTS_ONLY" ] || exec "$real" "$@"; exit 0 ;;
+  *) exec "$real" "$@" ;;
 esac
-shift; dashes=--
+export CARGO_TERM_QUIET=false CARGO_TERM_VERBOSE=false NEXTEST_STATUS_LEVEL=pass
+added=--no-fail-fast; dashes=--; last=${{command#nextest}}
+case " $* " in *" --fail-fast "* | *" --max-fail"*) added= ;; esac
 for word; do
   shift
-  case $word in -q | --quiet | --no-fail-fast) continue ;; --) dashes= ;; esac
+  case $word in
+    -q | --quiet | -v | -vv | --verbose | --no-fail-fast) continue ;;
+    --) dashes= ;;
+  esac
   set -- "$@" "$word"
+  [ "$word" = "$last" ] || continue
+  last=' '
+  set -- "$@" $added
+  case $command in nextest*) set -- "$@" {nextest_filter} ;; esac
 done
-exec "$real" $toolchain test --no-fail-fast "$@" {filters}"""
+case $command in nextest*) exec "$real" "$@" ;; esac
+exec "$real" "$@" {filters}"""
 
 
 def _hook(request: Request) -> Hook:
     names = [t.partition("::")[2] for t in request.chosen or () if place_of(t).endswith(".rs")]
+    if not names:
+        return Hook(files={"bin/cargo": wrapper(_SCRIPT.format(filters="", nextest_filter=""))})
     filters = [re.sub(rf"^{DOCTEST}|[<\[ ].*", "", name) for name in names]
     if filters == names:
         filters.append("--exact")
-    script = _SCRIPT.format(filters=f"$dashes {shlex.join(filters)}" if names else "")
-    return Hook(files={"bin/cargo": wrapper(script)})
+    script = _SCRIPT.format(
+        filters=f"$dashes {shlex.join(filters)}",
+        nextest_filter=shlex.join(["-E", nextest.filter_for(names)]),
+    )
+    # nextest runs no doctests, and must not fail where only those are chosen.
+    return Hook("export NEXTEST_NO_TESTS=pass", files={"bin/cargo": wrapper(script)})
 
 
 def _read(reading: Reading) -> list[Case] | None:
-    cases: list[Case] = []
+    output = _COLOUR.sub("", reading.output)
+    cases = [*_read_targets(output, reading.files), *_read_nextest(output, reading.files)]
+    has_run = _TARGET.search(output) and libtest.SUMMARY.search(output)
+    return cases if cases or has_run else None
+
+
+def _read_targets(output: str, files: Files) -> Iterator[Case]:
     examples: Counter[str] = Counter()
-    target = crate = ""
-    for line in _COLOUR.sub("", reading.output).splitlines():
-        if found := _TARGET.match(line):
-            crate, target = found[2], _locate(found[1], found[2], reading.files)
-        elif found := _DOCTESTS.match(line):
-            crate = target = found[1]
-        elif target and (found := _TEST.match(line)):
-            name = f"{target}::{found[1]}"
-            if example := _EXAMPLE.fullmatch(found[1]):  # its line moves with every edit
-                name = f"{_locate(example[1], crate, reading.files)}::{DOCTEST}{example[2]}"
-                examples[name] += 1
-                name += f"[{examples[name]}]"
-            cases.append(Case(name, _RESULTS[found[2]]))
-    return cases if cases or (target and "test result: " in reading.output) else None
+    headings = list(_TARGET.finditer(output))
+    for heading, following in zip(headings, [*headings[1:], None], strict=False):
+        file, binary, library = heading.groups()
+        crate = binary or library
+        target = _locate(file, crate, files) if file else crate
+        printed = output[heading.end() : following.start() if following else None]
+        for name, result in libtest.results(nextest.before_its_run(printed)):
+            test = f"{target}::{name}"
+            if example := _EXAMPLE.fullmatch(name):  # its line moves with every edit
+                test = f"{_locate(example[1], crate, files)}::{DOCTEST}{example[2]}"
+                examples[test] += 1
+                test += f"[{examples[test]}]"
+            yield Case(test, result)
+
+
+def _read_nextest(output: str, files: Files) -> Iterator[Case]:
+    for binary, results in nextest.results(output).items():
+        crate, roots = nextest.roots_of(binary)
+        found = (_in_crate(root, crate, files) for root in roots)
+        target = next(filter(None, found), binary.replace("::", "/"))
+        yield from (Case(f"{target}::{name}", result) for name, result in results.items())
 
 
 def _locate(file: str, crate: str, files: Files) -> str:
+    return _in_crate(file, crate, files) or locate(file, files.paths) or file
+
+
+def _in_crate(file: str, crate: str, files: Files) -> str | None:
     """In a workspace every crate has a src/lib.rs."""
     for path in (path for path in files.paths if f"/{path}".endswith(f"/{file}")):
         manifest = files.text(posixpath.join(path.removesuffix(file), "Cargo.toml"))
         if re.search(rf'(?m)^name\s*=\s*"{re.escape(crate).replace("_", "[-_]")}"', manifest):
             return path
-    return locate(file, files.paths) or file
+    return None
 
 
 CARGO = Runner(
@@ -79,5 +116,5 @@ CARGO = Runner(
     hook=_hook,
     read=_read,
     settings=("build.rs",),
-    noise=r"test .* \.\.\. ok",
+    noise=r"test .* \.\.\. ok| +PASS \[.*",
 )

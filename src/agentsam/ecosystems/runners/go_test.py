@@ -17,12 +17,14 @@ _PACKAGE = re.compile(r"(ok |FAIL|\?  ) *\t(\S+)")
 def _hook(request: Request) -> Hook:
     # GOFLAGS in the environment would hide those that `go env -w` has stored.
     before = 'export GOFLAGS="$(go env GOFLAGS 2>/dev/null) -v"'
+    # gotestsum prints in formats of its own, but can also keep go's events in a file.
+    before += ' GOTESTSUM_JSONFILE="$report"'
     if request.chosen is not None:
         tests = [names[0] for names in map(names_of, request.chosen) if names]
         patterns = ("/".join(f"^{any_of([part])}$" for part in test.split("/")) for test in tests)
         flags = shlex.quote(f" -count=1 -vet=off -run={'|'.join(patterns)}")
         before += f"\nGOFLAGS=$GOFLAGS{flags}"
-    return Hook(before, variables=["GOFLAGS"])
+    return Hook(before, variables=["GOFLAGS", "GOTESTSUM_JSONFILE"])
 
 
 def _read(reading: Reading) -> list[Case] | None:
@@ -30,7 +32,7 @@ def _read(reading: Reading) -> list[Case] | None:
     cases: list[Case] = []
     results: dict[str, Result] = {}
     has_run = False
-    for line in _lines(reading.output):
+    for line in _lines(reading.report.decode(errors="replace") or reading.output):
         if test := _TEST.search(line):
             # One that began and never ended was cut off by a panic or an exit.
             results[test[1] or test[3]] = _RESULTS[test[2] or "FAIL"]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterator, Sequence
 from functools import cache
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from agentsam.ecosystems.ids import names_of, place_of
@@ -15,6 +16,10 @@ if TYPE_CHECKING:
     from junitparser import JUnitXml, TestCase
 
 _JVM_SUFFIXES = (".java", ".kt", ".groovy", ".scala")
+# What a test printed is quoted as CDATA, and may itself be XML.
+_BETWEEN_DOCUMENTS = re.compile(
+    rb"(?s)(?=<\?xml)|(?<=</testsuites>)|(?P<quoted><!\[CDATA\[.*?\]\]>)"
+)
 
 
 def gather(pattern: str) -> tuple[str, str]:
@@ -30,9 +35,11 @@ def _documents(xml: bytes) -> Iterator[JUnitXml]:
     """`xml` is any number of documents, one after another."""
     from junitparser import JUnitXml, JUnitXmlError  # a search reads the table too, and is timed
 
-    for document in filter(bytes.strip, re.split(rb"(?=<\?xml)|(?<=</testsuites>)", xml)):
+    cuts = [found.start() for found in _BETWEEN_DOCUMENTS.finditer(xml) if not found["quoted"]]
+    documents = (xml[start:end].strip() for start, end in pairwise([0, *cuts, len(xml)]))
+    for document in filter(None, documents):
         try:
-            yield JUnitXml.fromstring(document.strip())
+            yield JUnitXml.fromstring(document)
         except (JUnitXmlError, SyntaxError):
             continue
 

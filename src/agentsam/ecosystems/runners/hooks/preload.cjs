@@ -25,8 +25,8 @@ const context = {
   addArguments,
   has: (...options) => process.argv.some((word) => options.includes(word.split("=")[0])),
   chosenFiles: () => chosen.files.map((file) => path.join(process.env.AGENTSAM_TOP, file)),
-  dropCoverage() {
-    process.argv = process.argv.filter((word) => !/^--coverage($|[.=])/.test(word));
+  dropOptions(...options) {
+    process.argv = process.argv.filter((word) => !options.includes(word.split(/[.=]/)[0]));
   },
   // From here on this process and its children are the runner's, so a nested one reports nothing.
   claim() {
