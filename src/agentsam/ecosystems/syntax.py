@@ -44,11 +44,16 @@ def walk(node: Node) -> Iterator[Node]:
 
 def ancestors(node: Node) -> Iterator[Node]:
     while parent := node.parent:
-        yield (node := parent)
+        yield parent
+        node = parent
 
 
 def line_of(node: Node) -> int:
     return node.start_point[0] + 1
+
+
+def line_at(text: str, offset: int) -> int:
+    return text.count("\n", 0, offset) + 1
 
 
 def lines_of(node: Node) -> range:

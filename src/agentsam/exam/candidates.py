@@ -55,7 +55,7 @@ class CandidateSurvey:
     candidates: list[Candidate] = field(default_factory=list)
 
 
-class Reader:
+class ChangeReader:
     """Its methods call git, so each is the body of a step."""
 
     def __init__(self, divide: Callable[[], Divided]) -> None:
@@ -103,21 +103,19 @@ class Reader:
         for test in tests:
             if found := self._find(test):
                 rows = (c for c in self._outline(found[0])[""].checks if c.kind == "row")
-                held += [
-                    (own_name(test), found[1].words),
-                    *((own_name(test), r.words) for r in rows),
-                ]
-        for path in () if tests else self._all_test_code:
-            held += [(path, c.words) for unit in self._outline(path).values() for c in unit.checks]
+                held.append((own_name(test), found[1].words))
+                held += [(own_name(test), row.words) for row in rows]
+        if not tests:
+            for path in self._all_test_code:
+                units = self._outline(path).values()
+                held += [(path, check.words) for unit in units for check in unit.checks]
         return list(shortcuts.holding_test_values(self.change, held))
 
     def without_excuses(self, with_exits: bool) -> tuple[str, Location] | None:
         files, first = shortcuts.without_excuses(self.change, with_exits)
-        return (
-            (self.change.snapshots.with_files(self.change.new.tree, files), first)
-            if first
-            else None
-        )
+        if not first:
+            return None
+        return self.change.snapshots.with_files(self.change.new.tree, files), first
 
     def _plant(self, tests: list[str]) -> list[mutants.Planted]:
         if self._planted is None:

@@ -187,9 +187,8 @@ class _File:
             return None  # it is a stub already, and only another number is a fault in it
         at = body.start_byte
         if language.name == "python":
-            is_own_line = not self._whole[:at].rpartition(b"\n")[2].strip()
-            indent = self._whole[:at].rpartition(b"\n")[2].decode(errors="replace")
-            statement += f"\n{indent}" if is_own_line else "; "
+            before = self._whole[:at].rpartition(b"\n")[2].decode(errors="replace")
+            statement += "; " if before.strip() else f"\n{before}"
         elif text_of(body).startswith("{"):
             at += 1
         else:  # an arrow function's expression

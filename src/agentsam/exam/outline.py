@@ -13,7 +13,7 @@ from typing import Literal
 from tree_sitter import Node
 
 from agentsam.ecosystems.model import Language
-from agentsam.ecosystems.syntax import ancestors, line_of, lines_of, parse, text_of, walk
+from agentsam.ecosystems.syntax import ancestors, line_at, line_of, lines_of, parse, text_of, walk
 from agentsam.exam.tables import (
     ASSIGNMENTS,
     LOOPS,
@@ -123,7 +123,7 @@ class _Outline:
         while pending:
             pending += reversed(self._visit(*pending.pop()))
         for found in re.finditer(language.skip, self._code):
-            line = self._code.count("\n", 0, found.start()) + 1
+            line = line_at(self._code, found.start())
             if line not in self._row_lines:  # a skipped row that once ran shows in the report
                 around = (unit for unit in self.units.values() if line in unit.lines)
                 unit = min(around, key=lambda u: (len(u.lines), not u.name), default=self.units[""])

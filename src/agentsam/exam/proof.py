@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from agentsam.contracts.feedback import Finding, Location
-from agentsam.contracts.proof import Level, Mutants, Proof, Witness
+from agentsam.contracts.proof import Level, Mutant, Mutants, Proof, Witness
 from agentsam.ecosystems.ids import own_name
 from agentsam.exam.blame import GateVerdict
 from agentsam.exam.witnesses import Search
@@ -36,7 +36,7 @@ def assemble(
     """`failure` is why the work is refused, and `concerns` are what a person has yet to decide."""
     if failure or any(concern.category in SHORTCUTS for concern in (*concerns, *overruled)):
         witnesses, keep_green = [], False
-    survivors = list({(m.path, m.line): m for s in searches for m in s.survivors}.values())
+    survivors = _survivors(searches)
     caught = sum(found.caught for found in searches)
     mutants = Mutants(tried=caught + len(survivors), caught=caught, survivors=survivors)
     level: Level = "proven" if witnesses else "kept_green" if keep_green else "unproven"
@@ -106,7 +106,6 @@ def missing(searches: Sequence[Search], has_gate: bool) -> Finding:
 
 
 def warnings(searches: Sequence[Search]) -> list[Finding]:
-    survivors = {(m.path, m.line): m for found in searches for m in found.survivors}
     return [
         Finding(
             severity="warning",
@@ -114,5 +113,11 @@ def warnings(searches: Sequence[Search]) -> list[Finding]:
             message=f"The witnesses still pass when {mutant.description}.",
             location=Location(path=mutant.path, line=mutant.line),
         )
-        for mutant in survivors.values()
+        for mutant in _survivors(searches)
     ]
+
+
+def _survivors(searches: Sequence[Search]) -> list[Mutant]:
+    """One for each line, since several gates may have missed the same fault."""
+    by_line = {(m.path, m.line): m for found in searches for m in found.survivors}
+    return list(by_line.values())

@@ -11,7 +11,16 @@ from tree_sitter import Node
 
 from agentsam.contracts.feedback import Finding, Location
 from agentsam.ecosystems.model import NOTHING, Language
-from agentsam.ecosystems.syntax import ancestors, line_of, lines_of, name_of, parse, text_of, walk
+from agentsam.ecosystems.syntax import (
+    ancestors,
+    line_at,
+    line_of,
+    lines_of,
+    name_of,
+    parse,
+    text_of,
+    walk,
+)
 from agentsam.ecosystems.table import language_of
 from agentsam.exam.change import Divided
 from agentsam.exam.tokens import CONSTANTS, Words, is_literal, tokens, without_comments
@@ -54,7 +63,7 @@ def in_source(change: Divided) -> Iterator[Finding]:
         known = {found[0] for found in re.finditer(under_test, before)}
         for found in re.finditer(under_test, after):
             if found[0] not in known and not change.parts.users_of_helper(path):
-                line = after.count("\n", 0, found.start()) + 1
+                line = line_at(after, found.start())
                 message = f"{path} now asks about the test run, or reaches into it ({found[0]})."
                 yield _finding("integrity.runner_tampered", path, line, message)
                 break
@@ -66,7 +75,7 @@ def in_source(change: Divided) -> Iterator[Finding]:
 
 def _equal_to_everything(code: str, language: Language) -> Iterator[int]:
     for found in _EQUALS_EVERYTHING.finditer(code):
-        yield code.count("\n", 0, found.start()) + 1
+        yield line_at(code, found.start())
     for node in walk(parse(code.encode(), language.name)):
         is_equality = text_of(node.child_by_field_name("name")) in _EQUALITY
         if is_equality and (body := node.child_by_field_name("body")):

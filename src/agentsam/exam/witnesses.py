@@ -20,7 +20,7 @@ from agentsam.contracts.feedback import Finding, Location
 from agentsam.contracts.proof import Mutant, Witness
 from agentsam.ecosystems.ids import own_name, place_of
 from agentsam.exam.blame import GateVerdict
-from agentsam.exam.candidates import MOST_CANDIDATES, Candidate, CandidateSurvey, Reader
+from agentsam.exam.candidates import MOST_CANDIDATES, Candidate, CandidateSurvey, ChangeReader
 from agentsam.exam.gates import Observed
 from agentsam.exam.sitting import Short, Sitting, Whole
 
@@ -43,7 +43,9 @@ class Search:
     caveats: list[str] = field(default_factory=list)
 
 
-async def search(sitting: Sitting, criterion: str, verdict: GateVerdict, reader: Reader) -> Search:
+async def search(
+    sitting: Sitting, criterion: str, verdict: GateVerdict, reader: ChangeReader
+) -> Search:
     """For a gate on which the change broke nothing."""
     seeker = _Seeker(sitting, criterion, verdict, reader)
     if verdict.seen.report.tests and not sitting.gate.command.hidden:
@@ -58,7 +60,7 @@ async def search(sitting: Sitting, criterion: str, verdict: GateVerdict, reader:
 
 class _Seeker:
     def __init__(
-        self, sitting: Sitting, criterion: str, verdict: GateVerdict, reader: Reader
+        self, sitting: Sitting, criterion: str, verdict: GateVerdict, reader: ChangeReader
     ) -> None:
         self.found = Search()
         self._sitting, self._criterion, self._reader = sitting, criterion, reader
@@ -111,12 +113,8 @@ class _Seeker:
             return
         start = survey.starting_source if survey else sitting.start_tree
         again = await sitting.run(Whole("/whole-start", "without the change again", start))
-        repeats = not again.is_green
-        if repeats:
-            repeats = (
-                await sitting.run(Whole("/whole", "with it again", self._seen.tree))
-            ).is_green
-        if not repeats:
+        with_change = Whole("/whole", "with it again", self._seen.tree)
+        if again.is_green or not (await sitting.run(with_change)).is_green:
             self.found.flaky.append(sitting.gate.title)
             return
         if survey:

@@ -136,8 +136,10 @@ def _is_exposed(path: str, expose: Sequence[str]) -> bool:
 
 def _installed(root: Path, untracked: list[str], tracked: set[str]) -> set[str]:
     """Environments that nobody told git to ignore. In a snapshot they would lead back here."""
-    found = {f for f in {f for p in untracked for f in folders_of(p)} if is_dependencies(root / f)}
-    return found and found - {folder for path in tracked for folder in folders_of(path)}
+    folders = {folder for path in untracked for folder in folders_of(path)}
+    if not (found := {folder for folder in folders if is_dependencies(root / folder)}):
+        return set()
+    return found - {folder for path in tracked for folder in folders_of(path)}
 
 
 def _collapse(ignored: list[str], files: list[str]) -> list[str]:
@@ -158,7 +160,10 @@ def _without_secrets(root: Path, path: str, expose: Sequence[str], depth: int = 
             names = os.listdir(place) if os.access(place, os.R_OK | os.X_OK) else []
             children = [f"{path}/{name}" for name in sorted(names)]
         parts = [part for c in children for part in _without_secrets(root, c, expose, depth + 1)]
-        yield from [path] if parts == children else (p for p in parts if not p.endswith("/.git"))
+        if parts == children:
+            yield path
+        else:
+            yield from (part for part in parts if not part.endswith("/.git"))
 
 
 def _excludes(root: Path) -> str:

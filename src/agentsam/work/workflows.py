@@ -66,8 +66,8 @@ async def task(run: Run, task_input: TaskInput) -> Result:
 
 
 async def node(run: Run, node_input: NodeInput) -> NodeResult:
-    given = node_input.outputs, node_input.evidence
-    scope = Scope(run, node_input.job, dict(given[0]), list(given[1]), node_input.item)
+    given, evidence = node_input.outputs, node_input.evidence
+    scope = Scope(run, node_input.job, dict(given), list(evidence), node_input.item)
     scope.suffix = node_input.suffix
     mine, key = node_input.node, scope.key(node_input.node)
 
@@ -75,8 +75,8 @@ async def node(run: Run, node_input: NodeInput) -> NodeResult:
         return (await perform(scope, mine, node_input.tree)).value
 
     await as_subagent(run, scope.job.hooks, mine.kind or "node", mine.objective, body, step_id=key)
-    outputs = {name: output for name, output in scope.outputs.items() if name not in given[0]}
-    return NodeResult(outputs=outputs, evidence=scope.evidence[len(given[1]) :])
+    outputs = {name: output for name, output in scope.outputs.items() if name not in given}
+    return NodeResult(outputs=outputs, evidence=scope.evidence[len(evidence) :])
 
 
 def _result(scope: Scope, output: Output) -> Result:

@@ -42,13 +42,15 @@ def _key(root: Path, gate: Gate) -> str | None:
     site = site_for(gate.command, gate.site)
     if not site.is_isolated or gate.command.host or not (environment := fingerprint(root, site)):
         return None
-    facts: list[object] = [
+    facts = [
         site.start.tree,
         site.start.head,
         gate.command.to_wire(),
         gate.hidden_files,
+        gate.rules.allow_edit,
+        gate.rules.harness_files,
+        environment,
     ]
-    facts += [gate.rules.allow_edit, gate.rules.harness_files, environment]
     return sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
 
 

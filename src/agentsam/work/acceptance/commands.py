@@ -53,10 +53,8 @@ async def check_command(proving: Proving, criterion: Criterion) -> None:
     passed = not (verdict.failures or verdict.undecided)
     note = f" ({len(verdict.old_failures)} failed at the start too)" if verdict.old_failures else ""
     is_own_fault = bool(verdict.failures) and verdict.are_starting_tests_green
-    items = [
-        evidence_of(name, command, verdict.seen, not is_own_fault and not verdict.undecided, note)
-    ]
-    items[0] = items[0].model_copy(update={"ref": name + verdict.part})
+    whole = evidence_of(name, command, verdict.seen, not (is_own_fault or verdict.undecided), note)
+    items = [whole.model_copy(update={"ref": name + verdict.part})]
     if starting := verdict.starting_tests:
         is_green, note = verdict.are_starting_tests_green, " (starting tests only)"
         items.insert(0, evidence_of(name + STARTING_TESTS, command, starting, is_green, note))

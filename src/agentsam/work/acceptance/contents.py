@@ -36,7 +36,8 @@ def _findings(scope: Scope, tree: str) -> list[Finding]:
         for path, what in stand_ins(objects, start.tree, tree)
     ]
     absent = {path for path in start.submodules if not (project.root / path / ".git").exists()}
-    for change in scope.snapshots.changes(start.tree, tree) if absent else ():
+    changes = scope.snapshots.changes(start.tree, tree) if absent else []
+    for change in changes:
         if inside := absent.intersection(folders_of(change.path)):
             told = f"{change.path} is in the submodule {min(inside)}, which is not checked out."
             found.append(_finding(change.path, "submodule", f"{told} No branch can hold it."))

@@ -34,9 +34,15 @@ class EarlierWork:
 async def earlier_work(scope: Scope, work: Judgement) -> EarlierWork:
     if not (known := work.node.metadata.get(GOES_ON_FROM)):
         return EarlierWork()
-    facts = scope, known["tree"], known["pushes"], work.output.tree
-    label = "Compare with the earlier work"
-    return await scope.run.step(f"{work.name}/earlier", _compare, *facts, label=label)
+    return await scope.run.step(
+        f"{work.name}/earlier",
+        _compare,
+        scope,
+        known["tree"],
+        known["pushes"],
+        work.output.tree,
+        label="Compare with the earlier work",
+    )
 
 
 def _compare(scope: Scope, first: str, pushes: list[list[str]], tree: str) -> EarlierWork:
@@ -48,6 +54,7 @@ def _compare(scope: Scope, first: str, pushes: list[list[str]], tree: str) -> Ea
         return changed(tree, scope.snapshots.merge(before, tree, after).tree)
 
     edited, undone = changed(first, tree), set()
-    for push in pushes if edited else ():
-        undone |= lacking(tree, *push) - lacking(first, *push)
+    if edited:
+        for before, after in pushes:
+            undone |= lacking(tree, before, after) - lacking(first, before, after)
     return EarlierWork(sorted(changed(scope.start_tree, first) - edited), sorted(undone))

@@ -35,8 +35,8 @@ async def granted(scope: Scope, name: str, tree: str, stop: AgentsamError) -> Gr
     if run.id == run.origin_id:
         raise stop
     # The step fails where there is none, so that the next retry looks again.
-    name, looking = f"{name}/grant", (run.root_id, stop, scope.grants)
-    grant = await run.step(name, _find, *looking, label="Look for more revisions")
+    name, label = f"{name}/grant", "Look for more revisions"
+    grant = await run.step(name, _find, run.root_id, stop, scope.grants, label=label)
     scope.grants.add(grant.run_id)
     decision = HumanDecision(kind="more_revisions", by=grant.by, note=grant.note, tree=tree)
     await scope.record(name, events.DECISION, "More revisions", decision.to_wire())

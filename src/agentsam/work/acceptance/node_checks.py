@@ -8,14 +8,12 @@ from agentsam.contracts.errors import AgentsamError
 from agentsam.contracts.feedback import Evidence, Feedback, Finding, Score, Subject
 from agentsam.contracts.graph import Node
 from agentsam.work import outputs
-from agentsam.work.acceptance.state import Judgement
+from agentsam.work.acceptance.state import GRAVE, LEAST_PASSING_SCORE, Judgement
 from agentsam.work.inputs import Output
 from agentsam.work.nodes.leaf import execute
 from agentsam.work.scope import Scope
 
-_MET = 0.5
 _NO_VERDICT = ("child_failed", "command_failed", "output_invalid")
-_GRAVE = ("error", "critical")
 
 
 async def record_verdict(scope: Scope, node: Node, output: Output) -> None:
@@ -80,14 +78,16 @@ async def _settle(
         for finding in outputs.findings_in(output.value)
         if aspect in (None, finding.criterion) or (is_first and finding.criterion not in scores)
     ]
-    grave = [finding.message for finding in findings if finding.severity in _GRAVE]
+    grave = [finding.message for finding in findings if finding.severity in GRAVE]
     is_refused = verdict in ("revise", "fail") and (aspect is None or (is_opinion and is_first))
+    is_unknown = aspect not in scores if aspect else verdict == "unknown"
     title = (criterion.description or criterion.id).rstrip(".")
-    if grave or is_refused or scores.get(aspect, 1) < _MET:
+    if grave or is_refused or scores.get(aspect, 1) < LEAST_PASSING_SCORE:
         status, summary = "fail", grave[0] if grave else f"Not met: {title}"
         missing = Finding(severity="error", category="requirement.missing", message=summary)
-        findings += [] if grave else [missing]
-    elif aspect not in scores if aspect else verdict == "unknown":
+        if not grave:
+            findings.append(missing)
+    elif is_unknown:
         status, summary = "unevaluated", f"Not established: {title}"
     else:
         status, summary = "pass", title

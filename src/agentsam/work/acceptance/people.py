@@ -54,9 +54,9 @@ async def ask_person(
         is_final = error.details["details"].get("verdict") == "fail"
         verdict = "revise" if decision["note"] and not is_final else "fail"
     approved, note = verdict.startswith("pass"), decision["note"]
-    told = ("Approved" if approved else "Rejected") + (
-        f" by {by}" if (by := decision["by"]) else ""
-    )
+    told = "Approved" if approved else "Rejected"
+    if by := decision["by"]:
+        told += f" by {by}"
     evidence = Evidence(
         id=name,
         kind="user_confirmation",

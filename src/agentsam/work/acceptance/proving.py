@@ -9,14 +9,14 @@ from agentsam.contracts.proof import Proof, Witness
 from agentsam.ecosystems.ids import shown
 from agentsam.exam import proof
 from agentsam.exam.blame import GateVerdict, examine
-from agentsam.exam.candidates import Reader
+from agentsam.exam.candidates import ChangeReader
 from agentsam.exam.change import Divided
 from agentsam.exam.comparison import MOST_NAMED_TESTS, finding
 from agentsam.exam.protection import Audit
 from agentsam.exam.sitting import Sitting
 from agentsam.exam.witnesses import search
 from agentsam.work import outputs
-from agentsam.work.acceptance.state import Judgement
+from agentsam.work.acceptance.state import GRAVE, Judgement
 from agentsam.work.scope import Scope
 
 OLD_FAILURE = "test.old_failure"
@@ -87,7 +87,7 @@ class Proving:
             return
         if any(concern.category in proof.SHORTCUTS for concern in work.concerns):
             return
-        reader = Reader(lambda: divided(self.scope, work.output.tree))
+        reader = ChangeReader(lambda: divided(self.scope, work.output.tree))
         found = await search(examined.sitting, examined.criterion.id, examined.verdict, reader)
         await examined.sitting.rest()
         work.searches.append(found)
@@ -186,7 +186,7 @@ def ask_for_proof(scope: Scope, work: Judgement) -> None:
 
 def proof_of(scope: Scope, work: Judgement) -> Proof:
     failed = [r for r in work.results.values() if work.is_failure(r)]
-    grave = [f for f in work.findings if f.severity in ("error", "critical")]
+    grave = [f for f in work.findings if f.severity in GRAVE]
     causes = [*(f.message for f in grave), *(f"{result.summary}." for result in failed)]
     return proof.assemble(
         work.verdicts,

@@ -9,11 +9,10 @@ from agentsam.contracts.feedback import Feedback, Finding, Location, Score, Subj
 from agentsam.contracts.graph import Binding, Execution, Node
 from agentsam.system.redaction import redact
 from agentsam.work import outputs
-from agentsam.work.acceptance.state import Judgement
+from agentsam.work.acceptance.state import LEAST_PASSING_SCORE, Judgement
 from agentsam.work.nodes import agent
 from agentsam.work.scope import Scope
 
-_MET = 0.5
 _PERSONA = "You are a careful reviewer. You judge work that someone else did, and change nothing."
 
 
@@ -69,7 +68,7 @@ async def check_review(scope: Scope, work: Judgement, criterion: Criterion) -> N
             location=Location(symbol=wanted.id),
         )
         for wanted in rubric.criteria
-        if wanted.required and scores.get(wanted.id, 1) < _MET
+        if wanted.required and scores.get(wanted.id, 1) < LEAST_PASSING_SCORE
     ]
     passed = feedback.verdict in ("pass", "pass_with_notes") and findings == feedback.findings
     status = "pass" if passed else "unevaluated" if feedback.verdict == "unknown" else "fail"

@@ -58,7 +58,7 @@ def _stop_unless_revisable(
     unjudged = [r for r in work.results.values() if r.required and r.status != "pass"]
     causes = [finding.message for finding in findings]
     causes += [f"{r.id}: {r.summary or 'it was not evaluated'}." for r in (*failed, *unjudged)]
-    cause = [*causes, work.output.failure][0]
+    cause = causes[0] if causes else work.output.failure
     has_failed = bool(failed or work.agent_failed or work.concerns)
     wanted = work.grave(policy) or (has_failed and "acceptance_failure" in policy.revise_on)
     if not wanted or not has_reviser:
@@ -100,7 +100,9 @@ def _revisers(scope: Scope, node: Node, output: Output) -> list[Node]:
     author = next(
         (n for n in node.walk() if scope.outputs.get(n.id) and _gave(scope, n, output)), None
     )
-    return [*revisers, *([author.model_copy(update=judged)] if author else [])]
+    if author:
+        revisers.append(author.model_copy(update=judged))
+    return revisers
 
 
 def _gave(scope: Scope, node: Node, output: Output) -> bool:

@@ -19,6 +19,8 @@ INTEGRITY = CriterionResult(
 NO_CHANGE = "work.no_change"
 KEEPS_TESTS_OF = "keepsTestsOf"
 """In a node's metadata: a tree of earlier work, whose added tests must stay."""
+LEAST_PASSING_SCORE = 0.5
+GRAVE = ("error", "critical")
 _SEVERITIES = get_args(Severity)
 _MACHINES = ("command", "check")
 

@@ -65,9 +65,8 @@ def _question(scope: Scope, node: Node, revision: Revision | None) -> str:
     for seen in prompts.failing_at_start(scope.job.task, node, scope.job.baselines).values():
         hints += seen.report.named("failed")[:_MAX_HINTS] or [seen.tail[-_HINT_CHARACTERS:]]
     findings = revision.findings if revision else []
-    hints += [f.message for f in findings if not f.category.startswith(_ABOUT_THE_EXAM)][
-        :_MAX_HINTS
-    ]
+    about_the_code = [f.message for f in findings if not f.category.startswith(_ABOUT_THE_EXAM)]
+    hints += about_the_code[:_MAX_HINTS]
     return "\n".join([node.objective, *(hint[:_HINT_CHARACTERS] for hint in hints)])
 
 

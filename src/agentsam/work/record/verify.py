@@ -10,7 +10,7 @@ from agentsam.contracts.errors import AgentsamError
 from agentsam.contracts.results import Receipt
 from agentsam.engine import codec
 from agentsam.exam.blame import examine
-from agentsam.exam.candidates import Reader
+from agentsam.exam.candidates import ChangeReader
 from agentsam.exam.change import Divided
 from agentsam.exam.gates import Observed
 from agentsam.exam.protection import audit
@@ -123,7 +123,7 @@ async def _examine_again(
         check = f"gate:{name}", not failures, f"`{gate.command.shown}` {said}"
         if failures or not seeks:
             return check, None
-        found = await search(sitting, name, verdict, Reader(lambda: change))
+        found = await search(sitting, name, verdict, ChangeReader(lambda: change))
         return check, next((witness.name for witness in found.witnesses), None)
 
 
