@@ -91,12 +91,12 @@ def test_the_stores_of_several_worktrees_are_joined(root, tmp_path, clock, caplo
             notes.execute("INSERT INTO memories VALUES (?, '', '[]', 0, '')", (f"note_{top.name}",))
     assert sorted(run_ids(linked)) == sorted(run_ids(unpacked(tmp_path / "whole")))
     git(root, "worktree", "remove", "--force", linked)
+    assert counts(root / ".git/agentsam/runs.db")["signals"] == 2 * (signals + 1)
 
     with closing(open_app(root, clock)) as app:
         app.approve("task")
         assert work_task(app, "task").stop_reason == task_receipt(app, "accepted").stop_reason
         assert sorted(schedule.cron for schedule in app.schedules()) == ["3 0 * * *", "6 0 * * *"]
-    assert counts(root / ".git/agentsam/runs.db")["signals"] == 2 * (signals + 1)
     with closing(apsw.Connection(str(root / ".git/agentsam/knowledge/memory.db"))) as notes:
         assert notes.execute("SELECT count(*) FROM memories WHERE id GLOB 'note_*'").get == 2
     with closing(App(caplog.text.split("AGENTSAM_DATABASE_URL=")[1].strip(), project=root)) as app:
