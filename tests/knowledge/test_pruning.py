@@ -32,8 +32,8 @@ def wait_days(monkeypatch):
     return waited.append
 
 
-def prune(root, age="30d"):
-    return knowledge.prune(Project(root), age)
+def prune(root, age="30d", **options):
+    return knowledge.prune(Project(root), age, **options)
 
 
 def vector_file(root):
@@ -58,7 +58,10 @@ def test_unused_vectors_go_once_they_are_old_and_the_rest_cost_no_call(
     wait_days(2)
     assert prune(shop) == NOTHING | {"generations": 1, "vectors": 2}
     assert vectors(shop) == CHUNKS
-    assert len(services.vectors) == (CHUNKS if backend == "vectorize" else 0)
+    if backend == "vectorize":  # which other clones may share
+        assert len(services.vectors) == CHUNKS + 1
+        assert prune(shop, backend=True) == NOTHING
+        assert len(services.vectors) == CHUNKS
     assert embed(shop)["embeddingCalls"] == 0
     assert Repository(shop).retrieve(BY_MEANING).evidence[0].path == "shop/vehicle.py"
     git(shop, "checkout", "shop/pets.py")
@@ -91,9 +94,9 @@ def test_vectors_stay_while_their_backend_cannot_be_told(shop, services):
     embed(shop)
     services.intercept = lambda path: (503, {}, {})
     with pytest.raises(AgentsamError, match="503"):
-        prune(shop, 0)
+        prune(shop, 0, backend=True)
     services.intercept = lambda path: None
-    assert prune(shop, 0)["vectors"] == 1
+    assert prune(shop, 0, backend=True)["vectors"] == 1
     assert len(services.vectors) == vectors(shop) == CHUNKS - 1
 
 

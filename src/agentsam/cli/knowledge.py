@@ -1,5 +1,7 @@
 """`agentsam knowledge`."""
 
+import atexit
+import gc
 import os
 import sys
 from typing import Annotated, Any
@@ -61,6 +63,8 @@ def retrieval(
     json: Json = False,
 ) -> None:
     """Bring the index up to date, and show the best evidence for a question."""
+    # Skips the last collections. Not for a command that runs users' code, whose files they flush.
+    atexit.register(gc.freeze)
     if question == "-":
         question = sys.stdin.buffer.read().decode("utf-8-sig", errors="replace")
     with showing_progress() as progress:
@@ -97,10 +101,16 @@ def generations(json: Json = False) -> None:
 @cli.command()
 def prune(
     older_than: Annotated[str, typer.Option(metavar="AGE", help="Such as 30d.")],
+    backend: Annotated[
+        bool,
+        typer.Option(
+            "--backend", help="Also from pgvector or Vectorize, if no other clone uses it."
+        ),
+    ] = False,
     json: Json = False,
 ) -> None:
     """Delete old generations, unused vectors and the records of accepted runs. Notes stay."""
-    gone = knowledge.prune(Project.find(), older_than)
+    gone = knowledge.prune(Project.find(), older_than, backend=backend)
     if json:
         return print_json(gone)
     return say(

@@ -93,12 +93,14 @@ def remove_note(project: Project, id: str) -> dict[str, Any]:
     return {"id": id, "removed": True}
 
 
-def prune(project: Project, older_than: Duration, *, records: bool = True) -> dict[str, int]:
+def prune(
+    project: Project, older_than: Duration, *, records: bool = True, backend: bool = False
+) -> dict[str, int]:
     """How many generations, vectors and records of accepted runs were removed."""
     from agentsam.knowledge import pruning
 
     before = SystemClock().now_ms() - milliseconds(older_than)
-    return pruning.prune(project, before, records=records)
+    return pruning.prune(project, before, records=records, backend=backend)
 
 
 def receipt(app: App, run_id: str) -> dict[str, Any]:

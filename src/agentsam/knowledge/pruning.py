@@ -6,12 +6,12 @@ from agentsam.knowledge.semantic.cache import FILE_NAME, VectorFile
 from agentsam.system.project import Project
 
 
-def prune(project: Project, before: int, *, records: bool) -> dict[str, int]:
+def prune(project: Project, before: int, *, records: bool, backend: bool) -> dict[str, int]:
     """How many of each kind went. `records` are those of accepted runs."""
     removed = {"generations": 0, "vectors": 0, "acceptedRuns": 0}
     if checkout := _stored(project):
         removed["generations"] = prune_generations(project, before)
-        removed["vectors"] = prune_vectors(project, before)
+        removed["vectors"] = prune_vectors(project, before, backend)
         with checkout.explained():
             if records:
                 removed["acceptedRuns"] = checkout.memories.forget_runs_before(before)
@@ -41,8 +41,11 @@ def prune_generations(project: Project, before: int) -> int:
     return len(old)
 
 
-def prune_vectors(project: Project, before: int) -> int:
-    """They were paid for, so those of every stored generation stay, however old."""
+def prune_vectors(project: Project, before: int, from_backend: bool = False) -> int:
+    """They were paid for, so those of every stored generation stay, however old.
+
+    Other clones may search the same backend, and would not notice what had gone from it.
+    """
     if not ((checkout := _stored(project)) and (checkout.folder / FILE_NAME).exists()):
         return 0
     from agentsam.knowledge.semantic.backends import open_backend
@@ -57,12 +60,14 @@ def prune_vectors(project: Project, before: int) -> int:
                 for head in database.generations():
                     lane = SemanticLane(checkout, Generation(database, head))
                     wanted |= lane.claim()
-            backend = open_backend(checkout.settings, lane.cache, checkout.repository_id)
+            if from_backend:
+                backend = open_backend(checkout.settings, lane.cache, checkout.repository_id)
         file = VectorFile(checkout.folder)
         with file.exclusive():
             names, vectors = file.unused(before, wanted)
-            for space, keys in vectors.items():
-                if backend:  # first, for nothing else says what it holds
+            if backend:  # first, for nothing else says what it holds of other models
+                backend.remove(lane.cache.space, sorted(backend.held() - lane.cache.keys()))
+                for space, keys in vectors.items():
                     backend.remove(space, keys)
             file.remove(names, vectors)
     return sum(map(len, vectors.values()))

@@ -85,7 +85,6 @@ class VectorFile(Sqlite):
                 self.delete(*named, names)
             rows = [(space, key) for space, keys in vectors.items() for key in keys]
             self.connection.executemany("DELETE FROM vectors WHERE space = ? AND key = ?", rows)
-            self.run("DELETE FROM uploads WHERE key NOT IN (SELECT key FROM vectors)")
 
 
 class VectorCache(VectorFile):
