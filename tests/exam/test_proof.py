@@ -92,6 +92,17 @@ def test_a_gate_that_stops_early_is_a_concern_only_if_that_failure_may_stay(
     assert categories(receipt) == {found}
 
 
+def test_a_project_that_is_not_installed_stops_the_run_before_the_agent(make_sample):
+    tests = "from calc import area\n\n\ndef test_area():\n    assert area.of(4, 5) == 20\n"
+    files = {"src/calc/__init__.py": "", "tests/test_area.py": f"import calc.area\n{tests}"}
+    written = {"src/calc/area.py": "def of(a, b):\n    return a * b\n"}
+    receipt = judge(make_sample(files), written, gates=[PYTEST])
+    assert receipt["stopReason"] == "blocked"
+    assert "`PYTHONPATH=src`. No agent was run." in receipt["stopMessage"]
+    receipt = judge(make_sample(files), written, gates=[f"PYTHONPATH=src {PYTEST}"])
+    assert receipt["stopReason"] == "accepted"
+
+
 def test_a_required_approval_is_a_witness(make_sample):
     sample = make_sample(GREEN)
     receipt = judge(sample, {"README.md": "Adds.\n"}, approve=True, max_revisions=5)
