@@ -8,6 +8,7 @@ from typing import Any
 
 from agentsam.knowledge.database import Head, IndexDatabase
 from agentsam.knowledge.documents import PROFILE, Batch, IndexedDocument, analyse
+from agentsam.knowledge.languages import GRAMMARS
 from agentsam.knowledge.sources import Source
 from agentsam.knowledge.survey import SourceSurvey
 from agentsam.system.clock import SystemClock
@@ -86,7 +87,9 @@ def _store_new_content(
 
 def _analysed(batches: Iterator[Batch]) -> Iterator[list[tuple[str, IndexedDocument]]]:
     first = next(batches, [])
-    if sum(len(content) for _, content, _ in first) > _PARSED_HERE_BYTES:
+    may_go_on = sum(len(content) for _, content, _ in first) >= _BATCH_BYTES
+    parsed = sum(len(content) for _, content, language in first if language in GRAMMARS)
+    if may_go_on or parsed > _PARSED_HERE_BYTES:
         from agentsam.knowledge.parsers import analyse_batches
 
         yield from analyse_batches(chain([first], batches))

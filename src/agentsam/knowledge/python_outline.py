@@ -53,7 +53,7 @@ def outline(source: bytes) -> tuple[list[Definition], list[str]]:
             definitions.append(Definition(name, kind.replace("lambda", "function"), line, after))
         if kind in ("type", "block"):  # what is inside comes next
             at = _end(_LINE, source, start)
-            while at < end and not _HEADER_END.search(source, start, at):
+            while at < end and not _HEADER_END.search(source[start:at].rpartition(b"\n")[2]):
                 start = at + 1
                 at = _end(_LINE, source, start)
         at += 1
