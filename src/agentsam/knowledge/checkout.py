@@ -80,7 +80,7 @@ class IndexedFolder:
                 history.update(self.database, self._working.name, self.project.root)
             return indexing.update(self.database, self.source, progress)
 
-    def commits(self) -> history.History:
+    def commits(self) -> history.CommitLog:
         """That of the working folder, as of the last update. A run's tree has none of its own."""
         return history.load(self.database, self._working.name)
 

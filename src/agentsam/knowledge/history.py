@@ -17,7 +17,7 @@ _NO_FETCH = {"GIT_ALLOW_PROTOCOL": "", "GIT_NO_LAZY_FETCH": "1"}  # a partial cl
 _Commit = tuple[str, str, list[str]]
 
 
-class History(NamedTuple):
+class CommitLog(NamedTuple):
     """Parallel lists, newest first. Merges are left out, and a sweep has no words or files."""
 
     ids: list[str]
@@ -36,9 +36,9 @@ def share(files: list[int]) -> float:
     return float(len(files) ** -0.5)
 
 
-def load(database: IndexDatabase, folder: str) -> History:
+def load(database: IndexDatabase, folder: str) -> CommitLog:
     stored = database.history(folder)
-    return History(*marshal.loads(stored)) if stored else History([], [], [], [], [], [])
+    return CommitLog(*marshal.loads(stored)) if stored else CommitLog([], [], [], [], [], [])
 
 
 def update(database: IndexDatabase, folder: str, root: Path) -> None:
@@ -53,7 +53,7 @@ def update(database: IndexDatabase, folder: str, root: Path) -> None:
         for id, subject, message, files in zip(*old[:4], strict=True)
     }
     commits |= _read(root, [id for id in ids if id not in commits])
-    new = History([id for id in ids if id in commits], [], [], [], [], [])
+    new = CommitLog([id for id in ids if id in commits], [], [], [], [], [])
     positions: dict[str, int] = {}
     churn: dict[int, float] = defaultdict(float)
     for subject, message, paths in map(commits.__getitem__, new.ids):

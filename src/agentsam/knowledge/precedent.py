@@ -5,7 +5,7 @@ from heapq import nlargest
 from math import log1p
 
 from agentsam.knowledge.generation import Generation
-from agentsam.knowledge.history import History, share
+from agentsam.knowledge.history import CommitLog, share
 from agentsam.knowledge.lexical import rarity
 from agentsam.knowledge.names import MODULE, module_name
 
@@ -23,7 +23,7 @@ _USUAL_CHURN = 50
 _MOST_FILES = 100
 
 
-def by_words(generation: Generation, history: History, terms: list[str]) -> dict[int, float]:
+def by_words(generation: Generation, history: CommitLog, terms: list[str]) -> dict[int, float]:
     commits = {}
     for term in terms:
         needle = f" {term} "
@@ -56,7 +56,7 @@ def by_words(generation: Generation, history: History, terms: list[str]) -> dict
     return _by_file(generation, history, scores)
 
 
-def by_recency(generation: Generation, history: History) -> dict[int, float]:
+def by_recency(generation: Generation, history: CommitLog) -> dict[int, float]:
     """Work tends to go on where it last was."""
     changes: dict[int, float] = defaultdict(float)
     for age, paths in enumerate(history.files[:_RECENT_COMMITS]):
@@ -66,7 +66,7 @@ def by_recency(generation: Generation, history: History) -> dict[int, float]:
 
 
 def _by_file(
-    generation: Generation, history: History, scores: dict[int, float]
+    generation: Generation, history: CommitLog, scores: dict[int, float]
 ) -> dict[int, float]:
     """A path that is gone has probably moved, if just one file has its name now."""
     files: dict[int, float] = {}

@@ -7,7 +7,7 @@ from heapq import nlargest
 from agentsam.knowledge import precedent, structure
 from agentsam.knowledge.excerpts import excerpts
 from agentsam.knowledge.generation import Generation
-from agentsam.knowledge.history import History
+from agentsam.knowledge.history import CommitLog
 from agentsam.knowledge.lexical import Lexical
 from agentsam.knowledge.names import is_entry_point
 from agentsam.knowledge.packet import Evidence
@@ -48,7 +48,7 @@ class Ranking:
         generation: Generation,
         question: SearchQuestion,
         paths: Sequence[str],
-        history: History,
+        history: CommitLog,
     ) -> None:
         self.generation = generation
         self._lexical = Lexical(generation, question)
@@ -74,7 +74,7 @@ class Ranking:
                 self.add(file, "dependency", reason, _NEIGHBOUR / len(anchors))
         self._add_precedents(history, question)
 
-    def _add_precedents(self, history: History, question: SearchQuestion) -> None:
+    def _add_precedents(self, history: CommitLog, question: SearchQuestion) -> None:
         scores = precedent.by_words(self.generation, history, question.terms)
         for file in scores.keys() - self._lexical.scores.keys():
             self.add(file, "dependency", "changed by commits that use the question's words", 0)
