@@ -34,6 +34,7 @@ def test_a_proven_working_tree_leaves_a_receipt_and_changes_nothing(repository):
     checks = agentsam_json("run", "verify", result["runId"], "--rerun", cwd=root)["checks"]
     assert {"name": "proof", "ok": True}.items() <= checks[-1].items()
     assert "apply" not in agentsam("run", "get", result["runId"], cwd=root).stdout
+    assert "A check goes by its id" in agentsam("run", "get", "last", cwd=root, status=2).stderr
 
 
 def test_a_failure_is_shown_at_its_line_with_the_output(repository):

@@ -27,6 +27,7 @@ def test_a_task_is_started_watched_sent_back_approved_and_has_a_receipt(studio):
     run_id = page.url.rpartition("/")[2]
     studio.press("Send the event")
     expect(page.locator(f"[data-run-id='{run_id}']")).to_contain_text("It adds now.")
+    expect(page.locator("[data-run-id]")).to_have_count(1)  # indexing is no co-worker
 
     studio.card("Waiting for you").get_by_role("link", name="Review").click()
     expect(page.locator(".row.added .text")).to_have_text("    return a + b")

@@ -117,6 +117,9 @@ def resolve_id(tx: Tx, prefix: str) -> str:
             raise AgentsamError("run_ambiguous", f"Several runs start with {prefix!r}: {listed}.")
         if matches:
             return str(matches.pop())
+    if prefix == _LAST:
+        problem = "There is no run yet that 'last' could name. A check goes by its id"
+        raise AgentsamError("run_not_found", f"{problem}, which `agentsam run list` shows.")
     raise runs.not_found(prefix)
 
 

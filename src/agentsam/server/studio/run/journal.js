@@ -8,6 +8,8 @@ const REDRAW_MS = 100;
 const STEP_ENDS = ["step.completed", "step.failed", "step.retry_scheduled"];
 // In these, the agent's words and tools tell the story, and bare steps are plumbing.
 const NARRATED = /^(agentsam\.(task|node|group)|agent\.)/;
+// A pull request's run waits for three of these at each sleep, and they only make it look.
+const isWakeup = (key) => key.startsWith("forge:");
 const TOLD = {
   "agent.text": ({ detail }) =>
     /^\{\s*"/.test(detail) ? { tone: "good", label: "Gave a structured answer", detail } : { said: detail },
@@ -15,8 +17,8 @@ const TOLD = {
   "verification.completed": ({ label, evidence }) => ({ tone: evidence.passed === false ? "bad" : "good", label }),
   "approval.required": ({ label }) => ({ tone: "needs", label: `Asked for approval: ${label}` }),
   "input.required": ({ label }) => ({ tone: "needs", label: `Asked: ${label}` }),
-  "event.awaited": ({ label }) => ({ tone: "asleep", label: `Began to wait for ${label}` }),
-  "event.received": ({ label }) => ({ tone: "good", label: `Received ${label}` }),
+  "event.awaited": ({ label }) => !isWakeup(label) && { tone: "asleep", label: `Began to wait for ${label}` },
+  "event.received": ({ label }) => !isWakeup(label) && { tone: "good", label: `Received ${label}` },
   "timer.started": ({ label }) => ({ tone: "asleep", label: `Began to sleep: ${label}` }),
   "conflict.recorded": ({ label, evidence }) => evidence.resolvedBy ? null : { tone: "needs", label: `Found a conflict over ${label}` },
   "step.failed": ({ label, evidence }) => ({ tone: "bad", label, detail: evidence.error?.message }),

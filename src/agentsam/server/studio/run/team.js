@@ -51,7 +51,8 @@ function Panel({ run, lane, isLead }) {
 }
 
 export function Team({ members, journal }) {
-  const [shown, more] = useMembers(members, 6);
+  const isChore = (run, index) => index > 0 && run.status === "completed" && run.workflow === "repository.index";
+  const [shown, more] = useMembers(members.filter((run, index) => !isChore(run, index)), 6);
   return html`<div class="team">
       ${shown.map((run, index) => html`<${Panel} key=${run.id} run=${run} lane=${journal.lanes.get(run.id)} isLead=${!index} />`)}
     </div>
