@@ -54,7 +54,7 @@ def check(
         list[str] | None, option("--allow-edit", "GLOB", "Protected files that may change.")
     ] = None,
     runtime: Annotated[
-        str | None, option("--runtime", "NAME", "local, sandbox, container or a machine.")
+        str | None, option("--runtime", "NAME", "local, sandbox, srt, container or a machine.")
     ] = None,
     fresh: Annotated[
         bool, typer.Option("--fresh", help="Run the gates although an earlier run saw the same.")
