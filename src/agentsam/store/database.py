@@ -1,6 +1,5 @@
 """What a dialect must provide."""
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence, Sized
 from importlib.resources import files
@@ -12,8 +11,6 @@ from agentsam.contracts.policies import Policies
 T = TypeVar("T")
 Row = tuple[Any, ...]
 Topic = Literal["work", "journal"]
-LONG_LIST = re.compile(r"(\w+) IN \(\s*('\w+'(?:,\s*'\w+'){2,})\)")
-"""In a migration's checks. Both databases prepare one at each write, so each has a quicker form."""
 
 
 class Tx(ABC):

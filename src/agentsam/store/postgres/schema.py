@@ -6,7 +6,7 @@ from typing import Any
 import psycopg
 
 from agentsam.contracts.errors import AgentsamError
-from agentsam.store.database import LONG_LIST, migrations_after
+from agentsam.store.database import migrations_after
 from agentsam.store.postgres.address import Address
 from agentsam.store.postgres.transaction import LOCK_SPACE
 
@@ -29,6 +29,11 @@ CREATE TABLE sessions (
     seen_at timestamptz NOT NULL DEFAULT now()
 ) WITH (fillfactor = 20);
 """
+_CHECKS = """
+SELECT conrelid::regclass::text, quote_ident(conname), pg_get_constraintdef(oid) FROM pg_constraint
+WHERE contype = 'c' AND connamespace = 'agentsam'::regnamespace
+"""
+_LONG_LIST = re.compile(r"ARRAY\['\w+'::text(, '\w+'::text){2,}\]")
 
 
 def migrate(address: Address) -> None:
@@ -55,13 +60,22 @@ def _catch_up(connection: psycopg.Connection[Any]) -> None:
     for script in migrations_after(version or 0):
         for pattern, replacement in _TRANSLATIONS.items():
             script = re.sub(pattern, replacement, script)
-        connection.execute(LONG_LIST.sub(_as_array, script).encode())
+        connection.execute(script.encode())
         connection.execute("UPDATE format SET version = version + 1")
+    _fold_lists(connection)
 
 
-def _as_array(found: re.Match[str]) -> str:
-    words = ",".join(re.findall(r"\w+", found[2]))
-    return f"{found[1]} = ANY ('{{{words}}}')"
+def _fold_lists(connection: psycopg.Connection[Any]) -> None:
+    """A table's checks are prepared at each write, and a constant is cheaper than a list."""
+    for table, name, check in connection.execute(_CHECKS).fetchall():
+        if (folded := _LONG_LIST.sub(_as_constant, check)) != check:
+            change = f"DROP CONSTRAINT {name}, ADD CONSTRAINT {name} {folded}"
+            connection.execute(f"ALTER TABLE {table} {change}".encode())
+
+
+def _as_constant(found: re.Match[str]) -> str:
+    words = ",".join(re.findall(r"'(\w+)'", found[0]))
+    return f"'{{{words}}}'"
 
 
 def _version(connection: psycopg.Connection[Any]) -> int | None:

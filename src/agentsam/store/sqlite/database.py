@@ -12,12 +12,13 @@ import apsw
 
 from agentsam.contracts.errors import AgentsamError
 from agentsam.contracts.policies import Policies
-from agentsam.store.database import LONG_LIST, Database, Listener, Row, Topic, Tx, migrations_after
+from agentsam.store.database import Database, Listener, Row, Topic, Tx, migrations_after
 from agentsam.store.sqlite.wakeups import ProcessWakeups
 from agentsam.system.clock import Clock
 
 T = TypeVar("T")
 BUSY_SECONDS = 60
+_LONG_LIST = re.compile(r"(\w+) IN \(\s*('\w+'(?:,\s*'\w+'){2,})\)")
 _APPLICATION_ID = 0x6173616D  # "asam"
 _FAILURES: dict[type[apsw.Error], tuple[str, str]] = {
     apsw.FullError: ("store_full", "has no room left on its disk; free some space and try again"),
@@ -138,7 +139,7 @@ class SqliteDatabase(Database):
         with _transaction(self._writer, "IMMEDIATE"):
             # Asked again under the lock, because another process may have been first.
             for script in self._missing_migrations():
-                self._writer.execute(LONG_LIST.sub(_as_comparisons, script)).fetchall()
+                self._writer.execute(_LONG_LIST.sub(_as_comparisons, script)).fetchall()
                 self._writer.pragma("user_version", self._writer.pragma("user_version") + 1)
             self._writer.pragma("application_id", _APPLICATION_ID)
 
@@ -183,6 +184,7 @@ def _transaction(connection: apsw.Connection, mode: str) -> Iterator[None]:
 
 
 def _as_comparisons(found: re.Match[str]) -> str:
+    """For a list in a table's check, SQLite would build an index at each write."""
     return f"({' OR '.join(f'{found[1]} = {word.strip()}' for word in found[2].split(','))})"
 
 
