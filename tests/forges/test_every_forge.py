@@ -8,7 +8,7 @@ from agentsam.contracts.errors import AgentsamError
 from agentsam.forges import branches
 from agentsam.forges.access import connect, find_token, require_token
 from agentsam.forges.forge import signature_of
-from agentsam.forges.locating import issue_number, locate
+from agentsam.forges.locating import github_api, issue_number, locate
 from agentsam.forges.records import ForgeRepository
 from agentsam.system.project import Project
 from tests.support import eventually, git, make_repository, write_files
@@ -279,3 +279,15 @@ def test_who_may_write_in_an_organisation(site, tmp_path):
         assert (forge.may_write("reviewer"), forge.may_write("stranger")) == (True, False)
         add_team("read", "stranger")
         assert not forge.may_write("stranger")
+
+
+@pytest.mark.parametrize(
+    ("site", "api"),
+    [
+        ("https://github.com", "https://api.github.com"),
+        ("https://acme.ghe.com", "https://api.acme.ghe.com"),
+        ("https://git.example/acme.ghe.com", "https://git.example/acme.ghe.com/api/v3"),
+    ],
+)
+def test_each_kind_of_github_has_its_api_at_its_own_address(site, api):
+    assert github_api(site) == api

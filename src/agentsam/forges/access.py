@@ -11,7 +11,7 @@ from agentsam.forges import github
 from agentsam.forges.api import Api
 from agentsam.forges.forge import Forge
 from agentsam.forges.gitea import Gitea
-from agentsam.forges.locating import GITHUB
+from agentsam.forges.locating import GITHUB, github_api
 from agentsam.forges.records import ForgeRepository
 from agentsam.system.project import Project
 
@@ -27,8 +27,7 @@ def connect(project: Project, repository: ForgeRepository, *, to_read: bool = Fa
     site, cache = repository.site, reply_cache(project)
     if repository.kind == "gitea":
         return Gitea(repository, Api(f"{site}/api/v1", headers, cache))
-    url = "https://api.github.com" if site == GITHUB else f"{site}/api/v3"
-    return github.GitHub(repository, Api(url, headers | github.HEADERS, cache))
+    return github.GitHub(repository, Api(github_api(site), headers | github.HEADERS, cache))
 
 
 def reply_cache(project: Project) -> Path:

@@ -40,6 +40,14 @@ def issue_number(repository: ForgeRepository, reference: str) -> int:
     return int(found[2])
 
 
+def github_api(site: str) -> str:
+    return site.replace("://", "://api.", 1) if _is_hosted_by_github(site) else f"{site}/api/v3"
+
+
+def _is_hosted_by_github(site: str) -> bool:
+    return site == GITHUB or bool(re.fullmatch(r"https://[\w-]+\.ghe\.com", site))
+
+
 def _url_of(project: Project, remote: str) -> str:
     found = try_git("remote", "get-url", "--", remote, cwd=project.root)
     if found.returncode:
@@ -66,7 +74,7 @@ def _split(url: str) -> tuple[str, str]:
 
 def _kind_of(site: str) -> Kind:
     """Asked without a token, since we do not know yet which one is this server's."""
-    if site == GITHUB:
+    if _is_hosted_by_github(site):
         return "github"
     try:
         gitea = httpx.get(f"{site}/api/v1/version", timeout=30)
