@@ -141,6 +141,9 @@ def report(rows):
     without = [row for row in judged if not row["hasWitness"]]
     wrong = sum(row["level"] == "proven" for row in without)
     print(f"{len(judged)} commits judged; of {len(without)} with no witness, {wrong} were proven")
+    if judged:
+        cost = statistics.median(row["seconds"] / row["gateSeconds"] for row in judged)
+        print(f"median of all, the whole task, in bare runs: {cost:.2f}")
     if proven := [row for row in judged if row["level"] == "proven"]:
         for label, measure in {
             "seconds that the search for witnesses took": lambda row: row["proofSeconds"],
