@@ -1,5 +1,6 @@
 import pytest
 
+from agentsam.work.nodes.agent import _telling
 from agentsam.work.prompts import _output_of
 
 FAILURE = "    ok = parse(text)\nAssertionError: 1025 == 1024\n    at parse (index.js:9:1)"
@@ -27,3 +28,11 @@ def test_long_output_starts_at_a_whole_line():
     assert set(_output_of("gate", "test", "a failing line\n" * 999).content.split("\n")) == {
         "a failing line"
     }
+
+
+def test_files_that_all_fail_to_load_do_not_steer_retrieval_from_the_task():
+    one, test = "tests/test_ttl.py", "tests/test_keys.py::test_method"
+    assert _telling([one, test]) == [one, test]
+    assert _telling([one, "tests/test_lru.py failed at the start, and still fails.", test]) == [
+        test
+    ]

@@ -6,6 +6,7 @@ from agentsam.agents.work import AgentResult, run_agent
 from agentsam.contracts.errors import AgentsamError
 from agentsam.contracts.graph import Node
 from agentsam.contracts.prompt import Prompt
+from agentsam.ecosystems.table import is_test
 from agentsam.engine.step_context import current_step
 from agentsam.trees.snapshots import Snapshots
 from agentsam.work import outputs, prompts
@@ -63,11 +64,17 @@ def _question(scope: Scope, node: Node, revision: Revision | None) -> str:
     if title := issue_title(scope.job.task):
         hints.append(title)
     for seen in prompts.failing_at_start(scope.job.task, node, scope.job.baselines).values():
-        hints += seen.report.named("failed")[:_MAX_HINTS] or [seen.tail[-_HINT_CHARACTERS:]]
+        failed = seen.report.named("failed")
+        hints += _telling(failed) if failed else [seen.tail[-_HINT_CHARACTERS:]]
     findings = revision.findings if revision else []
-    about_the_code = [f.message for f in findings if not f.category.startswith(_ABOUT_THE_EXAM)]
-    hints += about_the_code[:_MAX_HINTS]
+    hints += _telling([f.message for f in findings if not f.category.startswith(_ABOUT_THE_EXAM)])
     return "\n".join([node.objective, *(hint[:_HINT_CHARACTERS] for hint in hints)])
+
+
+def _telling(failures: list[str]) -> list[str]:
+    """Test files that fail whole, and together, have a cause that lies in none of them."""
+    whole = [text for text in failures if "::" not in text and is_test(text.partition(" ")[0])]
+    return [text for text in failures if len(whole) == 1 or text not in whole][:_MAX_HINTS]
 
 
 async def _answer(
