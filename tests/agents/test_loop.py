@@ -66,6 +66,11 @@ def test_a_mistake_goes_back_to_the_model_and_changes_nothing(sample, model, tmp
     assert (tmp_path / "outside").read_text() == "private"
 
 
+def test_an_edit_of_every_match_says_how_many_there_were(sample, model):
+    sample.run(model.write(call("edit_file", path="calc.py", old="b", new="c", all=True)))
+    assert "Edited calc.py in 2 places." in heard(model)[0]
+
+
 def test_an_edit_keeps_the_bom_line_ends_and_bytes_around_it(sample, model):
     sample.write({"a.py": b"\xef\xbb\xbfone\r\ntwo\r\n# caf\xe9\r\n", "b.py": "old\r\n"})
     result = sample.run(

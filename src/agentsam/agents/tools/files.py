@@ -85,9 +85,8 @@ async def edit_file(
         raise refused(f"`old` is in {path} {found} times; quote more of it, or set `all`.")
     if old == new:
         raise refused("`old` and `new` are the same, so nothing would change.")
-    return await _write(
-        context, file, original, before, before.replace(old, new), f"Edited {path}."
-    )
+    report = f"Edited {path}{f' in {found} places' if found > 1 else ''}."
+    return await _write(context, file, original, before, before.replace(old, new), report)
 
 
 async def write_file(context: AgentContext, path: str, content: str) -> ToolResult:
