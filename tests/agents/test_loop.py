@@ -71,6 +71,16 @@ def test_an_edit_of_every_match_says_how_many_there_were(sample, model):
     assert "Edited calc.py in 2 places." in heard(model)[0]
 
 
+def test_a_broken_file_is_told_until_it_is_mended_unless_it_never_parsed(sample, model):
+    sample.write({"tsconfig.json": "// a comment\n{}"})
+    steps = [("a - b", "(a"), ("(a", "((a"), ("((a", "a")]
+    edits = [
+        call("edit_file", path="calc.py", old=f"return {a}", new=f"return {b}") for a, b in steps
+    ]
+    sample.run(model.write(*edits, call("edit_file", path="tsconfig.json", old="{}", new="[]")))
+    assert ["does not parse" in told for told in heard(model)] == [True, True, False, False]
+
+
 def test_an_edit_keeps_the_bom_line_ends_and_bytes_around_it(sample, model):
     sample.write({"a.py": b"\xef\xbb\xbfone\r\ntwo\r\n# caf\xe9\r\n", "b.py": "old\r\n"})
     result = sample.run(

@@ -83,7 +83,7 @@ def _find(objects: Objects, tree: str, reads: list[str], subjects: str, room: in
             seen |= {text, *(_text(objects, entries, name) for name in imported)}
         elif not text or text in seen:
             continue
-        elif len(text) <= room:
+        elif len(text) <= room and "\0" not in text:  # UTF-16 is named, not quoted
             seen.add(text)
             quoted[path], room = text, room - len(text)
         else:

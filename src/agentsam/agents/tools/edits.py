@@ -44,10 +44,10 @@ def nearest(old: str, text: str) -> str:
     return " The closest text is:\n" + "\n".join(lines[start : start + len(wanted)])
 
 
-def breakage(file: Path, before: str, after: str) -> str:
+def breakage(file: Path, after: str, at_start: Callable[[], str]) -> str:
     """A warning and no refusal: the next edit may mend it, or its Python be newer than ours."""
     problem = _problem(file, after)
-    is_new = problem and not (before and _problem(file, before))
+    is_new = problem and not ((first := at_start()) and _problem(file, first))
     return f" It does not parse now: {problem}" if is_new else ""
 
 

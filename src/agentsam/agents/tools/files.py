@@ -5,6 +5,7 @@ import os
 import posixpath
 import re
 from collections.abc import Callable
+from functools import partial
 from itertools import accumulate
 from pathlib import Path
 from typing import TypeVar
@@ -136,12 +137,19 @@ async def _write(
     await context.files_to_change()
     file.parent.mkdir(parents=True, exist_ok=True)
     file.write_bytes(content)
-    report += edits.breakage(file, _plain(before), _plain(after))
+    at_start = partial(_at_start, context, file)
+    report += await asyncio.to_thread(edits.breakage, file, _plain(after), at_start)
     tree = await context.keep()
     if tree == context.tree and after != before:
         report += " The file is ignored by git, so it is no part of your result."
         return ToolResult(report, left_behind=await context.not_kept())
     return ToolResult(report, tree=tree)
+
+
+def _at_start(context: AgentContext, file: Path) -> str:
+    path = os.path.relpath(file, context.workspace.path.resolve())
+    content = context.snapshots.read(context.site.start.tree, path) or b""
+    return _plain(content.decode(errors="surrogateescape"))
 
 
 async def _existing(context: AgentContext, path: str) -> Path:
