@@ -14,6 +14,7 @@ from agentsam.ecosystems.runners.cargo import CARGO
 from agentsam.ecosystems.runners.junit import read_by_class
 from agentsam.exam.commands import Commands
 from agentsam.exam.harness import Harness, Narrowing
+from agentsam.exam.reports import read_junit
 from tests.exam.projects import PROJECTS, TOOLCHAINS, open_project
 from tests.support import require_program
 
@@ -152,3 +153,9 @@ def test_a_report_that_quotes_xml():
     report = "".join(suite % (name, name) for name in "AB").encode()
     cases = read_by_class(Reading(report, "", Folder(Path(), [])))
     assert cases == [("a.A::a.A::writes", "passed"), ("a.B::a.B::writes", "passed")]
+
+
+def test_a_skipped_subtest_hides_no_failure_of_another():
+    case = '<testcase name="test_a" file="test_a.py"><skipped/><failure/></testcase>'
+    report = read_junit(f"<testsuite>{case}</testsuite>".encode(), "", ["test_a.py"])
+    assert report.tests == {"test_a.py::test_a": "failed"}

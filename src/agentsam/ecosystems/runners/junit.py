@@ -45,9 +45,10 @@ def _documents(xml: bytes) -> Iterator[JUnitXml]:
 
 
 def _result(case: TestCase) -> Result:
-    if case.is_skipped:
-        return "skipped"
-    return "failed" if case.result else "passed"
+    """One subtest may be skipped while another fails."""
+    if case.is_failure or case.is_error:
+        return "failed"
+    return "skipped" if case.is_skipped else "passed"
 
 
 def read_by_file(xml: bytes, paths: Collection[str]) -> list[Case] | None:
