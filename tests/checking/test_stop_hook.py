@@ -139,10 +139,11 @@ def test_the_hook_is_merged_into_the_settings_once(repository):
     assert len(merged["hooks"]["Stop"]) == 2 and b'\r\n    "model"' in once
     assert "already" in agentsam("init", "--hook", "claude", cwd=repository.root).stdout
     assert file.read_bytes() == once
-    for broken in ("{ // a comment\n}", '{"hooks": []}'):
+    causes = {"{ // a comment\n}": "it cannot hold comments", '{"hooks": []}': "left as it is"}
+    for broken, cause in causes.items():
         file.write_text(broken)
         said = agentsam("init", "--hook", "claude", cwd=repository.root, status=2).stderr
-        assert "left as it is" in said and file.read_text() == broken
+        assert cause in said and file.read_text() == broken
 
 
 def claude(home, root):
