@@ -103,6 +103,13 @@ def test_a_project_that_is_not_installed_stops_the_run_before_the_agent(make_sam
     assert receipt["stopReason"] == "accepted"
 
 
+def test_a_fix_to_a_manifest_alone_is_proven_by_the_test_that_failed(make_sample):
+    check = "self.assertIn('six', open('requirements.txt').read())"
+    sample = make_sample(GREEN | {"requirements.txt": "attrs\n", "test_calc.py": suite(six=check)})
+    proof = judge(sample, {"requirements.txt": "attrs\nsix\n"})["proof"]
+    assert (proof["level"], proof["flaky"]) == ("proven", [])
+
+
 def test_a_required_approval_is_a_witness(make_sample):
     sample = make_sample(GREEN)
     receipt = judge(sample, {"README.md": "Adds.\n"}, approve=True, max_revisions=5)

@@ -79,6 +79,8 @@ class Divided:
 
     def with_starting_source(self) -> str:
         """The starting source under the new tests, which may need the new manifests."""
+        if not self.tests:
+            return self.old.tree
         manifests = [p for p in self.paths if is_dependency_list(p) and p in self.old.paths]
         # The starting source could not be built without a dependency that has been dropped.
         names = [
