@@ -147,8 +147,16 @@ class GiteaRepository:
         return self.call("owner", "GET", "/pulls?state=all")
 
     def merge(self, number):
-        eventually(lambda: self.call("owner", "GET", f"/pulls/{number}")["mergeable"])
-        self.call("reviewer", "POST", f"/pulls/{number}/merge", {"Do": "merge"})
+        def is_merged():
+            """It refuses while it is still looking at the last push."""
+            try:
+                self.call("reviewer", "POST", f"/pulls/{number}/merge", {"Do": "merge"})
+            except AssertionError as refusal:
+                assert ": 405 " in str(refusal), refusal
+                return False
+            return True
+
+        eventually(is_merged)
 
     def close_pull(self, number):
         self.call("reviewer", "PATCH", f"/pulls/{number}", {"state": "closed"})
