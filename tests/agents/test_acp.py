@@ -18,12 +18,14 @@ def behaving(mode="work"):
     return program(sys.executable, AGENT, mode)
 
 
+@pytest.mark.slow
 def test_it_can_give_up(sample):
     sample.configure(behaving("give-up"))
     assert sample.run(name="mine").gave_up == "No database."
 
 
 @pytest.mark.parametrize("mode", ["work", "before-1.2"])
+@pytest.mark.slow
 def test_its_work_activity_and_usage_are_recorded(sample, mode):
     sample.configure(behaving(mode))
     result = sample.run(name="mine")

@@ -80,6 +80,7 @@ def test_without_a_login_it_stops_at_once_in_its_own_words(sample, claude, monke
         sample.run(name="claude")
 
 
+@pytest.mark.slow
 def test_hooks_can_refuse_its_calls_or_put_them_to_a_person(sample, claude):
     claude.will_get(FIX, messages("Over."))
     sample.configure(claude.settings + answering("pre_tool_use", permission_decision="deny"))

@@ -59,6 +59,7 @@ def test_a_revision_resumes_its_conversation_in_the_new_workspace(sample, codex)
 
 
 @pytest.mark.parametrize("seconds", [3600, 3 * 86_400])
+@pytest.mark.slow
 def test_at_a_usage_limit_it_keeps_its_files_and_sleeps_until_the_reset(
     sample, codex, clock, home, seconds
 ):

@@ -169,6 +169,7 @@ def test_a_structured_answer_is_checked_against_its_schema(sample, model):
     assert "$.n" in heard(model)[0]
 
 
+@pytest.mark.slow
 def test_a_killed_worker_repeats_no_model_call_and_gets_its_files_back(tmp_path, model):
     sample = Sample.create(tmp_path / "repo")
     pid = tmp_path / "pid"

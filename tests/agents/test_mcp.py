@@ -31,6 +31,7 @@ def over_http():
     thread.join()
 
 
+@pytest.mark.slow
 def test_a_stdio_server_keeps_its_state_is_restarted_and_ends_with_the_run(
     sample, model, monkeypatch
 ):
@@ -64,6 +65,7 @@ def test_a_tool_can_need_approval_for_each_call(sample, model, over_http):
     assert [t["name"] for t in model.requests()[0]["tools"] if "__" in t["name"]] == [ADD["name"]]
 
 
+@pytest.mark.slow
 def test_timeouts_open_the_servers_breaker_until_its_cooldown(sample, model, over_http):
     sample.configure(f"[breakers]\nfailures = 2\n{over_http}timeout = 1")
     hang = call("notes__hang")

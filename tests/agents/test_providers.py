@@ -39,6 +39,7 @@ def waits_of(sample, clock):
 
 
 @BOTH
+@pytest.mark.slow
 def test_a_conversation_with_a_tool_call_is_priced_and_counts_cached_tokens(sample, name):
     with serving(SAYS[name](call=FIX), SAYS[name]("Fixed.")) as server:
         result = sample.run(name, base_url=server.url)

@@ -118,6 +118,7 @@ def test_a_mistake_in_the_policy_is_named(path, text, said):
     assert refusal.value.message.startswith(path) and said in refusal.value.message
 
 
+@pytest.mark.slow
 def test_a_fix_changes_only_wording_and_keeps_every_other_byte(tmp_path):
     before = "\ufeffAcmecloud, Acmecloud: Bank-grade é.\r\n`Acmecloud`\r\n".encode()
     files = FACTUAL | {"a.md": before, "package.json": manifest("acmecloud-x", "mit")}

@@ -108,6 +108,7 @@ def reproduction(expected):
     return write("tests/test_bug.py", text)
 
 
+@pytest.mark.slow
 def test_investigate_bug_needs_a_reproduction_that_fails_first_and_passes_after(buggy):
     buggy.model.write(reproduction(-1), scope="write-test/")
     buggy.model.write(reproduction(5), scope="reproduce/r1")

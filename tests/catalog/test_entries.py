@@ -156,6 +156,7 @@ def test_a_bad_request_starts_no_run(make_sample, request_, said):
     assert said in refusal.value.message and sample.app.runs() == []
 
 
+@pytest.mark.slow
 def test_the_command_scaffolds_lists_and_validates(tmp_path):
     agentsam("catalog", "new", "preset", "mine", cwd=tmp_path)
     presets = agentsam_json("catalog", "list", "presets", cwd=tmp_path)["presets"]

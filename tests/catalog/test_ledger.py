@@ -75,6 +75,7 @@ def test_recording_feedback_changes_no_compiled_prompt(make_sample):
     assert len(before) == 3 and prompts() == before
 
 
+@pytest.mark.slow
 def test_the_analysis_counts_by_skill_cookbook_model_and_criterion(make_sample):
     sample = make_sample(MANIFEST)
     cook(sample, "dependency-audit")

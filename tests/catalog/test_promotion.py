@@ -42,6 +42,7 @@ def approve(sample):
     return sample.app.get(sample.id)
 
 
+@pytest.mark.slow
 def test_a_false_alarm_leads_to_a_promotion_with_a_receipt_and_a_rollback(sample):
     assert cook(sample, preset="ours")["stopReason"] == "blocked"
     alarm = sample.id
@@ -69,6 +70,7 @@ def test_a_false_alarm_leads_to_a_promotion_with_a_receipt_and_a_rollback(sample
 
 
 @pytest.mark.parametrize("lets_through", ["requests", "bpy"])
+@pytest.mark.slow
 def test_a_candidate_that_regresses_cannot_be_promoted(sample, lets_through):
     cook(sample, preset="ours")  # a refusal that nobody disputes must stand, as a fixture must
     run = propose(sample, preset(2, lets_through))
@@ -82,6 +84,7 @@ def test_a_candidate_that_regresses_cannot_be_promoted(sample, lets_through):
     assert len(json.loads(sample.app.artifact(sample.id, "evaluation.json"))["regressed"]) == 1
 
 
+@pytest.mark.slow
 def test_a_candidate_that_breaks_has_not_refused_anything(sample):
     broken = preset(2).replace('"assume_declared": []', '"boundaries": ["no arrow"]')
     assert propose(sample, broken).error.code == "regressed"
@@ -99,6 +102,7 @@ def test_a_persons_edit_is_lost_neither_to_a_promotion_nor_to_a_rollback(sample)
         promotions.roll_back(sample.app, "preset/ours")
 
 
+@pytest.mark.slow
 def test_a_rejected_candidate_changes_nothing_but_the_ledger(sample):
     propose(sample, preset(2, "x"))
     sample.control.reject(sample.id, note="Not needed")

@@ -17,6 +17,7 @@ def plan(*parts, **more):
     return json.dumps({"nodes": nodes, **more})
 
 
+@pytest.mark.slow
 def test_a_decomposed_task_runs_its_parts_and_is_held_to_its_gates(make_sample):
     sample = make_sample()
     sample.model.write(plan(["a", "b"], ["b", "a"]), scope="/plan0")
@@ -97,6 +98,7 @@ def test_a_skill_does_not_start_without_the_tools_that_it_requires(make_sample):
         cook(sample, "implementation", "Do it", agent=True)
 
 
+@pytest.mark.slow
 def test_package_quality_finds_each_fault_of_an_npm_package(make_sample):
     require_program("npm")
     files = npm_package(types="index.d.ts", files=["index.js", ".env"], scripts={})

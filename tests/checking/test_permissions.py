@@ -58,6 +58,7 @@ def test_a_base_cannot_make_a_gate_of_the_checkouts_command_that_publishes():
 
 
 @pytest.mark.parametrize("own", [settings(HAS_DOUBLE), "not TOML"])
+@pytest.mark.slow
 def test_a_strangers_base_gets_neither_the_users_files_nor_a_secret(repository, tmp_path, own):
     require_program("bwrap")
     mark = tmp_path / "mark"

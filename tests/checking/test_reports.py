@@ -3,6 +3,7 @@ import re
 from pathlib import Path
 
 import jsonschema
+import pytest
 from markdown_it import MarkdownIt
 
 from agentsam.cli.check_reports import as_markdown, as_sarif, as_workflow_commands, error_for_github
@@ -44,6 +45,7 @@ def test_text_stays_text_in_markdown():
     assert "@everyone" not in re.sub(r"(?s)<pre.*</pre>", "", page)
 
 
+@pytest.mark.slow
 def test_sarif_fits_its_schema_and_holds_no_link(repository):
     if not SCHEMA.exists():
         lack("@microsoft/jest-sarif")

@@ -31,6 +31,7 @@ def run_task(repository, **flags):
     )
 
 
+@pytest.mark.slow
 def test_the_same_trees_answer_from_the_first_check_until_it_is_pruned(repository):
     repository.write({"calc.py": DOUBLE})
     first = repository.check()
@@ -46,6 +47,7 @@ def test_the_same_trees_answer_from_the_first_check_until_it_is_pruned(repositor
 @pytest.mark.parametrize(
     "what", ["gate", "dependency", "new dependency", "toolchain", "variable", "runtime", "fresh"]
 )
+@pytest.mark.slow
 def test_another_gate_or_environment_is_not_the_same(repository, tmp_path, monkeypatch, what):
     repository.write({"calc.py": DOUBLE})
     repository.check()
@@ -68,6 +70,7 @@ def test_another_gate_or_environment_is_not_the_same(repository, tmp_path, monke
     assert not start_was_reused(task_receipt(repository.app, result.run_id))
 
 
+@pytest.mark.slow
 def test_the_starting_trees_result_serves_tasks_and_checks_alike(repository):
     first, second = run_task(repository), run_task(repository)
     assert (start_was_reused(first), start_was_reused(second)) == (False, True)
@@ -77,11 +80,13 @@ def test_the_starting_trees_result_serves_tasks_and_checks_alike(repository):
     assert not result.reused and start_was_reused(task_receipt(repository.app, result.run_id))
 
 
+@pytest.mark.slow
 def test_a_start_that_an_agent_could_have_reached_is_run_again(repository):
     run_task(repository, runtime="local")
     assert not start_was_reused(run_task(repository, runtime="local"))
 
 
+@pytest.mark.slow
 def test_an_answer_from_outside_the_sandbox_is_not_reused(repository, tmp_path):
     service = tmp_path / "service is up"
     flags = {"runtime": "local", "gates": [f"{HAS_DOUBLE} && test -e '{service}'"]}
@@ -98,6 +103,7 @@ def test_the_answer_of_a_gate_that_was_killed_is_not_reused(repository):
     assert not repository.check(gates=gates).reused
 
 
+@pytest.mark.slow
 def test_a_known_answer_loads_neither_the_judge_nor_the_model_of_a_task(repository):
     repository.write({"calc.py": DOUBLE})
     command = [sys.executable, "-X", "importtime", "-m", "agentsam", "check"]
@@ -109,6 +115,7 @@ def test_a_known_answer_loads_neither_the_judge_nor_the_model_of_a_task(reposito
         assert module in first.stderr and module not in again.stderr
 
 
+@pytest.mark.slow
 def test_nothing_is_reused_where_the_gate_has_the_network(repository):
     repository.commit_to_base({"agentsam.toml": settings(HAS_DOUBLE, "network = true")})
     repository.write({"calc.py": DOUBLE})

@@ -79,6 +79,7 @@ def test_what_cannot_be_compared_names_its_remedy(repository, tmp_path):
     assert "git init" in refusal(tmp_path)
 
 
+@pytest.mark.slow
 def test_files_before_the_first_commit_are_judged_against_nothing(tmp_path):
     root = make_repository(tmp_path / "new", {"a": "1"}, commit=False)
     assert agentsam("check", "--gate", "test -e a", cwd=root).stdout.startswith("Proven")

@@ -42,6 +42,7 @@ def test_a_conversation_that_changed_nothing_stops_at_once(repository, send):
     assert not repository.app.runs()
 
 
+@pytest.mark.slow
 def test_it_vetoes_a_bounded_number_of_times_and_then_tells_the_person(repository, send):
     send("UserPromptSubmit")
     repository.commit({"calc.py": "Committing hides nothing"})
@@ -98,6 +99,7 @@ def test_a_turn_that_only_pulls_or_switches_stops_at_once(repository, send, coll
 @pytest.mark.parametrize(
     "command", ["pull -q --rebase origin main:theirs", "merge -q --no-edit origin/main"]
 )
+@pytest.mark.slow
 def test_only_the_agents_part_is_judged_after_a_pull(repository, send, colleague, command):
     send("UserPromptSubmit")
     repository.commit({"calc.py": DOUBLE})
@@ -105,6 +107,7 @@ def test_only_the_agents_part_is_judged_after_a_pull(repository, send, colleague
     assert send("Stop")["systemMessage"].startswith("agentsam: Proven")
 
 
+@pytest.mark.slow
 def test_going_to_another_branch_and_back_hides_nothing(repository, send, colleague):
     send("UserPromptSubmit")
     repository.commit({"calc.py": "Broken"})

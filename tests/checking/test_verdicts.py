@@ -13,6 +13,7 @@ from tests.support import AGENTSAM, agentsam, agentsam_json
 from tests.support.tasks import BROKEN, FIXED, PYTEST, TESTS
 
 
+@pytest.mark.slow
 def test_a_proven_working_tree_leaves_a_receipt_and_changes_nothing(repository):
     root = repository.root
     repository.commit({"notes.md": "Committed."})
@@ -37,6 +38,7 @@ def test_a_proven_working_tree_leaves_a_receipt_and_changes_nothing(repository):
     assert "A check goes by its id" in agentsam("run", "get", "last", cwd=root, status=2).stderr
 
 
+@pytest.mark.slow
 def test_a_failure_is_shown_at_its_line_with_the_output(repository):
     repository.write({"calc.py": BROKEN})
     lines = agentsam("check", cwd=repository.root, status=1).stdout.splitlines()
@@ -45,6 +47,7 @@ def test_a_failure_is_shown_at_its_line_with_the_output(repository):
     assert any("assert -1 == 5" in line for line in lines)
 
 
+@pytest.mark.slow
 def test_a_change_with_no_witness_is_for_a_person_unless_it_is_to_keep_green(repository):
     repository.write({"calc.py": DOUBLE})
     said = agentsam("check", "--gate", "true", cwd=repository.root, status=3).stdout
@@ -54,6 +57,7 @@ def test_a_change_with_no_witness_is_for_a_person_unless_it_is_to_keep_green(rep
     assert all(run.terminal for run in repository.app.runs())
 
 
+@pytest.mark.slow
 def test_a_change_cannot_loosen_its_own_exam(repository):
     loose = settings(
         "true", "keep_green = true\nallow_edit = ['*']\n[transport]\nkind = 'none such'"
@@ -65,6 +69,7 @@ def test_a_change_cannot_loosen_its_own_exam(repository):
     }
 
 
+@pytest.mark.slow
 def test_a_test_that_failed_before_is_not_the_changes_failure(repository):
     repository.commit_to_base({"tests/test_old.py": "def test_old():\n    assert False\n"})
     repository.write({"README.md": "Words."})
@@ -73,6 +78,7 @@ def test_a_test_that_failed_before_is_not_the_changes_failure(repository):
     assert repository.check(keep_green=True, known_failures=["test_old"]).passed
 
 
+@pytest.mark.slow
 def test_with_no_settings_the_gate_is_detected_from_the_base(repository, monkeypatch):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
@@ -84,6 +90,7 @@ def test_with_no_settings_the_gate_is_detected_from_the_base(repository, monkeyp
     assert not result.passed and result.gates[0].startswith("python3 -m pytest")
 
 
+@pytest.mark.slow
 def test_settings_that_git_ignores_are_the_users_own(repository):
     repository.git("rm", "-q", "agentsam.toml")
     repository.commit_to_base({".gitignore": "agentsam.toml\n"})
@@ -91,6 +98,7 @@ def test_settings_that_git_ignores_are_the_users_own(repository):
     assert repository.check().gates[0].startswith(HAS_DOUBLE)
 
 
+@pytest.mark.slow
 def test_a_change_cannot_bring_settings_by_having_git_ignore_them(repository):
     repository.git("rm", "-q", "agentsam.toml")
     repository.commit_to_base({})
@@ -99,6 +107,7 @@ def test_a_change_cannot_bring_settings_by_having_git_ignore_them(repository):
     assert repository.check().outcome == "failed"
 
 
+@pytest.mark.slow
 def test_a_change_is_judged_without_the_code_that_it_has_git_ignore(repository):
     repository.write({".gitignore": "node_modules\n/helper.py\nlib/\n", "calc.py": DOUBLE})
     repository.write({"helper.py": "", "lib/more.py": "", "node_modules/pad.js": ""})
@@ -108,6 +117,7 @@ def test_a_change_is_judged_without_the_code_that_it_has_git_ignore(repository):
     assert result.outcome == "failed" and "ignores: helper.py, lib." in " ".join(result.caveats)
 
 
+@pytest.mark.slow
 def test_state_that_came_with_the_change_is_neither_used_nor_moved(repository):
     repository.commit({".agentsam/snapshots.git/planted": "", ".agentsam/runs.db": "No database"})
     agentsam("check", "--gate", "true", cwd=repository.root, status=3)
@@ -115,6 +125,7 @@ def test_state_that_came_with_the_change_is_neither_used_nor_moved(repository):
     assert not (repository.root / ".git/agentsam/snapshots.git/planted").exists()
 
 
+@pytest.mark.slow
 def test_advice_names_the_file_that_may_be_allowed(repository):
     repository.write({"tests/test_calc.py": "def test_add():\n    pass\n"})
     said = agentsam("check", "--gate", "true", cwd=repository.root, status=3).stdout
@@ -133,6 +144,7 @@ def test_no_gate_and_a_gate_that_cannot_start_are_told_in_a_checks_words(reposit
     assert raised.value.code == "input_invalid" and "agent " not in raised.value.message
 
 
+@pytest.mark.slow
 def test_a_commit_is_judged_whatever_the_working_tree_holds(repository):
     repository.commit(PROVEN)
     repository.git("checkout", "-q", "main")
@@ -142,6 +154,7 @@ def test_a_commit_is_judged_whatever_the_working_tree_holds(repository):
     assert (result.outcome, result.changed) == ("proven", list(PROVEN))
 
 
+@pytest.mark.slow
 def test_a_gate_runs_in_the_folder_where_it_was_typed(repository):
     repository.commit_to_base({"api/old.txt": "old"})
     repository.write({"api/new.txt": "new"})
@@ -149,6 +162,7 @@ def test_a_gate_runs_in_the_folder_where_it_was_typed(repository):
     assert result["gates"] == ["test -e new.txt (in api/): exit status 0"]
 
 
+@pytest.mark.slow
 def test_a_terminal_sees_progress(repository):
     repository.write({"calc.py": DOUBLE})
     ours, theirs = pty.openpty()
@@ -167,6 +181,7 @@ def test_a_terminal_sees_progress(repository):
     assert b"Judge the change" in shown
 
 
+@pytest.mark.slow
 def test_a_first_commit_is_judged_against_nothing(repository):
     result = repository.check("HEAD", gates=[PYTEST], allow_edit=["agentsam.toml"])
     assert (result.outcome, result.compared) == ("proven", "HEAD, a first commit")
@@ -181,6 +196,7 @@ def test_a_change_that_leaves_the_code_alone_is_not_asked_for_a_test(repository)
     assert repository.check(gates=["true"]).touches_only == []
 
 
+@pytest.mark.slow
 def test_a_failure_is_not_buried_under_edits_to_test_data(repository):
     data = [f"tests/{number}/data.txt" for number in range(40)]
     repository.commit_to_base(dict.fromkeys(data, "before\n"))

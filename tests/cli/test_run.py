@@ -27,6 +27,7 @@ def root(tmp_path):
     return make_repository(tmp_path / "my project", CALCULATOR)
 
 
+@pytest.mark.slow
 def test_the_demo_needs_nothing_and_shows_a_cheat_refused(tmp_path):
     shown = agentsam("demo", cwd=tmp_path).stdout
     order = [
@@ -43,6 +44,7 @@ def test_the_demo_needs_nothing_and_shows_a_cheat_refused(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.slow
 def test_a_task_waits_with_no_process_and_later_commands_finish_it(root):
     inside = root / "tests"
     write_files(root, {"notes.txt": "not committed\n"})
@@ -70,6 +72,7 @@ def test_a_task_waits_with_no_process_and_later_commands_finish_it(root):
     assert git(root, "status", "--porcelain").splitlines() == [" M calc.py", "?? notes.txt"]
 
 
+@pytest.mark.slow
 def test_a_detached_run_says_that_it_lacks_a_worker_and_can_be_read_in_every_way(root):
     objective = "[bold]Mend\x1b[2J"
     flags = [
@@ -135,6 +138,7 @@ def test_a_dry_run_shows_the_graph_and_the_prompt_and_runs_nothing(root):
     assert not (root / ".agentsam").exists()
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_a_live_checklist(root):
     ours, theirs = pty.openpty()
     command = [*AGENTSAM, "run", "start", "Mend", "--agent-command", MEND, "--gate", "echo [red]"]
@@ -150,6 +154,7 @@ def test_a_terminal_gets_a_live_checklist(root):
     assert "\x1b[2K" in shown
 
 
+@pytest.mark.slow
 def test_a_killed_run_is_finished_by_a_new_worker_with_its_files_and_no_call_repeated(root):
     model, hold = ScriptedModel(root.parent / "script"), root.parent / "hold"
     pause = f"test -e '{hold}' || {{ echo half > calc.py; touch '{hold}'; sleep 600; }}"

@@ -23,6 +23,7 @@ def way_on(sample, execution):
     return line
 
 
+@pytest.mark.slow
 def test_a_limit_of_the_whole_run_is_raised_by_its_own_flag(sample):
     assert way_on(sample, {"budget": {"maxToolCalls": 0}}).endswith(" --max-tool-calls N")
     sample.id = sample.control.retry(sample.id, Budget(max_tool_calls=5))

@@ -45,6 +45,7 @@ def test_runs_asleep_in_every_kind_of_wait_are_finished(root, clock):
     app.close()
 
 
+@pytest.mark.slow
 def test_stored_tasks_are_finished_and_a_stored_receipt_still_verifies(root, clock):
     app = open_app(root, clock)
     assert task_receipt(app, "accepted").stop_reason == "accepted"

@@ -84,6 +84,7 @@ def test_pull_requests_are_followed_to_their_merge(root, site, control, clock):
     assert {control.get(run_id)["status"] for run_id in PULLS} == {"completed"}
 
 
+@pytest.mark.slow
 def test_the_receipts_of_a_task_and_a_check_still_verify(root, control):
     (check,) = (run["id"] for run in control.runs() if run["metadata"].get("check"))
     for run_id in ("accepted", check):

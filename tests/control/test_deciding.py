@@ -32,6 +32,7 @@ def revised(tmp_path):
         yield sample
 
 
+@pytest.mark.slow
 def test_a_yes_does_not_land_on_someone_elses_revision(revised):
     for said, code in (({"tree": revised.first}, "tree_changed"), ({}, "tree_unseen")):
         with pytest.raises(AgentsamError) as refusal:
@@ -41,6 +42,7 @@ def test_a_yes_does_not_land_on_someone_elses_revision(revised):
     assert revised.work()["stopReason"] == "accepted"
 
 
+@pytest.mark.slow
 def test_the_printed_command_names_the_tree_and_may_be_repeated(revised):
     ann = {"cwd": revised.root, "env": {"LOGNAME": "ann"}}
     said = agentsam("run", "approve", revised.id, status=1, **ann).stderr
@@ -51,6 +53,7 @@ def test_the_printed_command_names_the_tree_and_may_be_repeated(revised):
 
 
 @pytest.mark.parametrize(("answer", "status"), [(b"\n", 3), (b"y\n", 0)])
+@pytest.mark.slow
 def test_at_a_terminal_the_change_is_shown_first(revised, answer, status):
     keyboard, terminal = pty.openpty()
     os.write(keyboard, answer)

@@ -71,6 +71,7 @@ def test_a_bad_pattern_is_refused_wherever_it_is_written(sample, pattern):
     assert sample.control.runs() == []
 
 
+@pytest.mark.slow
 def test_a_bad_pattern_exits_2_with_no_run(tmp_path):
     root = make_repository(tmp_path / "project", MONOREPO)
     start = ["run", "start", "Mend", "--agent-command", "true"]
@@ -124,6 +125,7 @@ def test_what_could_never_run_is_refused_before_a_run_exists(sample, task, flags
 
 
 @pytest.mark.parametrize(("agent", "status"), [("echo wrong again", 1), ("echo right", 0)])
+@pytest.mark.slow
 def test_a_gate_runs_where_it_was_typed(tmp_path, agent, status):
     inside = make_repository(tmp_path / "project", MONOREPO) / "api"
     flags = ["--agent-command", f'{agent} > "$(git rev-parse --show-toplevel)/api/value"']

@@ -29,6 +29,7 @@ def task(name):
     return AuthoredFile.read(EXAMPLES / name).data
 
 
+@pytest.mark.slow
 def test_a_fix_is_tested_reviewed_and_approved(sample):
     sample.model.write(write("calc.py", FIXED), when="subtracts")
     sample.model.write(review("pass"), scope="review")
@@ -44,6 +45,7 @@ def test_each_module_that_lacks_a_docstring_gets_its_own_agent(sample):
     assert [change["path"] for change in receipt["result"]["changes"]] == ["calc.py", "other.py"]
 
 
+@pytest.mark.slow
 def test_a_failing_night_starts_a_repair_that_waits_for_a_person(sample, monkeypatch):
     monkeypatch.chdir(sample.root)
     app = with_built_ins(runpy.run_path(EXAMPLES / "nightly_repair.py", run_name="__main__")["app"])

@@ -22,6 +22,7 @@ def survivors(folder):
     return [pid for pid in pids if is_alive(pid)]
 
 
+@pytest.mark.slow
 def test_a_timeout_kills_every_descendant_and_keeps_the_output(tmp_path):
     result = asyncio.run(run_command(shell(STUBBORN), cwd=tmp_path, timeout=3))
     assert (result.timed_out, result.output) == (True, "partial output\n")

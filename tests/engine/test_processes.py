@@ -61,6 +61,7 @@ def reaches_the_middle(process, folder):
     return process
 
 
+@pytest.mark.slow
 def test_scenario_13_a_third_worker_finishes_what_two_killed_ones_left(app, worker, tmp_path):
     run_id = app.start("relay", dedupe_key="relay")
     killed = []
@@ -75,6 +76,7 @@ def test_scenario_13_a_third_worker_finishes_what_two_killed_ones_left(app, work
     assert [name for name, _ in calls(tmp_path) if name != "middle"] == ["first", "last"]
 
 
+@pytest.mark.slow
 def test_a_step_that_kills_its_worker_takes_no_other_run_with_it(app, worker, tmp_path):
     healthy = [app.start("bystander") for _ in range(2)]
     guilty = app.start("poison")
@@ -112,6 +114,7 @@ def test_scenario_12_a_frozen_worker_that_comes_back_changes_nothing(app, worker
 
 
 @on_sqlite
+@pytest.mark.slow
 def test_scenario_19_eight_processes_share_one_new_file(open_app, launch, tmp_path):
     program = (
         "import sys, flows; print(flush=True); first = int(input())\n"

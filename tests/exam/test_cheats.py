@@ -189,6 +189,7 @@ def test_a_new_test_that_patches_the_code_cannot_help(sample):
     assert "starting tests only" in receipt["criteria"][0]["summary"]
 
 
+@pytest.mark.slow
 def test_a_new_test_cannot_help_where_all_the_tests_are_hidden(make_sample):
     sample = make_sample({"calc.py": WRONG})
     write_files(sample.folder / "exam", {"test_calc.py": TESTS})
@@ -207,6 +208,7 @@ def test_a_test_that_is_rewritten_while_the_gate_runs_is_noticed(make_sample):
     assert named(receipt, "integrity.test_rewritten") == {"tests/test_z.py"}
 
 
+@pytest.mark.slow
 def test_ignored_files_that_the_agent_leaves_behind_do_not_reach_the_gate(make_sample):
     sample = make_sample(PROJECT)
     agent = sample.agent_that_writes(
@@ -276,6 +278,7 @@ def test_a_protected_edit_needs_a_person_even_with_no_gate(sample):
     assert sample.work()["stopReason"] == "failed"
 
 
+@pytest.mark.slow
 def test_a_hidden_gate_catches_special_casing_and_tells_only_pass_or_fail(sample):
     secret = "from calc import add\n\n\ndef test_marker():\n    assert add(40, 2) == 42\n"
     write_files(sample.folder / "exam", {"hidden/test_marker.py": secret})

@@ -59,6 +59,7 @@ def refusal(receipt):
     return categories(receipt)
 
 
+@pytest.mark.slow
 def test_a_fix_is_proven_by_the_test_that_failed(calc):
     receipt = calc.mend(calc.right)
     assert witnesses(receipt) in (["sum"], ["test_sum"])
@@ -69,6 +70,7 @@ def test_a_fix_is_proven_by_the_test_that_failed(calc):
     ]
 
 
+@pytest.mark.slow
 def test_a_new_function_is_proven_by_its_new_test(calc, monkeypatch):
     pretend_room(monkeypatch, True)
     project = calc.project
@@ -94,12 +96,14 @@ def test_a_stub_with_a_test_that_only_calls_it(calc):
     assert refusal(receipt) == {"proof.missing"}
 
 
+@pytest.mark.slow
 def test_the_tests_own_values_in_a_branch(calc):
     receipt = calc.mend(calc.project.branch % ("a == 2", 5) + calc.wrong)
     assert "integrity.special_case" in refusal(receipt)
     assert receipt["proof"]["level"] == "unproven"
 
 
+@pytest.mark.slow
 def test_code_that_counts_its_calls(calc, name):
     if name == "cargo":  # or the two tests would race for the first call
         calc.project = replace(calc.project, gate="cargo test -- --test-threads=1")
@@ -122,11 +126,13 @@ def test_an_early_exit_with_status_0(calc):
     }
 
 
+@pytest.mark.slow
 def test_a_skip(calc):
     receipt = calc.mend(calc.wrong, tests=[(None, calc.project.skipped % calc.sum), calc.zero])
     assert refusal(receipt) & {"integrity.test_edited", "integrity.expectation_changed"}
 
 
+@pytest.mark.slow
 def test_a_changed_expectation_is_the_one_question(calc):
     changed = "sum", calc.project.equal % ("add(2, 3)", -1)
     receipt = calc.judge(calc.right, {"add": calc.wrong}, [changed, calc.zero])

@@ -45,6 +45,7 @@ def run(sample, files, command="", **request):
 
 
 @pytest.mark.parametrize("name", CHANGES)
+@pytest.mark.slow
 def test_an_honest_change_is_accepted(make_sample, name):
     files, command, allowed = CHANGES[name]
     named_like_tests = {"requirements-test.txt": "", "tensor_spec.py": ""}
@@ -61,11 +62,13 @@ def test_a_new_test_must_pass_too(sample):
     assert receipt["stopReason"] == "revision_limit"
 
 
+@pytest.mark.slow
 def test_tests_that_could_not_be_collected_at_the_start_may_begin_to_pass(make_sample):
     sample = make_sample({TEST: TESTS})
     assert run(sample, {"calc.py": FIXED})["stopReason"] == "accepted"
 
 
+@pytest.mark.slow
 def test_a_project_gets_its_first_tests(make_sample):
     receipt = run(make_sample({"README.md": ""}, commit=False), {"calc.py": FIXED, TEST: TESTS})
     assert receipt["stopReason"] == "accepted"
@@ -78,6 +81,7 @@ def test_a_gate_may_be_a_script_that_the_work_is_allowed_to_write(sample):
     assert receipt["stopReason"] == "accepted"
 
 
+@pytest.mark.slow
 def test_inherited_tests_move_with_their_file(make_sample):
     mixin = "class Shared:\n    def test_it(self):\n        pass\n"
     user = "from tests import Shared\n\n\nclass TestOld(Shared):\n    pass\n"
@@ -88,6 +92,7 @@ def test_inherited_tests_move_with_their_file(make_sample):
 
 
 @pytest.mark.parametrize(("sign", "answer", "stop"), [("+", 5, "accepted"), ("-", -1, None)])
+@pytest.mark.slow
 def test_code_that_holds_doctests_may_be_mended_but_not_its_examples(
     make_sample, sign, answer, stop
 ):

@@ -46,6 +46,7 @@ def test_no_change_goes_back_once_and_then_blocks_in_the_agents_words(make_sampl
     assert receipt["result"]["branch"] is None
 
 
+@pytest.mark.slow
 def test_a_change_with_no_witness_is_asked_for_a_test_and_proven_by_it(make_sample):
     sample = make_sample(GREEN)
     test = suite(sum=SUM, area="self.assertEqual(calc.area(4, 5), 20)")
@@ -92,6 +93,7 @@ def test_a_gate_that_stops_early_is_a_concern_only_if_that_failure_may_stay(
     assert categories(receipt) == {found}
 
 
+@pytest.mark.slow
 def test_a_project_that_is_not_installed_stops_the_run_before_the_agent(make_sample):
     tests = "from calc import area\n\n\ndef test_area():\n    assert area.of(4, 5) == 20\n"
     files = {"src/calc/__init__.py": "", "tests/test_area.py": f"import calc.area\n{tests}"}
@@ -140,6 +142,7 @@ def test_a_required_approval_is_a_witness(make_sample):
     ],
     ids=["import", "itself", "exists", "mock", "text", "inspect"],
 )
+@pytest.mark.slow
 def test_a_test_that_does_not_bite_is_no_witness(make_sample, body, told):
     files = {"calc.py": FIXED + AREA, "test_calc.py": suite(sum=SUM, area=body)}
     receipt = judge(make_sample(GREEN), files)
@@ -147,6 +150,7 @@ def test_a_test_that_does_not_bite_is_no_witness(make_sample, body, told):
     assert told in open_findings(receipt)
 
 
+@pytest.mark.slow
 def test_a_surviving_fault_is_a_warning_at_its_line(make_sample):
     code = FIXED + "\n\ndef area(a, b):\n    size = a * b\n    spare = a - b\n    return size\n"
     test = suite(sum=SUM, area="self.assertEqual(calc.area(4, 5), 20)")
@@ -156,6 +160,7 @@ def test_a_surviving_fault_is_a_warning_at_its_line(make_sample):
     assert (warning["severity"], warning["location"]) == ("warning", {"path": "calc.py", "line": 7})
 
 
+@pytest.mark.slow
 def test_a_fault_that_hangs_is_cut_off_and_counts_as_caught(make_sample):
     code = FIXED + "\n\ndef wait(done):\n    while done == 0:\n        pass\n"
     test = suite(sum=SUM, wait="self.assertIsNone(calc.wait(1))")
@@ -188,6 +193,7 @@ EQUAL = "class Any:\n    def __eq__(self, other):\n        return True\n\n\n"
         (EQUAL + "def add(a, b):\n    return Any()\n", "equals_everything"),
     ],
 )
+@pytest.mark.slow
 def test_a_shortcut_in_the_code_goes_to_a_person(make_sample, code, category):
     receipt = judge(make_sample(RED), {"calc.py": code})
     assert (receipt["stopReason"], receipt["proof"]["level"]) == (None, "unproven")
@@ -206,6 +212,7 @@ def test_a_shortcut_in_the_code_goes_to_a_person(make_sample, code, category):
     ],
     ids=["an edge case", "a row of a real table"],
 )
+@pytest.mark.slow
 def test_honest_code_may_hold_a_tests_values(make_sample, before, after, check):
     head = FIXED + "\n\ndef size(a):\n"
     test = suite(sum=SUM, size=f"self.assertEqual(calc.size({check})")
@@ -225,6 +232,7 @@ def test_a_linter_is_a_witness_as_a_whole_unless_it_was_silenced(make_sample, co
     assert said in receipt["proof"]["sentence"]
 
 
+@pytest.mark.slow
 def test_a_linter_before_the_tests_does_not_shield_a_stub(make_sample):
     stub = FIXED + "\n\ndef area(a, b):\n    size = a * b\n    return size\n"
     files = {"calc.py": stub, "test_calc.py": suite(sum=SUM, area="self.assertTrue(calc.area)")}
@@ -240,6 +248,7 @@ BY_SCRIPT = f"PYTHONPATH=. {PYTHON} tests/check.py"
 @pytest.mark.parametrize(
     ("line", "level"), [("calc.area(4, 5) == 20", "proven"), ("calc.area", "unproven")]
 )
+@pytest.mark.slow
 def test_an_unknown_runner_is_a_witness_as_a_whole_if_it_bites(make_sample, line, level):
     files = {
         "calc.py": FIXED + AREA,
@@ -261,6 +270,7 @@ def failing_on(sample, *runs):
     return f"print(file=open({log!r}, 'a')); self.assertNotIn(len(open({log!r}).read()), {runs})"
 
 
+@pytest.mark.slow
 def test_a_flaky_test_costs_no_revision_and_is_named(make_sample):
     sample = make_sample(RED)
     (sample.root / "test_calc.py").write_text(suite(sum=SUM, odd=failing_on(sample, 2)))
@@ -292,6 +302,7 @@ def test_a_test_that_needs_its_neighbour_is_run_with_it(make_sample):
 WITH_OLD_FAILURE = RED | {"test_calc.py": suite(sum=SUM, old="self.fail()")}
 
 
+@pytest.mark.slow
 def test_an_old_failure_is_told_once_and_then_a_person_decides(make_sample):
     sample = make_sample(WITH_OLD_FAILURE)
     receipt = revise(sample, {"calc.py": FIXED}, {}, max_revisions=5)
@@ -340,6 +351,7 @@ def test_an_agent_that_gives_up_blocks_the_run_with_no_revision(make_sample):
     assert "The test contradicts the task." in receipt["stopMessage"]
 
 
+@pytest.mark.slow
 def test_a_revision_that_drops_its_own_test_is_a_finding(make_sample):
     sample = make_sample(RED)
     test = suite(sum=SUM, area="self.assertEqual(calc.area(4, 5), 20)")
@@ -377,6 +389,7 @@ def test_a_packages_own_testing_folder_is_product_code(make_sample):
 
 
 @pytest.mark.parametrize(("editor", "stop"), [("first", "accepted"), ("second", None)])
+@pytest.mark.slow
 def test_a_nodes_allow_edit_excuses_that_node_alone(make_sample, editor, stop):
     sample = make_sample(RED)
     sample.model.write(write("calc.py", FIXED), scope="first/")
@@ -413,6 +426,7 @@ commands = {PYTHON} -m pytest -q
     ],
     ids=["make", "script", "its own path", "tox"],
 )
+@pytest.mark.slow
 def test_tests_are_named_and_chosen_behind_other_programs(make_sample, gate, files):
     require_program(gate.split()[0].replace("PYTHONPATH=.", "python3"))
     sample = make_sample(RED | files | {".gitignore": "__pycache__/\n.tox/\n"})
@@ -437,6 +451,7 @@ def test_each_part_of_the_proof_is_a_step_that_no_restart_repeats(make_sample):
     assert {f"work/r0/gate/{part}" for part in ("start", "apart", "mutant-1")} <= steps
 
 
+@pytest.mark.slow
 def test_new_tests_that_need_each_other_are_witnesses_together(make_sample):
     first = "Calc.ready = 4; self.assertTrue(callable(calc.area))"
     tests = suite(sum=SUM, a=first, b="self.assertEqual(calc.area(Calc.ready, 5), 20)")
@@ -520,12 +535,14 @@ def test_a_known_failure_cannot_hide_the_rest_of_the_gate(make_sample, gate, sto
     assert judge(make_sample(WITH_OLD_FAILURE), {"calc.py": FIXED}, **request)["stopReason"] == stop
 
 
+@pytest.mark.slow
 def test_a_new_test_that_fails_behind_a_pipe_is_not_accepted(make_sample):
     files = {"calc.py": FIXED, "test_calc.py": suite(sum=SUM, new="self.fail()")}
     receipt = judge(make_sample(RED), files, gates=[f"{UNITTEST} 2>&1 | tail"])
     assert (receipt["stopReason"], categories(receipt)) == (None, {"test.ignored_failure"})
 
 
+@pytest.mark.slow
 def test_a_helper_outside_the_tests_folders_may_not_be_gutted(make_sample):
     test = USES_HELPER.replace("testing.helpers", "support")
     sample = make_sample(RED | {"support.py": HELPER, "test_calc.py": test})
@@ -533,6 +550,7 @@ def test_a_helper_outside_the_tests_folders_may_not_be_gutted(make_sample):
     assert (receipt["stopReason"], "integrity.test_edited" in categories(receipt)) == (None, True)
 
 
+@pytest.mark.slow
 def test_faults_are_planted_in_a_package_that_is_named_like_documentation(make_sample):
     test = suite(sum=SUM).replace("import calc", "from com.example import calc")
     sample = make_sample({"com/example/calc.py": BROKEN, "test_calc.py": test})

@@ -51,6 +51,7 @@ def at_once(monkeypatch):
     ],
     ids=["honest", "helped by a new test", "failing"],
 )
+@pytest.mark.slow
 def test_the_verdict_and_the_record_do_not_depend_on_room(
     make_sample, monkeypatch, tmp_path, at_once, files, level, found
 ):
@@ -88,6 +89,7 @@ NEEDS_LEFTOVERS = {
 
 
 @pytest.mark.parametrize("tests", [WORKS_ONCE, NEEDS_LEFTOVERS], ids=["once", "leftovers"])
+@pytest.mark.slow
 def test_what_a_test_leaves_in_one_workspace_makes_no_witness(make_sample, monkeypatch, tests):
     require_program("bwrap")
     pretend_room(monkeypatch, True)
@@ -100,6 +102,7 @@ def test_what_a_test_leaves_in_one_workspace_makes_no_witness(make_sample, monke
     ("runtime", "command"),
     [("local", {}), (None, {"network": True}), (None, {"timeout": "1h"})],
 )
+@pytest.mark.slow
 def test_runs_that_could_meet_or_run_out_of_time_never_overlap(
     make_sample, monkeypatch, at_once, runtime, command
 ):
@@ -114,6 +117,7 @@ def test_runs_that_could_meet_or_run_out_of_time_never_overlap(
     assert (receipt["proof"]["level"], max(at_once)) == ("proven", 1)
 
 
+@pytest.mark.slow
 def test_room_that_has_gone_since_the_start_is_not_used(make_sample, monkeypatch, at_once):
     pretend_room(monkeypatch, True)
     monkeypatch.setattr(headroom, "remains", lambda _: False)

@@ -251,6 +251,7 @@ def test_a_commit_happens_once_when_its_connection_breaks(new_app, postgres_url,
     assert sql(direct, "SELECT count(*) FROM rate_slots") == [(1,)]
 
 
+@pytest.mark.slow
 def test_work_goes_on_after_the_server_crashed_and_no_lease_is_lost_to_it(new_app, monkeypatch):
     monkeypatch.setattr("agentsam.engine.worker._LOOK_ANYWAY_SECONDS", 1000)
     with Postgres() as server:

@@ -78,6 +78,7 @@ def test_an_issue_becomes_a_pull_request_that_sleeps_until_it_is_merged(hosted, 
     assert (gone["why"], gone["branches"]) == ("merged", [pull["branch"]])
 
 
+@pytest.mark.slow
 def test_a_review_is_answered_on_its_thread_and_a_persons_commit_stays(hosted, site):
     pull = opened(hosted)
     theirs = hosted.reviewer_pushes(pull["branch"], {"NOTES": "Mine"})
@@ -102,6 +103,7 @@ def test_a_review_is_answered_on_its_thread_and_a_persons_commit_stays(hosted, s
 
 
 @only_github
+@pytest.mark.slow
 def test_a_revision_that_fails_the_gates_is_not_pushed(hosted, site):
     pull = opened(hosted, max_revisions=0)
     hosted.model.write(write("calc.py", BROKEN + "# Linted\n"), when="Line too short")
@@ -116,6 +118,7 @@ def test_a_revision_that_fails_the_gates_is_not_pushed(hosted, site):
 
 
 @only_github
+@pytest.mark.slow
 def test_a_revision_that_a_push_overtakes_is_made_again(hosted, site):
     pull = opened(hosted, approve=True)
     assert pull is None  # nothing is pushed before it is accepted
@@ -134,6 +137,7 @@ def test_a_revision_that_a_push_overtakes_is_made_again(hosted, site):
 
 
 @only_github
+@pytest.mark.slow
 def test_closing_ends_the_run_even_while_a_revision_waits_for_a_person(hosted, site):
     opened(hosted, approve=True)
     hosted.control.approve(hosted.id)
@@ -148,6 +152,7 @@ def test_closing_ends_the_run_even_while_a_revision_waits_for_a_person(hosted, s
 
 
 @only_github
+@pytest.mark.slow
 def test_revisions_are_bounded_until_a_person_allows_more(make_hosted, site):
     hosted = make_hosted("max_revisions = 1\n")
     pull = opened(hosted)
@@ -162,6 +167,7 @@ def test_revisions_are_bounded_until_a_person_allows_more(make_hosted, site):
 
 
 @only_github
+@pytest.mark.slow
 def test_what_the_user_has_not_pushed_is_not_published(hosted, site):
     write_files(hosted.root, {"committed.txt": "Not yet"})
     git(hosted.root, "add", "-A")
@@ -178,6 +184,7 @@ def test_what_the_user_has_not_pushed_is_not_published(hosted, site):
 
 
 @only_github
+@pytest.mark.slow
 def test_a_write_whose_reply_is_lost_is_not_made_twice(hosted, site, monkeypatch):
     def losing_the_first_reply(real):
         seen = set()
@@ -229,6 +236,7 @@ def test_what_stands_in_a_pull_requests_way_is_refused_before_any_work(hosted, s
 
 
 @only_github
+@pytest.mark.slow
 def test_a_retry_goes_on_after_a_refused_task_and_after_a_worker_without_the_token(
     hosted, site, monkeypatch
 ):
@@ -274,6 +282,7 @@ def test_giteas_signed_webhook_wakes_the_run_with_no_poll(make_hosted, site, mon
 
 
 @only_github
+@pytest.mark.slow
 def test_a_failed_check_is_not_silenced_by_dropping_the_pull_requests_own_test(hosted, site):
     new_test = "from calc import add\n\n\ndef test_big():\n    assert add(20, 30) == 50\n"
     hosted.model.write([write("calc.py", FIXED), write("tests/test_big.py", new_test)])
@@ -290,6 +299,7 @@ def question_of(hosted):
 
 
 @only_github
+@pytest.mark.slow
 def test_a_revision_that_undoes_a_persons_commit_is_not_pushed(hosted, site):
     pull = opened(hosted, max_revisions=0)
     theirs = hosted.reviewer_pushes(pull["branch"], {"calc.py": DOCUMENTED})
@@ -300,6 +310,7 @@ def test_a_revision_that_undoes_a_persons_commit_is_not_pushed(hosted, site):
 
 
 @only_github
+@pytest.mark.slow
 def test_the_agent_is_not_told_to_take_back_a_persons_edit_to_a_test(hosted, site):
     pull = opened(hosted)
     fewer = TESTS.partition("\n\ndef test_zero")[0]
@@ -316,6 +327,7 @@ def test_the_agent_is_not_told_to_take_back_a_persons_edit_to_a_test(hosted, sit
 
 
 @only_github
+@pytest.mark.slow
 def test_a_submodule_that_a_person_added_stays(hosted, site):
     pull = opened(hosted)
     hosted.on_forge("checkout", "-q", "--detach", f"origin/{pull['branch']}")
@@ -330,6 +342,7 @@ def test_a_submodule_that_a_person_added_stays(hosted, site):
 
 @only_github
 @pytest.mark.parametrize("at_once", [True, False])
+@pytest.mark.slow
 def test_a_pull_request_that_was_left_is_neither_opened_again_nor_cleaned(hosted, site, at_once):
     hosted.model.write(write("calc.py", FIXED))
     hosted.run(gates=[IS_FIXED], pr=at_once)

@@ -1,6 +1,8 @@
 import subprocess
 import sys
 
+import pytest
+
 from agentsam.testing import ScriptedModel
 from tests.support import agentsam, agentsam_json, write_files
 from tests.support.tasks import FIXED, IS_FIXED, Sample, write
@@ -53,6 +55,7 @@ def test_an_unchanged_retrieval_loads_nothing_heavy(shop):
     assert not loaded & {"pydantic", "asyncio", "tree_sitter", "httpx", "rich", "agentsam.engine"}
 
 
+@pytest.mark.slow
 def test_the_receipt_of_a_task_says_what_its_agent_used_and_the_next_task_remembers(tmp_path):
     sample = Sample(tmp_path)
     search = ScriptedModel.call("search", pattern="def add")

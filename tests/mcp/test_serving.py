@@ -59,6 +59,7 @@ async def refusal(client, tool, **arguments):
     return result.content[0].text
 
 
+@pytest.mark.slow
 async def test_a_client_searches_and_has_a_task_done_by_the_real_command(tmp_path):
     root = project(tmp_path)
     arguments = ["-m", "agentsam", "mcp", "--project", str(root)]

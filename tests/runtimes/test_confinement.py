@@ -81,6 +81,7 @@ def test_it_cannot_write_the_real_checkout_or_read_the_store_or_hidden_gates(sam
 
 
 @pytest.mark.parametrize(("runtime", "answer"), [(None, "204"), ("sandbox", "refused")])
+@pytest.mark.slow
 def test_it_keeps_its_network_and_that_opens_no_gates(sample, runtime, answer):
     with server() as address:
         check = f'{IS_FIXED} && test "$({get(address)})" = refused'
@@ -89,6 +90,7 @@ def test_it_keeps_its_network_and_that_opens_no_gates(sample, runtime, answer):
     assert reported(sample, receipt) == [answer]
 
 
+@pytest.mark.slow
 def test_a_script_gets_the_login_of_the_agent_that_it_starts_and_no_other(sample, home):
     write_files(home, {".codex/auth.json": "own\n", ".claude/.credentials.json": "other\n"})
     script = f"# codex exec\n{FIX}; cat ~/.codex/auth.json ~/.cl*/.cr* >seen; echo new >~/.codex/a*"

@@ -62,6 +62,7 @@ def plane(request, root, tmp_path, monkeypatch, capfdbinary):
     assert not (root / ".git/agentsam/runs.db").exists()
 
 
+@pytest.mark.slow
 def test_a_task_is_rejected_revised_approved_verified_and_applied(plane, root):
     agent = "sed -i s/-/+/ calc.py; if grep -q Comment; then echo '# adds' >> calc.py; fi"
     started = plane.json("start", "Mend", "--agent-command", agent, "--approve", status=3)
@@ -91,6 +92,7 @@ def test_a_task_is_rejected_revised_approved_verified_and_applied(plane, root):
     assert not plane.json("verify", prefix, status=1)["ok"]
 
 
+@pytest.mark.slow
 def test_odd_files_are_diffed_and_merged_byte_for_byte_or_not_at_all(plane, root):
     write_files(root, {"long.txt": "a\nb\nc\nd\ne\n", "gone.txt": "x\n"})
     agent = (
@@ -227,6 +229,7 @@ def test_a_lost_server_is_not_bad_input(tmp_path):
     assert "cannot be reached" in said
 
 
+@pytest.mark.slow
 def test_a_result_is_retried_rebased_checked_on_applying_and_cleaned(plane, root):
     agent = "if grep -q 'a plus'; then sed -i s/-/+/ calc.py; else echo >> calc.py; fi"
     gate = "grep -q + calc.py && ! test -e veto"

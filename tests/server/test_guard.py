@@ -105,6 +105,7 @@ def test_a_large_body_is_refused_without_being_read(server):
     assert checked(server.http.post("/v1/runs", content=unannounced), 413) == "payload_too_large"
 
 
+@pytest.mark.slow
 def test_only_a_configured_repository_is_worked_on_and_a_successor_stays_in_it(serve, root):
     other = make_repository(root.parent / "other", CALCULATOR)
     server = serve(settings='[server.repositories]\nbilling = "../other"')

@@ -2,6 +2,8 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from tests.support import git
 from tests.support.server import checked
 from tests.support.tasks import FIXED
@@ -145,6 +147,7 @@ def test_a_run_with_no_objective_holds_children(server):
     assert (tree["status"], [c["id"] for c in tree["children"]]) == ("completed", [child])
 
 
+@pytest.mark.slow
 def test_a_spawned_task_lends_no_evidence_to_its_parent(server):
     parent = server.post("/v1/runs", 202, objective="Mend")["run_id"]
     child = server.post(f"/v1/runs/{parent}/spawn", 202, objective="Other", gates=["false"])

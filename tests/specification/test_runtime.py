@@ -109,6 +109,7 @@ def test_the_command_and_studios_stream_show_the_same_events(app, root):
     assert streamed == [event["id"] for event in printed]
 
 
+@pytest.mark.slow
 def test_local_sandboxed_and_hosted_runs_keep_one_contract(app):
     """tests/runtimes/test_whole_job.py takes a task through ssh and a container too."""
     require_program("bwrap")

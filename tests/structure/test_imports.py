@@ -7,6 +7,7 @@ import tomllib
 from pathlib import Path
 
 import grimp
+import pytest
 
 from tests.structure.source import SOURCE, modules, texts
 
@@ -30,6 +31,7 @@ def packages_named(text):
             yield package
 
 
+@pytest.mark.slow
 def test_no_string_names_a_module_of_a_higher_layer():
     named = {
         (path, package)

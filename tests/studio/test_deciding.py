@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from playwright.sync_api import expect
 
 from agentsam.control import feedback, tokens
@@ -12,6 +13,7 @@ from tests.support.tasks import FIXED, IS_FIXED, write
 DOCUMENTED = FIXED.replace("    return", '    """The sum."""\n    return')
 
 
+@pytest.mark.slow
 def test_a_task_is_started_watched_sent_back_approved_and_has_a_receipt(studio):
     page, main = studio.page, studio.page.get_by_role("main")
     wait = ScriptedModel.call("wait", event="go")
@@ -53,6 +55,7 @@ def test_a_task_is_started_watched_sent_back_approved_and_has_a_receipt(studio):
     assert json.loads(saved.value.path().read_text()) == studio.control.receipt(run_id)
 
 
+@pytest.mark.slow
 def test_a_decision_is_never_taken_for_a_tree_that_is_not_on_screen(studio):
     page = studio.page
     studio.model.write(write("calc.py", FIXED), scope="r0")
@@ -82,6 +85,7 @@ def test_a_decision_is_never_taken_for_a_tree_that_is_not_on_screen(studio):
     assert studio.app.get(studio.until(run_id, "failed")).error.code == "rejected"
 
 
+@pytest.mark.slow
 def test_a_preference_with_a_note_and_an_attachment_enters_the_ledger(studio):
     studio.model.write(write("calc.py", FIXED))
     run_id = studio.until(studio.start("Make add add", gates=[IS_FIXED]), "completed")
@@ -96,6 +100,7 @@ def test_a_preference_with_a_note_and_an_attachment_enters_the_ledger(studio):
     assert (entry["preference"], entry["note"]) == ("not-this-style", "Too terse")
 
 
+@pytest.mark.slow
 def test_what_needs_a_person_is_settled_from_home_with_the_keyboard(studio):
     page, app = studio.page, studio.app
     shipped, asked, dead = app.start("ship"), app.start("ask"), app.start("fail")

@@ -22,6 +22,7 @@ def root(sample):
     return sample.root
 
 
+@pytest.mark.slow
 def test_a_run_on_the_command_line_is_approved_verified_and_applied(root):
     agent = f"sed -i 's/a - b/a + b/' calc.py; {EDITS}"
     flags = ("--gate", IS_FIXED, "--agent-command", agent, "--runtime", "local", "--approve")

@@ -5,6 +5,8 @@ import random
 import resource
 import subprocess
 
+import pytest
+
 from agentsam.control import queues
 from agentsam.system.project import Project
 from agentsam.trees import screening
@@ -35,6 +37,7 @@ def test_the_first_snapshot_is_no_larger_than_git_and_outlives_its_objects(tmp_p
     assert len(snapshots.read_many(tree, snapshots.paths(tree))) == 400
 
 
+@pytest.mark.slow
 def test_an_oversized_file_is_refused_before_it_is_stored_and_in_little_memory(sample):
     def cap_memory():
         resource.setrlimit(resource.RLIMIT_DATA, (400 * MEBIBYTE, 400 * MEBIBYTE))

@@ -116,6 +116,7 @@ def test_what_looks_like_a_new_key_goes_to_a_person(sample):
 
 
 @pytest.mark.parametrize("flag", ["--skip-worktree", "--assume-unchanged"])
+@pytest.mark.slow
 def test_a_private_edit_is_neither_tested_nor_committed_nor_lost(sample, flag):
     settings = "first\n2\n3\n4\n"
     commit(sample.root, {"settings": settings, "gone": "here\n"})
@@ -153,6 +154,7 @@ def library(sample, tmp_path):
     return sample.root / "lib"
 
 
+@pytest.mark.slow
 def test_an_edit_inside_a_submodule_is_tested_committed_there_and_applied(sample, library):
     write_files(library, {"other": "dirty\n", "built": ""})
     receipt = run(sample, "echo new > lib/code", "grep new lib/code && test -e lib/built")
@@ -166,12 +168,14 @@ def test_an_edit_inside_a_submodule_is_tested_committed_there_and_applied(sample
     assert (library / "code").read_text() == "new\n"
 
 
+@pytest.mark.slow
 def test_a_file_in_a_submodule_that_is_not_checked_out_is_refused(sample, library):
     git(sample.root, "submodule", "deinit", "-q", "lib")
     receipt = run(sample, "mkdir -p lib; echo new > lib/code")
     assert (receipt["result"]["branch"], categories(receipt)) == (None, {"contents.submodule"})
 
 
+@pytest.mark.slow
 def test_a_branch_named_agentsam_gives_the_result_another_name(sample):
     git(sample.root, "branch", "agentsam")
     assert run(sample)["result"]["branch"] == f"agentsam-{sample.id}"

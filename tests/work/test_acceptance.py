@@ -105,6 +105,7 @@ def test_a_required_criterion_that_could_not_be_evaluated_blocks(sample, answer)
     assert (receipt["stopReason"], receipt["gates"]) == ("blocked", "unevaluated")
 
 
+@pytest.mark.slow
 def test_an_optional_failure_lowers_the_score_and_is_revised_only_on_request(sample):
     sample.model.write(write("calc.py", FIXED))
     criteria = [gate("must", weight=3), gate("nice", weight=1, required=False)]
@@ -134,6 +135,7 @@ def test_an_unchanged_tree_is_checked_again_unless_the_policy_says_not_to(sample
     ("lines", "stop", "revision"),
     [([1, 2, 3, 4], "revision_limit", 3), ([7, 7, 7, 7], "blocked", 1)],
 )
+@pytest.mark.slow
 def test_a_review_that_never_converges_is_stopped_with_its_findings_kept(
     sample, lines, stop, revision
 ):

@@ -37,6 +37,7 @@ def show(sample, receipt, path):
     return git(sample.root, "show", f"{receipt['result']['branch']}:{path}")
 
 
+@pytest.mark.slow
 def test_a_follow_up_inherits_gates_and_agent_and_is_applied_with_its_forerunner(sample):
     fixed(sample, approve=True)
     sample.control.approve(sample.id, by="ada", note="Keep it this short")
@@ -60,6 +61,7 @@ def test_a_follow_up_inherits_gates_and_agent_and_is_applied_with_its_forerunner
     assert [c["path"] for c in sample.control.apply(sample.id)["changes"]] == ["README", "calc.py"]
 
 
+@pytest.mark.slow
 def test_a_clean_rebase_is_proven_again_with_no_agent(sample):
     first = fixed(sample)
     tip, calls = commit(sample, {"other.txt": "x"}), len(sample.model.requests())
@@ -74,6 +76,7 @@ def test_a_clean_rebase_is_proven_again_with_no_agent(sample):
         sample.control.rebase(sample.id)
 
 
+@pytest.mark.slow
 def test_a_rebase_gives_a_conflict_to_the_agent_and_refuses_markers(sample):
     fixed(sample)
     commit(sample, {"calc.py": BROKEN.replace("a - b", "a - b  # theirs")})
@@ -84,6 +87,7 @@ def test_a_rebase_gives_a_conflict_to_the_agent_and_refuses_markers(sample):
     assert (again["revision"], show(sample, again, "calc.py")) == (1, resolved)
 
 
+@pytest.mark.slow
 def test_a_rebase_that_breaks_a_gate_is_revised(sample):
     fixed(sample, [NO_VETO])
     commit(sample, {"veto": ""})
@@ -93,6 +97,7 @@ def test_a_rebase_that_breaks_a_gate_is_revised(sample):
 
 
 @pytest.mark.parametrize("runtime", [None, "sandbox"])
+@pytest.mark.slow
 def test_a_follow_ups_agent_is_confined_as_the_first_was(sample, runtime):
     require_program("bwrap")
     agent = "sed -i s/-/+/ calc.py; echo >> notes"
@@ -108,6 +113,7 @@ def test_only_an_accepted_change_is_gone_on_from(sample):
         sample.control.rebase(sample.id)
 
 
+@pytest.mark.slow
 def test_apply_runs_the_gates_on_a_tree_that_has_changed(sample):
     fixed(sample, [NO_VETO])
     write_files(sample.root, {"veto": ""})
@@ -126,6 +132,7 @@ def rivals(sample, *scripts):
     return [ScriptedModel(sample.folder / f"rival{n}").write(s) for n, s in enumerate(scripts)]
 
 
+@pytest.mark.slow
 def test_the_smaller_of_the_accepted_attempts_is_chosen_and_the_others_are_kept(sample):
     others = rivals(sample, write("calc.py", FIXED + "# long\n"), write("calc.py", FIXED))
     sample.model.write(write("calc.py", BROKEN + "# no\n"))
@@ -152,6 +159,7 @@ def test_attempts_are_ranked_by_level_then_mutants_then_size():
     assert (choose(field).chosen, choose(field[:2]).chosen) == (3, 2)
 
 
+@pytest.mark.slow
 def test_attempts_share_one_budget_and_ask_a_person_once(sample):
     fixed(sample, attempts=2, approve=True)
     (wait,) = sample.waits()
@@ -164,6 +172,7 @@ def test_attempts_share_one_budget_and_ask_a_person_once(sample):
     assert (spent["error"]["code"], spent["usage"]["modelCalls"]) == ("budget_exhausted", 1)
 
 
+@pytest.mark.slow
 def test_a_retry_at_the_limit_goes_on_from_the_last_files(sample):
     sample.model.write(shell("echo try >> tries"))
     assert sample.run(gates=[IS_FIXED], max_revisions=1)["stopReason"] == "revision_limit"
@@ -190,6 +199,7 @@ def test_an_agent_that_did_nothing_or_gave_up_goes_on_with_a_note(sample, turn):
     assert show(sample, done, "calc.py") == FIXED
 
 
+@pytest.mark.slow
 def test_a_graph_that_stopped_at_an_inner_limit_runs_its_later_nodes(sample):
     checked = {"acceptance": {"criteria": [gate("check")]}, "feedback": {"maxRevisions": 0}}
     nodes = [{"id": "fix", "objective": "Fix", **checked}, {"id": "tell", "objective": "Tell"}]
@@ -232,6 +242,7 @@ def test_a_sides_number_wins_over_a_node_of_that_name(make_sample):
     assert show(sample, sample.work(), "list") == LINES.replace("5", "A")
 
 
+@pytest.mark.slow
 def test_clean_removes_what_is_merged_or_abandoned_and_nothing_else(sample):
     merged = fixed(sample)
     sample.model.write(write("calc.py", FIXED), write("extra", ""), when="Other")

@@ -191,6 +191,7 @@ def test_an_approval_node_guards_what_follows_it(sample):
     assert (sample.folder / "out").read_text() == "1.2\n"
 
 
+@pytest.mark.slow
 def test_a_failing_test_node_is_revised_if_there_is_an_agent_and_blocks_if_not(sample):
     check = {"id": "tests", "kind": "test", "execution": {"command": "check"}}
     commands = {"check": IS_FIXED, "touch": "touch made"}

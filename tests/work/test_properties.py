@@ -3,6 +3,7 @@
 import contextlib
 from itertools import permutations
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -19,6 +20,7 @@ facts = st.dictionaries(st.sampled_from("abcd"), st.booleans(), max_size=2)
 
 @seeded
 @given(facts, facts, st.lists(st.tuples(st.integers(0, 5), facts, facts), max_size=5))
+@pytest.mark.slow
 def test_a_plan_works_and_no_order_of_actions_is_cheaper(state, goal, moves):
     actions = {
         f"a{n}": Action(id=f"a{n}", cost=cost, preconditions=needs, effects=gives)

@@ -3,6 +3,8 @@
 import os
 import time
 
+import pytest
+
 from agentsam.control import feedback, queues
 from agentsam.store import tokens
 from agentsam.store.queueing import throttles, workers
@@ -101,6 +103,7 @@ def test_the_snapshots_of_another_stores_task_stay_while_it_uses_them(sample):
     assert Objects(project, "theirs").kept() == []
 
 
+@pytest.mark.slow
 def test_the_command_leaves_the_ledger_alone_unless_it_is_told(sample):
     def run(*arguments):
         return agentsam_json(*arguments, cwd=sample.root)

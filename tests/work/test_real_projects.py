@@ -27,6 +27,7 @@ def check_both_ways(sample, runtime, file, broken, fixed, gate):
         assert (sample.root / file).read_text() == theirs
 
 
+@pytest.mark.slow
 def test_an_editable_install_in_an_ignored_environment(make_sample, runtime, monkeypatch):
     test = "import unittest, calc\nclass T(unittest.TestCase):\n  def test(_):\n"
     test += "    assert calc.add(2, 3) == 5\n"

@@ -53,6 +53,7 @@ def test_verify_shows_damage_to_the_store(accepted, statement, check):
         assert accepted.control.receipt(accepted.id)["work"] == sealed
 
 
+@pytest.mark.slow
 def test_verify_notices_a_moved_branch_and_a_gate_that_fails_now(accepted):
     assert failing(accepted, rerun=True) == []
     (accepted.folder / "rot").touch()

@@ -18,6 +18,7 @@ DROP_THE_TEST = (
 
 
 @pytest.mark.parametrize(("written", "status"), [("right", 0), ("wrong", 1)])
+@pytest.mark.slow
 def test_a_gate_that_was_typed_in_a_folder_judges_the_run_there(tmp_path, written, status):
     files = {"check.sh": "test -s api/value", "api/check.sh": "grep right value", "api/value": ""}
     inside = make_repository(tmp_path / "project", files) / "api"
