@@ -71,7 +71,7 @@ class Sitting:
         """Those that short runs may use, and that nothing is using."""
         self._spare: Workspace | None = None
         """Warm too, but no control has passed in it."""
-        self._ahead: list[_Started] = []
+        self._ahead: _Started | None = None
 
     async def __aenter__(self) -> Self:
         return self
@@ -95,12 +95,14 @@ class Sitting:
 
     async def run(self, run: Whole | Short, then: Whole | Short | None = None) -> Observed:
         async def observed() -> Observed:
-            mine = next((started for started in self._ahead if started.run == run), None)
-            await self._drop([started for started in self._ahead if started is not mine])
-            mine = mine or self._start(run, is_kept=not run.part)
+            if self._ahead and self._ahead.run == run:
+                mine, self._ahead = self._ahead, None
+            else:
+                await self.rest()
+                mine = self._start(run, is_kept=not run.part)
             # A cold build for one short run would cost more than waiting for a warm workspace.
-            can_start = then and self._has_room() and (isinstance(then, Whole) or self._warm)
-            self._ahead = [self._start(then, is_kept=True)] if then and can_start else []
+            if then and self._has_room() and (isinstance(then, Whole) or self._warm):
+                self._ahead = self._start(then, is_kept=True)
             try:
                 return await mine.result
             finally:
@@ -120,7 +122,7 @@ class Sitting:
             if not (spare and has_room):
                 return await mine.result
             twin = asyncio.create_task(self._observe(run, spare, []))
-            self._ahead = [_Started(run, twin, [])]
+            self._ahead = _Started(run, twin, [])
             try:
                 seen = await mine.result
                 if _all_pass(run, seen) and _all_pass(run, await twin):
@@ -133,8 +135,10 @@ class Sitting:
 
     async def rest(self) -> None:
         """Ends what was started ahead, so that it takes nothing from another gate's runs."""
-        await self._drop(self._ahead)
-        self._ahead = []
+        if self._ahead:
+            self._ahead.result.cancel()
+            await asyncio.gather(self._ahead.result, return_exceptions=True)
+            self._ahead = None
 
     async def _record(
         self, run: Whole | Short, observed: Callable[[], Awaitable[Observed]]
@@ -189,11 +193,6 @@ class Sitting:
         if not workspace:
             return await observe(self._project, self.gate, trial)
         return await observe_in(workspace, self._project, self.gate, trial)
-
-    async def _drop(self, unwanted: list[_Started]) -> None:
-        for started in unwanted:
-            started.result.cancel()
-        await asyncio.gather(*(started.result for started in unwanted), return_exceptions=True)
 
 
 def _all_pass(run: Short, seen: Observed) -> bool:
