@@ -84,13 +84,14 @@ class WorkflowLoop(asyncio.SelectorEventLoop):
         return bool(self._ready)  # type: ignore[attr-defined]
 
     def call_soon(self, callback: Any, *args: Any, context: Any = None) -> asyncio.Handle:  # type: ignore[override]
-        if context is NEUTRAL:
-            context = Context()
-        elif activity := ACTIVITY.get() if context is None else context.get(ACTIVITY):
-            handle = super().call_soon(callback, *args, context=context)
+        """Queues the callback itself, since asyncio's layers over that are a twentieth of a run."""
+        if self._closed:  # type: ignore[attr-defined]
+            raise RuntimeError("Event loop is closed")
+        handle = asyncio.Handle(callback, args, self, Context() if context is NEUTRAL else context)
+        self._ready.append(handle)  # type: ignore[attr-defined]
+        if activity := ACTIVITY.get() if context is None else context.get(ACTIVITY):
             activity.stir()
-            return handle
-        return super().call_soon(callback, *args, context=context)
+        return handle
 
     def call_soon_threadsafe(self, callback: Any, *args: Any, context: Any = None) -> Any:  # type: ignore[override]
         return super().call_soon_threadsafe(callback, *args, context=_unshared(context))

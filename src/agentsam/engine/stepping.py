@@ -3,7 +3,7 @@
 import asyncio
 import time
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -64,13 +64,10 @@ async def call(
     execution.activity.busy += 1
     started = time.monotonic()
     timer = None if limit is None else asyncio.timeout(limit)
+    context._timer = (timer, limit) if timer and limit else None
     try:
-        if timer:
-            context._timer = (timer, limit) if limit else None
-            async with timer:
-                value = await execution.threads.call(function, arguments)
-        else:
-            value = await execution.threads.call(function, arguments)
+        called = execution.threads.call(function, arguments)
+        value = await (_within(timer, called) if timer else called)
         await execution.ship()
         return _storable(attempt.name, value, codec.return_type(function))
     except asyncio.CancelledError:
@@ -94,6 +91,11 @@ async def call(
         CURRENT.reset(step)
         ACTIVITY.reset(activity)
         execution.announcer.forget(attempt)
+
+
+async def _within(timer: asyncio.Timeout, called: Awaitable[Any]) -> Any:
+    async with timer:
+        return await called
 
 
 def _timeout(

@@ -26,7 +26,8 @@ from agentsam.store.queueing.claims import Claim, Claimant, Tick
 
 _LOOK_ANYWAY_SECONDS = 1.0  # in case a wake-up was lost
 _PRUNE_EVERY_MS = 60_000
-_GATHER_SECONDS = 0.02
+_GATHER_SECONDS_PER_RUN = 0.002
+_GATHER_SECONDS_AT_MOST = 0.05
 
 
 def new_worker_id() -> str:
@@ -134,10 +135,10 @@ class Worker:
                     idle_since = tick.now
                 if idle_since is not None and self._is_done(idle_since + patience_ms, tick):
                     return
-            if 1 < sum(claim.is_new for claim in tick.claims) < slots:
+            if 1 < (new := sum(claim.is_new for claim in tick.claims)) < slots:
                 # Runs are streaming in. Taken in groups they share commits, which leaves the store
                 # to whoever is starting them.
-                await asyncio.sleep(_GATHER_SECONDS)
+                await asyncio.sleep(min(new * _GATHER_SECONDS_PER_RUN, _GATHER_SECONDS_AT_MOST))
             await self._sleep(tick)
 
     def _prune(self, now: int) -> bool:

@@ -124,7 +124,7 @@ class SqliteDatabase(Database):
             self._wakeups.close()
 
     def _connect(self) -> apsw.Connection:
-        connection = apsw.Connection(str(self.path))
+        connection = apsw.Connection(str(self.path), statementcachesize=512)
         connection.set_busy_handler(_wait_for_lock)
         connection.pragma("synchronous", "FULL")
         connection.pragma("temp_store", "MEMORY")  # sorts and IN lists then open no file
