@@ -555,3 +555,13 @@ def test_faults_are_planted_in_a_package_that_is_named_like_documentation(make_s
     test = suite(sum=SUM).replace("import calc", "from com.example import calc")
     sample = make_sample({"com/example/calc.py": BROKEN, "test_calc.py": test})
     assert judge(sample, {"com/example/calc.py": FIXED})["proof"]["mutants"]["caught"] >= 1
+
+
+@pytest.mark.parametrize("option", ["", "-X pycache_prefix=$HOME/bytecode"])
+@pytest.mark.slow
+def test_bytecode_of_one_run_never_stands_in_for_the_source_of_the_next(make_sample, option):
+    require_program("bwrap")
+    assert len(BROKEN) == len(FIXED)
+    gate = f"touch -t 200101010000 calc.py; {PYTHON} {option} -m unittest"
+    receipt = judge(make_sample(RED), {"calc.py": FIXED}, gates=[gate], runtime=None)
+    assert (receipt["proof"]["level"], receipt["proof"]["flaky"]) == ("proven", [])

@@ -1,6 +1,7 @@
 """Builds start warm from the user's caches, stay warm in a workspace, and are never stale."""
 
 import subprocess
+import sys
 
 import pytest
 
@@ -109,3 +110,53 @@ async def test_cargo_builds_the_tree_whatever_the_user_builds_meanwhile(
         assert "Compiling" not in await output_of(workspace, "cargo build")
         await output_of(workspace, "cargo clean")
     assert users_build() == "user"
+
+
+LOADS = """\
+from importlib.machinery import SourceFileLoader
+from importlib.util import find_spec
+import os
+for name in ("calc.py", "tool"):
+    os.utime(name, (1e9, 1e9))  # as if each version were written within one second
+import calc, alias, steady
+tool = SourceFileLoader("tool", "tool").load_module()
+print(calc.N, alias.N, tool.N, bool(find_spec("added") and __import__("added")))
+"""
+
+
+@only("sandbox")
+async def test_bytecode_lasts_between_restores_and_hides_no_change(root, runtime):
+    write_files(root, {"calc.py": "N = 1", "tool": "N = 1", "steady.py": "", "loads.py": LOADS})
+    (root / "alias.py").symlink_to("calc.py")
+    project, site = site_of(root, runtime)
+    edits = {"calc.py": b"N = 2", "tool": b"N = 2", "added/__init__.py": b""}
+    changed = Snapshots(project, "run").with_files(site.start.tree, edits)
+    loads, stamps = f"{sys.executable} -W ignore loads.py", set()
+    async with Workspace(project, site, is_edited=False) as workspace:
+        for tree, printed in [(site.start.tree, "1 1 1 False"), (changed, "2 2 2 True")] * 2:
+            await workspace.restore(tree)
+            assert await output_of(workspace, loads) == printed
+            [bytecode] = workspace.path.glob("__pycache__/steady.*")
+            stamps.add(bytecode.stat().st_mtime_ns)
+    assert len(stamps) == 1
+
+
+@only("local", "sandbox")
+async def test_no_bytecode_is_written_where_files_are_edited_or_the_user_could_get_it(
+    root, runtime
+):
+    write_files(root, {"calc.py": ""})
+    async with Workspace(*site_of(root, runtime), is_edited=runtime == "sandbox") as workspace:
+        await output_of(workspace, f"{sys.executable} -c 'import calc'")
+        assert not (workspace.path / "__pycache__").exists()
+
+
+@only("sandbox")
+async def test_a_link_in_the_place_of_bytecode_deletes_nothing_elsewhere(root, runtime, tmp_path):
+    write_files(tmp_path, {"mine/a.txt": "kept"})
+    project, site = site_of(root, runtime)
+    changed = Snapshots(project, "run").with_files(site.start.tree, {"a.txt": b"other"})
+    async with Workspace(project, site, is_edited=False) as workspace:
+        await output_of(workspace, f"ln -s '{tmp_path}/mine' __pycache__")
+        await workspace.restore(changed)
+    assert (tmp_path / "mine/a.txt").exists()

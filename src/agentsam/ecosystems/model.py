@@ -143,3 +143,5 @@ class Ecosystem:
     """From a manifest's name, its text and the gate's words: the parts that steer the runner."""
     missing_module: str = NOTHING
     """Finds the name of a dependency that could not be loaded, in a gate's output."""
+    out_of_reach: Callable[[str, Files], str | None] = lambda *_: None
+    """From what `missing_module` matched: the remedy, if that module is in the tree after all."""

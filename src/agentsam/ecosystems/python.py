@@ -84,6 +84,16 @@ def _runner_settings(name: str, text: str, words: Collection[str]) -> dict[str, 
     return {k: value for k, value in keys_of(name, text).items() if steers(k) or "pytest11" in k}
 
 
+def _out_of_reach(missing: str, files: Files) -> str | None:
+    name = missing.partition("'")[2]
+    if {f"src/{name}.py", f"src/{name}/__init__.py"}.isdisjoint(files.paths):
+        return None
+    return (
+        "It is in src/, where Python does not look. Install the project (`pip install -e .`), or"
+        " start the gate with `PYTHONPATH=src`."
+    )
+
+
 def _examples(text: str) -> Iterator[str]:
     for example in re.findall(r">>>.*(?:\n(?!\s*(?:>>>|$)).*)+", text, re.MULTILINE):
         lines = re.split(r"\"{3}|'{3}", example)[0].strip().splitlines()
@@ -155,5 +165,6 @@ PYTHON = Ecosystem(
     ),
     lock_files=("uv.lock", "poetry.lock", "pdm.lock", "Pipfile.lock"),
     runner_settings=_runner_settings,
-    missing_module=r"No module named '?(\w+)",
+    missing_module=r"No module named '?(\w+)[\w.]*",
+    out_of_reach=_out_of_reach,
 )

@@ -59,7 +59,7 @@ class Gate:
         return any(allowed.match_file(word) for word in words if "/" in word or "." in word)
 
     def workspace(self, project: Project) -> Workspace:
-        return Workspace(project, site_for(self.command, self.site))
+        return Workspace(project, site_for(self.command, self.site), is_edited=False)
 
 
 @dataclass

@@ -14,7 +14,6 @@ _NO_NETWORK = re.compile(
     r"|Could not transfer artifact|Could not GET 'http"
 )
 _NO_SERVICE = re.compile(r"(?i)connection refused|\bECONNREFUSED\b")
-_NO_PACKAGE = re.compile(r"No module named '(\w+)'")
 
 
 def find_obstacle(exit_code: int | None, output: str, report: Report, files: Files) -> str | None:
@@ -36,14 +35,10 @@ def find_obstacle(exit_code: int | None, output: str, report: Report, files: Fil
             f"{_line_with(found)}. Start the service, and set `network = true` under [task] in"
             " agentsam.toml so that the gate can reach it."
         )
-    for found in _NO_PACKAGE.finditer(output):
-        if {f"src/{found[1]}.py", f"src/{found[1]}/__init__.py"}.intersection(files.paths):
-            return (
-                f"{_line_with(found)}. It is in src/, where Python does not look. Install the"
-                " project (`pip install -e .`), or start the gate with `PYTHONPATH=src`."
-            )
     for ecosystem in ECOSYSTEMS:
         for found in re.finditer(ecosystem.missing_module, output):
+            if remedy := ecosystem.out_of_reach(found[0], files):
+                return f"{_line_with(found)}. {remedy}"
             manifests = [path for path in files.paths if matches(path, ecosystem.manifests)]
             if found[1] in _TOOLS or _is_declared(found[1], manifests, files):
                 return f"{_line_with(found)}. {_INSTALL}"

@@ -53,8 +53,6 @@ from agentsam.trees.survey import is_dependencies
 T = TypeVar("T")
 SETUP_SECONDS = 1800
 _PARTING_SECONDS = 2
-# Bytecode is checked by size and whole seconds, so it can hide a quick edit.
-_ALWAYS = {"PYTHONDONTWRITEBYTECODE": "1"}
 
 
 @dataclass(frozen=True)
@@ -65,9 +63,13 @@ class Ran(CommandResult):
 class Workspace:
     """Creates nothing until it is used, and starts out as the run's first tree."""
 
-    def __init__(self, project: Project, spec: RuntimeSpec) -> None:
+    def __init__(self, project: Project, spec: RuntimeSpec, *, is_edited: bool = True) -> None:
+        """If it is not `is_edited`, only restores change its files, and so bytecode is safe."""
         self._project = project
         self._spec = spec
+        # Without isolation, bytecode would also be written into the user's environment.
+        keeps_bytecode = spec.is_isolated and not (is_edited or os.getenv("PYTHONPYCACHEPREFIX"))
+        self._variables = {} if keeps_bytecode else {"PYTHONDONTWRITEBYTECODE": "1"}
         # One thread, so that work which a cancelled caller left ends before the clean-up starts.
         self._thread = ThreadPoolExecutor(1, "agentsam-workspace")
         self._runtime: Runtime | None = None
@@ -251,7 +253,7 @@ class Workspace:
         collect: Sequence[str] = (),
     ) -> Call:
         exchange = self._checkout.folder / f"exchange-{os.urandom(6).hex()}"
-        variables = {**_ALWAYS, **self._spec.named_secrets(), **env}
+        variables = {**self._variables, **self._spec.named_secrets(), **env}
         argv = own_code.with_sources(argv, self._spec.python_sources)
         return Call(argv, variables, exchange, self._spec.network, files, list(collect))
 
