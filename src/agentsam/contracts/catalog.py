@@ -30,7 +30,8 @@ class Input(Document):
 
     @classmethod
     def __get_pydantic_json_schema__(cls, core_schema: Any, handler: Any) -> dict[str, Any]:
-        return {"anyOf": [{"type": "string"}, handler(core_schema)]}
+        whole = super().__get_pydantic_json_schema__(core_schema, handler)
+        return {"anyOf": [{"type": "string"}, whole]}
 
 
 class SkillInputs(Document):

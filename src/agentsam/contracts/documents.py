@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, JsonValue, StringConstraints, model_validator
 from pydantic.alias_generators import to_camel
 
+from agentsam.contracts.descriptions import describe_fields
 from agentsam.contracts.errors import AgentsamError
 
 Id = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$")]
@@ -24,11 +25,16 @@ class Document(BaseModel):
         extra="allow",
         frozen=True,
         defer_build=True,
-        use_attribute_docstrings=True,
     )
 
     def to_wire(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_none=True)
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, core_schema: Any, handler: Any) -> dict[str, Any]:
+        schema: dict[str, Any] = handler(core_schema)
+        describe_fields(cls, handler.resolve_ref_schema(schema).get("properties", {}))
+        return schema
 
     @model_validator(mode="before")
     @classmethod

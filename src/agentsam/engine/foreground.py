@@ -12,6 +12,7 @@ from agentsam.contracts.records import RunInfo
 from agentsam.contracts.states import Status
 from agentsam.engine.app import App, host_of
 from agentsam.engine.host import GRACE_SECONDS
+from agentsam.store.reading import positions
 
 if TYPE_CHECKING:
     from agentsam.engine.worker import Worker
@@ -75,16 +76,20 @@ class Foreground:
         patience_ms: int | None,
         on_change: Callable[[], None],
     ) -> None:
-        pause = 0.0
+        pause, seen, waits = 0.0, None, set[str]()
         try:
             while not over.wait(pause):
                 began = time.thread_time()
-                on_change()
-                run, *_ = members = self._app.tree(self._run_id)
-                waits = _waits_if_still(members)
-                # A wait for a person may have a timer too. That is no reason to stay.
-                if run.terminal or (patience_ms is not None and waits and waits <= _FOR_OTHERS):
-                    return
+                now = host_of(self._app).database.read(positions.of_run, self._run_id, True)
+                if now != seen:
+                    seen = now
+                    on_change()
+                    run, *_ = members = self._app.tree(self._run_id)
+                    waits = _waits_if_still(members)
+                    # A wait for a person may have a timer too. That is no reason to stay.
+                    is_for_others = patience_ms is not None and waits and waits <= _FOR_OTHERS
+                    if run.terminal or is_for_others:
+                        return
                 # Looking at a wide tree is dear, and must not take the time that its work needs.
                 pause = max(1.0 if waits else 0.1, 10 * (time.thread_time() - began))
         finally:

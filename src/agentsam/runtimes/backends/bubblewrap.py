@@ -179,11 +179,11 @@ class Sandbox(Mounted):
         yield from [("--ro-bind", path, path) for path in self._tools]
 
     def _is_shown(self, place: Path) -> bool:
-        return any(map(place.is_relative_to, self._shown))
+        return not self._shown.isdisjoint((place, *place.parents))
 
     @cached_property
-    def _shown(self) -> list[Path]:
-        return [*SYSTEM, *self._tools, *self.linked(), *self.neighbours(), *self.readable()]
+    def _shown(self) -> set[Path]:
+        return {*SYSTEM, *self._tools, *self.linked(), *self.neighbours(), *self.readable()}
 
     def _place(self, path: Path) -> Path:
         """Where a mount must go for commands to find it at `path`."""
@@ -194,9 +194,9 @@ class Sandbox(Mounted):
         """What must be hidden among the things shown, and what the user wants shown besides."""
         mounts: list[Mount] = []
         for path in dict.fromkeys(Path(os.path.realpath(path)) for path in self._secrets()):
-            if self._is_shown(path) and os.path.isdir(path):
+            if os.path.isdir(path) and self._is_shown(path):
                 mounts.append(("--tmpfs", path))
-            elif self._is_shown(path) and os.path.exists(path):
+            elif os.path.exists(path) and self._is_shown(path):
                 mounts.append(("--ro-bind", self._file(b""), path))
         mounts += [("--ro-bind", self._file(text), path) for path, text in cleaned_settings()]
         mounts += self._granted()

@@ -100,7 +100,8 @@ def _temporary_entries(folder: Path, named: str) -> list[Path]:
     for entry in _entries(folder):
         with contextlib.suppress(OSError):
             status = entry.lstat()
-            is_named = bool(re.search(rf"{re.escape(str(entry))}(?![\w.-])", named))
+            rests = named.split(str(entry))[1:]
+            is_named = any(not re.match(r"[\w.-]", rest) for rest in rests)
             is_own = status.st_uid == os.getuid() and not _OTHER_SESSIONS.fullmatch(entry.name)
             if (is_own or is_named) and not entry.name.startswith(PARENT_PREFIX):
                 ranked.append((is_named, status.st_mtime, entry))
