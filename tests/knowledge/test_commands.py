@@ -52,7 +52,8 @@ def test_an_unchanged_retrieval_loads_nothing_heavy(shop):
     done = subprocess.run(command, cwd=shop, capture_output=True, text=True, check=True)
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "apsw" in loaded
-    assert not loaded & {"pydantic", "asyncio", "tree_sitter", "httpx", "rich", "agentsam.engine"}
+    assert not loaded & {"pydantic", "asyncio", "tree_sitter", "httpx", "rich"}
+    assert not loaded & {"agentsam.engine", "agentsam.ecosystems"}
 
 
 @pytest.mark.slow

@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any
 
 from agentsam.contracts.errors import AgentsamError, invalid
-from agentsam.ecosystems.table import is_test
 from agentsam.knowledge.checkout import IndexedFolder
 from agentsam.knowledge.generation import Generation
 from agentsam.knowledge.packet import Evidence, Packet
@@ -150,6 +149,8 @@ def _fit(found: list[Evidence], limit: int, max_bytes: int) -> list[Evidence]:
 
 def _with_pointers(found: list[Evidence], max_bytes: int, code_bytes: int) -> list[Evidence]:
     """Notes and other repositories are not in the agent's files, so they are always quoted."""
+    from agentsam.ecosystems.table import is_test  # slow to load, and a plain search needs none
+
     elsewhere = [item for item in found if item.lane in ("memory", "related", "managed")]
     here = [item for item in found if item not in elsewhere]
     # The names of failing tests rank their files first, and they would crowd out the code to mend.
