@@ -16,7 +16,8 @@ from agentsam.exam.commands import Commands
 from agentsam.exam.harness import Harness, Narrowing
 from agentsam.exam.reports import read_junit
 from tests.exam.projects import PROJECTS, TOOLCHAINS, open_project
-from tests.support import require_program
+from tests.support import require_program, write_files
+from tests.support.tasks import PYTEST
 
 pytestmark = pytest.mark.timeout(900)
 
@@ -159,3 +160,16 @@ def test_a_skipped_subtest_hides_no_failure_of_another():
     case = '<testcase name="test_a" file="test_a.py"><skipped/><failure/></testcase>'
     report = read_junit(f"<testsuite>{case}</testsuite>".encode(), "", ["test_a.py"])
     assert report.tests == {"test_a.py::test_a": "failed"}
+
+
+@pytest.mark.parametrize("name", ["shop", 'o\'brien "shop"*'])
+def test_pytest_loads_only_the_files_of_chosen_tests(tmp_path, tmp_path_factory, name):
+    chosen = ["tests/test_a1.py", "tests/it's [deep]/test_b.py"]
+    others = ["tests/test_a10.py", "tests/test_a.py", "tests/it's [deep]/test_c.py", "test_d.py"]
+    others += ["tests/it's [not]/test_e.py", *(f"tests/test_many{n}.py" for n in range(600))]
+    files = dict.fromkeys(chosen, "def test_it(): pass") | dict.fromkeys(others, "raise OSError")
+    write_files(tmp_path / name, files)
+    ids = [f"{path}::test_it" for path in files]
+    folder = Folder(tmp_path / name, list(files))
+    report = report_of(PYTEST, folder, Narrowing(ids[:2], ids), tmp_path_factory)
+    assert (report.tests, report.uncollected) == (dict.fromkeys(ids[:2], "passed"), [])

@@ -1,7 +1,11 @@
 """pytest, which reads PYTEST_ADDOPTS however it is started."""
 
+import glob
 import re
 import shlex
+from collections import Counter
+from collections.abc import Iterable
+from itertools import accumulate
 
 from agentsam.ecosystems.ids import names_of, place_of
 from agentsam.ecosystems.model import Case, Hook, Reading, Request, Runner
@@ -9,7 +13,7 @@ from agentsam.ecosystems.runners import junit
 
 _END = "agentsam-end-of-reports"
 _KEYWORD = re.compile(r"[\w:+.\[\]/-]+")
-_MOST_IGNORED_FILES = 500  # a variable may hold 128 KiB
+_MOST_IGNORED = 100  # pytest compares every file with every pattern, slowly
 _LINTERS = ("mypy", "ruff", "format", "black", "isort", "FLAKE8", "PYLINT")
 
 # The report goes into a pipe and not a file, so that every pytest which the gate runs adds to it
@@ -20,20 +24,29 @@ sed '/^{_END}$/q' <&9 >"$report" &
 pipe_reader=$!
 PYTEST_ADDOPTS="--junitxml='$pipe' -o junit_family=xunit1 --continue-on-collection-errors"
 export PYTEST_ADDOPTS"""
+# The folder's name as a pattern, to stand between single quotes.
+_TOP = r"""top=$(printf %s "$PWD" | sed "s/[[*?]/[&]/g; s/'/'\"'\"'/g")"""
 _AFTER = f"""printf '\\n{_END}\\n\\n' >&9; wait $pipe_reader; rm -r "${{pipe%/*}}\""""
 
 
 def _hook(request: Request) -> Hook:
     before = _BEFORE
     if chosen := [test for test in request.chosen or () if place_of(test).endswith(".py")]:
-        files = set(map(place_of, chosen))
-        others = sorted({p for p in map(place_of, request.known) if p.endswith(".py")} - files)
         options = shlex.quote(shlex.join(["--tb=short", "-k", _keywords(chosen, request)]))
-        before += f'\nPYTEST_ADDOPTS="$PYTEST_ADDOPTS "{options}'
-        for path in others[:_MOST_IGNORED_FILES]:
-            ignored = shlex.quote(shlex.quote(path))
-            before += f"\nPYTEST_ADDOPTS=\"$PYTEST_ADDOPTS --ignore='$PWD/'\"{ignored}"
+        before += f'\n{_TOP}\nPYTEST_ADDOPTS="$PYTEST_ADDOPTS "{options}'
+        for start in _starts_of_others(map(place_of, request.known), set(map(place_of, chosen))):
+            ignored = shlex.quote(shlex.quote(f"{glob.escape(start)}*"))
+            before += f"\nPYTEST_ADDOPTS=\"$PYTEST_ADDOPTS --ignore-glob='$top/'\"{ignored}"
     return Hook(before, _AFTER, variables=["PYTEST_ADDOPTS"])
+
+
+def _starts_of_others(known: Iterable[str], chosen: set[str]) -> list[str]:
+    """A few beginnings of paths, which cover the other files of tests and none of the chosen."""
+    taken = {start for path in chosen for start in accumulate(path)}
+    starts: Counter[str] = Counter()
+    for path in sorted({path for path in known if path.endswith(".py")} - taken):
+        starts[next(start for start in accumulate(path) if start not in taken)] += 1
+    return [start for start, _ in starts.most_common(_MOST_IGNORED)]
 
 
 def _keywords(chosen: list[str], request: Request) -> str:
