@@ -1,10 +1,11 @@
 """What a whole task costs, with its proof, in bare runs of its own test suite.
 
-    python benchmarks/tasks.py [--quick] [--scale 10] [long small]
+    python benchmarks/tasks.py [--quick] [--scale 10] [long small reading]
 
 Each task is the command `agentsam run start`, on the default runtime, with an agent that takes no
 time. The suites keep one core busy. `--scale` multiplies their files and tests, and the small
-suite's seconds; the long one stays at 20 seconds.
+suite's seconds; the long one stays at 20 seconds. `reading` compares two versions of one file of
+tests, as the audit of a change does.
 """
 
 import argparse
@@ -19,6 +20,8 @@ import timeit
 from pathlib import Path
 from statistics import median
 
+from agentsam.exam.weakening import compare
+
 os.environ.pop("AGENTSAM_DATABASE_URL", None)
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 GATE = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {shlex.quote(sys.executable)} -m pytest -q"
@@ -29,6 +32,14 @@ def total(prices):
     return sum(prices)
 """
 TEST = "\n\ndef test_total_{n}():\n    assert part.total([{n}, 1]) == {n} + 1\n"
+TABLE_TEST = """
+
+def test_rows_{n}():
+    rows_{n} = [([1, 2], 3), ([{n}], {n})]
+    for prices, wanted in rows_{n}:
+        basket = part.fill(prices)
+        assert basket.total() == wanted
+"""
 FUNCTION = """
 
 def discounted(price, percent):
@@ -108,8 +119,19 @@ def small(options):
     report(f"a {bare:.2f} s suite", first, 8)
 
 
+def reading(options):
+    def seconds(count):
+        old = "".join(TABLE_TEST.format(n=n) for n in range(count))
+        versions = {"test_part.py": (old.encode(), (old + NEW_TEST).encode())}
+        return min(timeit.repeat(lambda: compare(versions), number=1, repeat=3))
+
+    count = 20 if options.quick else 200
+    usual, large = seconds(count), seconds(10 * count)
+    print(f"reading {count} tests: {usual:.2f} s; ten times as many: {large / usual:.1f}x as long")
+
+
 if __name__ == "__main__":
-    parts = {"long": long, "small": small}
+    parts = {"long": long, "small": small, "reading": reading}
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
     parser.add_argument("--quick", action="store_true", help="small sizes, to see that it runs")

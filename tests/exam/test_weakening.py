@@ -218,3 +218,21 @@ def test_a_test_asserts_through_its_helpers_only_if_one_of_them_does(reports, as
     )
     units = outline((code + inner).encode(), language_of("a_test.go"))
     assert bool(units["::TestA"].checks) == asserts
+
+
+@pytest.mark.parametrize(
+    ("name", "use", "is_table"),
+    [
+        ("rows", "for row in rows: run(row)", True),
+        ("rows", "for row in rows.values(): run(row)", True),
+        ("self.rows", "for row in self.rows: run(row)", True),
+        ("rows", "run(pytest.mark.parametrize('a, b', rows))", True),
+        ("rows", "for row in rows_of(1): run(row)", False),
+        ("rows", "for row in other.rows: run(row)", False),
+        ("put", "run(input(), put)", False),
+    ],
+)
+def test_a_variable_is_a_table_only_where_tests_are_run_for_its_rows(name, use, is_table):
+    code = f"def test_it(self):\n    {name} = [(1, 2), (3, 4)]\n    {use}\n    assert done()\n"
+    checks = outline(code.encode(), language_of("test_a.py"))["::test_it"].checks
+    assert [check.kind for check in checks].count("row") == (2 if is_table else 0)

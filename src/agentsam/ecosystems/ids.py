@@ -42,6 +42,11 @@ def is_within(test: str, outer: str) -> bool:
     return test == outer or test.startswith((f"{outer}::", f"{outer}[", f"{outer}/"))
 
 
+def places_around(test: str) -> list[str]:
+    """All that it `is_within`, other than itself."""
+    return [test[: mark.start()] for mark in re.finditer(r"(?=::|[\[/])", test)]
+
+
 def homes_of(test: str, paths: Collection[str]) -> list[str]:
     """The files in which its definition may stand, the likeliest first."""
     place = place_of(test)

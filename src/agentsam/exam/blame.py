@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from agentsam.contracts.errors import AgentsamError
 from agentsam.contracts.feedback import Finding
-from agentsam.ecosystems.ids import is_within, names_of, shown, whole_test
+from agentsam.ecosystems.ids import is_within, names_of, places_around, shown, whole_test
 from agentsam.exam.comparison import MOST_NAMED_TESTS, failed_at_start, failing, finding, weigh
 from agentsam.exam.gates import Observed
 from agentsam.exam.protection import Audit
@@ -114,10 +114,8 @@ def _not_known(failures: list[str], known: Collection[str]) -> list[str]:
         endings = ["::".join(names_of(test)[first:]) for first in range(len(names_of(test)))]
         return any(is_within(form, name) for form in (test, *endings) for name in known)
 
-    def only_holds_others(test: str) -> bool:
-        return any(other != test and is_within(other, test) for other in failures)
-
-    return [test for test in failures if not (is_named(test) or only_holds_others(test))]
+    holders = {outer for test in failures for outer in places_around(test)}
+    return [test for test in failures if not (is_named(test) or test in holders)]
 
 
 def _can_run_without(audit: Audit, command: str, before: Observed) -> bool:

@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import zip_longest
 
 from agentsam.contracts.feedback import Finding, Location
@@ -77,7 +77,7 @@ class ChangeReader:
         if before.report.tests is None and not before.is_green:  # it may not have compiled
             mended = passing
         is_compared = before.report.tests is not None or not before.is_green
-        written = [test for test in passing if is_compared and self._is_written(test, before)]
+        written = self._written(passing, before) if is_compared else []
         return CandidateSurvey(
             change.with_starting_source(),
             bool(change.tests),
@@ -88,7 +88,9 @@ class ChangeReader:
         )
 
     def describe(self, tests: list[str], before: Observed) -> list[Candidate]:
-        return [self._describe(test, before) for test in dict.fromkeys(_innermost(tests))]
+        tests = list(dict.fromkeys(_innermost(tests)))
+        written = set(self._written(tests, before))
+        return [self._describe(test, is_new=test in written) for test in tests]
 
     def plant(self, tests: list[str]) -> list[tuple[str, int, str]]:
         return [(m.path, m.line, m.description) for m in self._plant(tests)]
@@ -137,14 +139,25 @@ class ChangeReader:
     def _new_names(self) -> set[str]:
         return mutants.new_definitions(self.change)
 
-    def _is_written(self, test: str, before: Observed) -> bool:
-        """Whether the work added the test or edited it."""
-        is_known = (
-            before.result_of(test) != "missing" or place_of(test) in before.report.uncollected
-        )
-        if not is_known and before.report.tests is not None:
-            had_failed = own_name(test) in map(own_name, before.report.named("failed"))
-            return had_failed or not self._was_moved(test)
+    @cached_property
+    def _changed_functions(self) -> set[str]:
+        return mutants.changed_functions(self.change)
+
+    def _written(self, tests: list[str], before: Observed) -> list[str]:
+        """Those that the work added or edited."""
+        old = before.report
+        failed, unloaded = set(map(own_name, old.named("failed"))), set(old.uncollected)
+        # The cases of one test have one text, and there may be thousands.
+        was_moved, was_edited = cache(self._was_moved), cache(self._was_edited)
+
+        def is_written(test: str) -> bool:
+            if old.tests is None or test in old.tests or place_of(test) in unloaded:
+                return was_edited(whole_test(test))
+            return own_name(test) in failed or not was_moved(whole_test(test))
+
+        return list(filter(is_written, tests))
+
+    def _was_edited(self, test: str) -> bool:
         for path in homes_of(test, self.change.tests):
             now, was = (_named(self._outline(path, is_old), test) for is_old in (False, True))
             if now:
@@ -158,8 +171,7 @@ class ChangeReader:
         earlier = (_named(self._outline(path, is_old=True), test) for path in self.change.tests)
         return any(unit and unit.words == found[1].words for unit in earlier)
 
-    def _describe(self, test: str, before: Observed) -> Candidate:
-        is_new = self._is_written(test, before)
+    def _describe(self, test: str, *, is_new: bool) -> Candidate:
         if not (found := self._find(test)):
             subject = re.split(r"\W+", own_name(test))[-1]  # of an example in documentation
             is_example = place_of(test) in self.change.sources and subject in self._new_names
@@ -194,7 +206,7 @@ class ChangeReader:
         """Only what the test asserts counts, since one may read a file in order to run it."""
         code = [path for path in self.change.sources if language_of(path)]
         files = "|".join(re.escape(posixpath.basename(path)) for path in code)
-        functions = "|".join(map(re.escape, mutants.changed_functions(self.change))) or "(?!)"
+        functions = "|".join(map(re.escape, self._changed_functions)) or "(?!)"
         used = set(unit.words)
         shared = [
             line
@@ -231,9 +243,8 @@ class ChangeReader:
 
 
 def _named(units: dict[str, Unit], test: str) -> Unit | None:
-    found = [
-        (key, unit) for key, unit in units.items() if unit.is_test and unit.name == own_name(test)
-    ]
+    name = own_name(test)
+    found = [(key, unit) for key, unit in units.items() if unit.is_test and unit.name == name]
     exact = (unit for key, unit in found if whole_test(test).endswith(key))
     return next(exact, found[0][1] if found else None)
 

@@ -8,7 +8,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from tree_sitter import Node
 
@@ -22,6 +22,7 @@ from agentsam.exam.tables import (
     holds_rows,
     is_collection,
     is_table,
+    names_of_tables,
 )
 from agentsam.exam.tokens import (
     CALLS,
@@ -100,34 +101,47 @@ class _Place:
     condition_text: str = ""
 
 
+class _File(NamedTuple):
+    """What is found once, since searching the code again at each node would be quadratic."""
+
+    root: Node
+    code: str
+    tables: set[str]
+    go_functions: set[str]
+
+
 def outline(source: bytes, language: Language) -> dict[str, Unit]:
     """By qualified name. In Python a second definition replaces the first, as it does there."""
+    code = without_comments(source, language)
+    functions = set(re.findall(r"\bfunc (\w+)\(", code))
+    file = _File(parse(source, language.name), code, names_of_tables(code), functions)
     helpers: set[str] = set()
     while True:  # a helper may assert only through another
-        units = _Outline(source, language, helpers).units
-        found = {u.name for u in units.values() if u.checks and u.name and not u.is_test}
-        if found <= helpers:
-            return units
+        walked = _Outline(file, language, helpers)
+        found = {u.name for u in walked.units.values() if u.checks and u.name and not u.is_test}
+        if walked.other_calls.isdisjoint(found - helpers):
+            return walked.units
         helpers |= found
 
 
 class _Outline:
-    def __init__(self, source: bytes, language: Language, helpers: set[str]) -> None:
-        self._language, self._helpers = language, helpers
+    def __init__(self, file: _File, language: Language, helpers: set[str]) -> None:
+        self._file, self._language, self._helpers = file, language, helpers
         self._assertion = re.compile(language.assertion)
-        self._code = without_comments(source, language)
-        root = parse(source, language.name)
+        self.other_calls: set[str] = set()
+        """The names that were called, and not known as helpers."""
+        root, code = file.root, file.code
         self.units = {"": Unit("", lines_of(root), text=text_of(root))}
         self._row_lines: set[int] = set()
         pending = [(root, _Place("", frozenset(), {}, []))]
         while pending:
             pending += reversed(self._visit(*pending.pop()))
-        for found in re.finditer(language.skip, self._code):
-            line = line_at(self._code, found.start())
+        for found in re.finditer(language.skip, code):
+            line = line_at(code, found.start())
             if line not in self._row_lines:  # a skipped row that once ran shows in the report
                 around = (unit for unit in self.units.values() if line in unit.lines)
                 unit = min(around, key=lambda u: (len(u.lines), not u.name), default=self.units[""])
-                if unit.name or _SKIPS_A_FILE.match(self._code.split("\n")[line - 1]):
+                if unit.name or _SKIPS_A_FILE.match(code.split("\n")[line - 1]):
                     unit.skips[found[0].strip()] += 1
 
     def _visit(self, node: Node, place: _Place) -> list[tuple[Node, _Place]]:
@@ -143,7 +157,7 @@ class _Outline:
             return []
         if node.type in CALLS and not any(part.type in _CLOSURES for part in walk(node)):
             unit.calls.append(Check("call", tokens(node), line_of(node), text_of(node)))
-        if is_collection(node) and is_table(node, self._code):
+        if is_collection(node) and is_table(node, self._file.tables):
             self._note_rows(node, unit)
             return []
         if node.type in ASSIGNMENTS:
@@ -179,14 +193,15 @@ class _Outline:
     def _is_helper(self, call: Node) -> bool:
         """One that asserts. In Go, so does a function of another file that is handed `t`."""
         called, given = callee(call), call.child_by_field_name("arguments")
-        if _CHECKING_NAME.search(called) or called.rpartition(".")[2] in self._helpers:
+        own_name = called.rpartition(".")[2]
+        if _CHECKING_NAME.search(called) or own_name in self._helpers:
             return True
-        if re.search(rf"\bfunc {re.escape(called)}\(", self._code):
+        self.other_calls.add(own_name)
+        if self._language.name != "go" or called in self._file.go_functions:
             return False
         is_statement = call.parent is not None and call.parent.type == "expression_statement"
-        arguments = map(text_of, given.named_children if given else ())
-        has_closure = any(part.type in _CLOSURES for part in walk(call))
-        return self._language.name == "go" and is_statement and not has_closure and "t" in arguments
+        is_handed_t = "t" in map(text_of, given.named_children if given else ())
+        return is_statement and is_handed_t and not any(p.type in _CLOSURES for p in walk(call))
 
     def _unit_name(self, node: Node) -> str | None:
         if node.type == "decorated_definition":

@@ -1,6 +1,8 @@
 """The tables of cases that a test is run for, and their rows."""
 
 import re
+from collections.abc import Container
+from itertools import accumulate, combinations
 
 from tree_sitter import Node
 
@@ -14,10 +16,30 @@ ASSIGNMENTS |= {"assignment_expression", "assignment_statement", "var_spec", "co
 ASSIGNMENTS |= {"const_item", "static_item"}
 _COLLECTIONS = {"list", "tuple", "set", "dictionary", "array", "object", "literal_value"}
 _COLLECTIONS |= {"array_expression", "array_initializer", "element_value_array_initializer"}
+_LOOPED_OVER = r"\b(?:(?:in|of|range)\b|each\(|for\()(?= *&?([\w.$]+)(\]?))"
 
 
-def is_table(node: Node, code: str) -> bool:
-    """A collection that a test is run for each row of."""
+def names_of_tables(code: str) -> set[str]:
+    """The variables that are looped over, or that give a test its parameters."""
+    names = set(re.findall(r": *([\w.$]+)\)", code))
+    for name, bracket in re.findall(_LOOPED_OVER, code):
+        starts = list(accumulate(name.split("."), "{}.{}".format))
+        names.update(starts[:-1] if bracket else starts)
+    for name in re.findall(r"(?<![\w.$])([\w.$]+)\.(?:forEach|iter)", code):
+        names |= _stretches(name)
+    for arguments in re.findall(r"parametrize\(([^()]*)", code):
+        names.update(*map(_stretches, re.findall(r"[\w.]+", arguments)))
+    return names - {""}
+
+
+def _stretches(name: str) -> set[str]:
+    """`a.b` gives `a`, `b` and itself."""
+    parts = name.split(".")
+    return {".".join(parts[a:b]) for a, b in combinations(range(len(parts) + 1), 2)}
+
+
+def is_table(node: Node, tables: Container[str]) -> bool:
+    """A collection that a test is run for each row of. `tables` are the file's names of such."""
     while parent := node.parent:
         if parent.type in ("decorator", "annotation"):
             return True
@@ -26,10 +48,7 @@ def is_table(node: Node, code: str) -> bool:
         if parent.type in CALLS and re.search(r"(each|forEach|\.for|iter)$", callee(parent)):
             return True
         if parent.type in ASSIGNMENTS:
-            name = re.escape(assigned(parent)[0])
-            used = rf"\b(in|of|range|each\(|for\() *&?{name}\b(?!\])|\b{name}\.(forEach|iter)"
-            used += rf"|parametrize\([^()]*\b{name}\b|: *{name}\)"
-            return bool(name) and bool(re.search(used, code))
+            return assigned(parent)[0] in tables
         if parent.type == "keyword_argument" and text_of(parent).startswith("ids"):
             return False
         if parent.type in _COLLECTIONS or parent.type.endswith(("block", "statement")):

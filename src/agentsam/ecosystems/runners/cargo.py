@@ -5,6 +5,7 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Iterator
+from functools import cache, partial
 
 from agentsam.ecosystems.ids import place_of
 from agentsam.ecosystems.model import Case, Files, Hook, Reading, Request, Runner
@@ -74,16 +75,17 @@ def _read(reading: Reading) -> list[Case] | None:
 
 def _read_targets(output: str, files: Files) -> Iterator[Case]:
     examples: Counter[str] = Counter()
+    located = cache(partial(_locate, files=files))
     headings = list(_TARGET.finditer(output))
     for heading, following in zip(headings, [*headings[1:], None], strict=False):
         file, binary, library = heading.groups()
         crate = binary or library
-        target = _locate(file, crate, files) if file else crate
+        target = located(file, crate) if file else crate
         printed = output[heading.end() : following.start() if following else None]
         for name, result in libtest.results(nextest.before_its_run(printed)):
             test = f"{target}::{name}"
             if example := _EXAMPLE.fullmatch(name):  # its line moves with every edit
-                test = f"{_locate(example[1], crate, files)}::{DOCTEST}{example[2]}"
+                test = f"{located(example[1], crate)}::{DOCTEST}{example[2]}"
                 examples[test] += 1
                 test += f"[{examples[test]}]"
             yield Case(test, result)

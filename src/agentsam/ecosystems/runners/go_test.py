@@ -4,6 +4,7 @@ import json
 import posixpath
 import re
 import shlex
+from itertools import chain
 
 from agentsam.ecosystems.ids import names_of
 from agentsam.ecosystems.model import Case, Files, Hook, Reading, Request, Result, Runner
@@ -47,15 +48,16 @@ def _read(reading: Reading) -> list[Case] | None:
 
 def _lines(output: str) -> list[str]:
     """Under `-json`, the events of packages that run side by side are put in order again."""
-    by_package: dict[str, str] = {}
+    by_package: dict[str, list[str]] = {}
     for line in output.splitlines(keepends=True):
         try:
             event = json.loads(line) if line.startswith('{"Time":') else {"Output": line}
         except ValueError:
             continue
         package = event.get("Package", "")
-        by_package[package] = by_package.pop(package, "") + event.get("Output", "")
-    return "".join(by_package.values()).splitlines()
+        by_package[package] = printed = by_package.pop(package, [])
+        printed.append(event.get("Output", ""))
+    return "".join(chain(*by_package.values())).splitlines()
 
 
 def _modules(files: Files) -> dict[str, str]:

@@ -51,7 +51,8 @@ def _starts_of_others(known: Iterable[str], chosen: set[str]) -> list[str]:
 
 def _keywords(chosen: list[str], request: Request) -> str:
     """`-k` needs no plugin, but it matches parts of names, so longer names are ruled out."""
-    terms = []
+    terms, places = [], set(map(place_of, chosen))
+    beside = [other for other in request.known if place_of(other) in places]
     for test in chosen:
         *classes, name = names_of(test) or [""]
         name = name if _KEYWORD.fullmatch(name) else name.partition("[")[0]
@@ -59,7 +60,7 @@ def _keywords(chosen: list[str], request: Request) -> str:
         wanted = [word for word in (*scopes, name) if _KEYWORD.fullmatch(word)]
         longer = {
             other.rpartition("::")[2].partition("[")[0]
-            for other in request.known
+            for other in beside
             if place_of(other) == place_of(test) and name.lower() in other.lower()
         }
         unwanted = [w for w in sorted(longer) if w.isidentifier() and w.lower() not in test.lower()]
