@@ -105,6 +105,20 @@ def test_a_project_that_is_not_installed_stops_the_run_before_the_agent(make_sam
     assert receipt["stopReason"] == "accepted"
 
 
+def test_a_program_that_the_sandbox_hides_is_shown_by_the_remedy_that_is_named(
+    make_sample, tmp_path, monkeypatch
+):
+    require_program("bwrap")
+    (program := tmp_path / "tools/check").parent.mkdir()
+    program.write_text("#!/bin/sh\ngrep -q 'a + b' calc.py\n")
+    program.chmod(0o755)
+    request = {"gates": [str(program)], "runtime": None}
+    receipt = judge(make_sample(RED), {"calc.py": FIXED}, **request)
+    assert "put its folder on your PATH" in receipt["stopMessage"]
+    monkeypatch.setenv("PATH", str(program.parent), prepend=":")
+    assert judge(make_sample(RED), {"calc.py": FIXED}, **request)["stopReason"] == "accepted"
+
+
 def test_a_fix_to_a_manifest_alone_is_proven_by_the_test_that_failed(make_sample):
     check = "self.assertIn('six', open('requirements.txt').read())"
     sample = make_sample(GREEN | {"requirements.txt": "attrs\n", "test_calc.py": suite(six=check)})

@@ -7,6 +7,8 @@ from agentsam.ecosystems.table import ECOSYSTEMS, LINTERS, matches
 from agentsam.exam.reports import Report
 
 _INSTALL = "Install it, or set `setup` under [task] in agentsam.toml."
+_SHOW = "If it is installed, put its folder on your PATH, so that the sandbox shows it."
+_NO_SUCH_PATH = re.compile(r"(?m): /[^:\n]+: (not found|No such file or directory)$")
 _TOOLS = {"pytest", "tox", "nox", "coverage", *LINTERS}
 _NO_NETWORK = re.compile(
     r"(?i)could not resolve host|temporary failure in name resolution|network is unreachable"
@@ -24,7 +26,8 @@ def find_obstacle(exit_code: int | None, output: str, report: Report, files: Fil
         lines = [
             line for line in output.splitlines() if not re.match(r"make|npm (ERR|error)", line)
         ]
-        return f"{' '.join(lines).strip()[-200:].rstrip('.')}. {_INSTALL}"
+        remedy = f"{_INSTALL} {_SHOW}" if _NO_SUCH_PATH.search(output) else _INSTALL
+        return f"{' '.join(lines).strip()[-200:].rstrip('.')}. {remedy}"
     if found := _NO_NETWORK.search(output):
         return (
             f"{_line_with(found)}. Fetch what it needs beforehand, or set `network = true` under"
@@ -37,8 +40,8 @@ def find_obstacle(exit_code: int | None, output: str, report: Report, files: Fil
         )
     for ecosystem in ECOSYSTEMS:
         for found in re.finditer(ecosystem.missing_module, output):
-            if remedy := ecosystem.out_of_reach(found[0], files):
-                return f"{_line_with(found)}. {remedy}"
+            if advice := ecosystem.out_of_reach(found[0], files):
+                return f"{_line_with(found)}. {advice}"
             manifests = [path for path in files.paths if matches(path, ecosystem.manifests)]
             if found[1] in _TOOLS or _is_declared(found[1], manifests, files):
                 return f"{_line_with(found)}. {_INSTALL}"
