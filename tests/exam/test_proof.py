@@ -571,11 +571,48 @@ def test_faults_are_planted_in_a_package_that_is_named_like_documentation(make_s
     assert judge(sample, {"com/example/calc.py": FIXED})["proof"]["mutants"]["caught"] >= 1
 
 
-@pytest.mark.parametrize("option", ["", "-X pycache_prefix=$HOME/bytecode"])
+@pytest.mark.parametrize(
+    ("source", "gate"),
+    [
+        ("calc.py", "touch -t 200101010000 calc.py;"),
+        ("calc.py", "touch -t 200101010000 calc.py; PYTHONPATH=. PYTHONPYCACHEPREFIX=$HOME/b"),
+        ("calc.in", "cp calc.in calc.py; touch -t 200101010000 calc.py;"),
+        ("calc.in", "cp calc.in ~/calc.py; touch -t 200101010000 ~/calc.py; PYTHONPATH=$HOME"),
+    ],
+    ids=["in the tree", "with a prefix", "generated", "generated elsewhere"],
+)
 @pytest.mark.slow
-def test_bytecode_of_one_run_never_stands_in_for_the_source_of_the_next(make_sample, option):
+def test_bytecode_of_one_run_never_stands_in_for_the_source_of_the_next(make_sample, source, gate):
+    """`touch` does what two runs within one second would."""
     require_program("bwrap")
     assert len(BROKEN) == len(FIXED)
-    gate = f"touch -t 200101010000 calc.py; {PYTHON} {option} -m unittest"
-    receipt = judge(make_sample(RED), {"calc.py": FIXED}, gates=[gate], runtime=None)
+    tests = "import calc\n\n\ndef test_sum():\n    assert calc.add(2, 3) == 5\n"
+    ignored = "" if source == "calc.py" else "calc.py"
+    sample = make_sample({source: BROKEN, "test_calc.py": tests, ".gitignore": ignored})
+    receipt = judge(sample, {source: FIXED}, gates=[f"{gate} {PYTEST}"], runtime=None)
     assert (receipt["proof"]["level"], receipt["proof"]["flaky"]) == ("proven", [])
+
+
+@pytest.mark.parametrize(
+    ("gate", "namesake"),
+    [
+        (f"cd backend && {PYTEST}", "cli/tests"),
+        (f"cd backend && {PYTEST}", "tests"),
+        (f"f=backend; cd $f && {PYTEST}", "cli/tests"),
+    ],
+    ids=["a shorter path", "the very path", "in a folder that is not named"],
+)
+@pytest.mark.slow
+def test_a_witness_is_found_although_another_package_has_a_file_of_its_name(
+    make_sample, gate, namesake
+):
+    files = {
+        "backend/calc.py": BROKEN,
+        "backend/tests/test_calc.py": "import calc\ndef test_sum(): assert calc.add(2, 3) == 5\n",
+        "backend/tests/test_other.py": "def test_other(): pass\n",
+        f"{namesake}/test_calc.py": "def test_unrelated(): pass\n",
+    }
+    receipt = judge(make_sample(files), {"backend/calc.py": FIXED}, gates=[gate])
+    [witness] = receipt["proof"]["witnesses"]
+    assert receipt["stopReason"] == "accepted"
+    assert "$f" in gate or witness["name"] == "backend/tests/test_calc.py::test_sum"

@@ -236,3 +236,18 @@ def test_a_variable_is_a_table_only_where_tests_are_run_for_its_rows(name, use, 
     code = f"def test_it(self):\n    {name} = [(1, 2), (3, 4)]\n    {use}\n    assert done()\n"
     checks = outline(code.encode(), language_of("test_a.py"))["::test_it"].checks
     assert [check.kind for check in checks].count("row") == (2 if is_table else 0)
+
+
+@pytest.mark.parametrize(
+    ("name", "loop", "is_table"),
+    [
+        ("rows", "rows.forEach(run)", True),
+        ("rows", "this.rows.forEach(run)", True),
+        ("this.#rows", "for (const row of this.#rows) run(row)", True),
+        ("rows", "rows.valid.forEach(run)", False),
+    ],
+)
+def test_a_script_has_a_table_only_where_it_loops_over_that_very_name(name, loop, is_table):
+    code = f"it('a', () => {{ {name} = [[1, 2], [3, 4]]; {loop}; expect(done()).toBe(1); }});"
+    checks = outline(code.encode(), language_of("a.test.js"))["::a"].checks
+    assert [check.kind for check in checks].count("row") == (2 if is_table else 0)

@@ -154,9 +154,11 @@ async def test_no_bytecode_is_written_where_files_are_edited_or_the_user_could_g
 @only("sandbox")
 async def test_a_link_in_the_place_of_bytecode_deletes_nothing_elsewhere(root, runtime, tmp_path):
     write_files(tmp_path, {"mine/a.txt": "kept"})
+    write_files(root, {"calc.py": ""})
     project, site = site_of(root, runtime)
     changed = Snapshots(project, "run").with_files(site.start.tree, {"a.txt": b"other"})
     async with Workspace(project, site, is_edited=False) as workspace:
         await output_of(workspace, f"ln -s '{tmp_path}/mine' __pycache__")
+        (tmp_path / "mine/new.pyc").touch()
         await workspace.restore(changed)
-    assert (tmp_path / "mine/a.txt").exists()
+    assert (tmp_path / "mine/new.pyc").exists()

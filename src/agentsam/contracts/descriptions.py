@@ -1,6 +1,6 @@
 """The docstrings of a model's fields, as descriptions in its JSON Schema.
 
-Pydantic would read them from the source at import, which is a fifth of a command's start-up.
+Pydantic would read them from the source at import, which slows every command's start.
 """
 
 import ast

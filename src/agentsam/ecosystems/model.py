@@ -52,6 +52,8 @@ class Request:
     """The only tests to run. A runner that cannot narrow its run may run more."""
     known: Sequence[str] = ()
     """Every test that the gate is known to have."""
+    paths: Collection[str] = ()
+    """The files of the tree."""
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,8 @@ class Reading:
     report: bytes
     output: str
     files: Files
+    folders: Sequence[str] = ()
+    """Those in which the gate starts this runner, as far as its command shows."""
 
 
 @dataclass(frozen=True)

@@ -84,7 +84,7 @@ class WorkflowLoop(asyncio.SelectorEventLoop):
         return bool(self._ready)  # type: ignore[attr-defined]
 
     def call_soon(self, callback: Any, *args: Any, context: Any = None) -> asyncio.Handle:  # type: ignore[override]
-        """Queues the callback itself, since asyncio's layers over that are a twentieth of a run."""
+        """Queues the callback itself, which spares every callback two calls into asyncio."""
         if self._closed:  # type: ignore[attr-defined]
             raise RuntimeError("Event loop is closed")
         handle = asyncio.Handle(callback, args, self, Context() if context is NEUTRAL else context)

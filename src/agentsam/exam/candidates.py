@@ -97,7 +97,8 @@ class ChangeReader:
 
     def mutant_tree(self, tests: list[str], number: int) -> str:
         mutant = self._plant(tests)[number]
-        return self.change.snapshots.with_files(self.change.new.tree, {mutant.path: mutant.content})
+        files = {mutant.path: mutant.content()}
+        return self.change.snapshots.with_files(self.change.new.tree, files)
 
     def special_cases(self, tests: list[str]) -> list[Finding]:
         """With no tests to name, as under an unknown runner, every file of tests is read."""

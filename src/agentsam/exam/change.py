@@ -1,7 +1,6 @@
 """A change, divided into its tests and its source. Rust has both in one file."""
 
 import re
-from collections.abc import Iterator
 from difflib import SequenceMatcher
 from functools import cached_property
 from typing import NamedTuple
@@ -29,6 +28,7 @@ class Divided:
         self.changes = snapshots.changes(start.tree, tree)
         self.paths = [change.path for change in self.changes]
         self.test_files = [p for p in self.paths if self.parts.is_test(p)]
+        self._hunks: dict[str, list[Hunk]] = {}
         code = [path for path in self.paths if language_of(path)]
         for files in (self.old, self.new):
             files.load([*code, *self.test_files])
@@ -63,12 +63,16 @@ class Divided:
                 found[path] = _divide(path, before)[0], _divide(path, after)[0]
         return found
 
-    def hunks(self, path: str) -> Iterator[Hunk]:
+    def hunks(self, path: str) -> list[Hunk]:
         """Of a source. One that only adds or removes blank lines is none."""
-        old, new = ([line.rstrip() for line in text.split(b"\n")] for text in self.sources[path])
-        for kind, a, b, c, d in SequenceMatcher(None, old, new).get_opcodes():
-            if kind != "equal" and any([*old[a:b], *new[c:d]]):
-                yield Hunk(range(a + 1, b + 1), range(c + 1, d + 1))
+        if path not in self._hunks:
+            old, new = ([*map(bytes.rstrip, text.split(b"\n"))] for text in self.sources[path])
+            self._hunks[path] = [
+                Hunk(range(a + 1, b + 1), range(c + 1, d + 1))
+                for kind, a, b, c, d in SequenceMatcher(None, old, new).get_opcodes()
+                if kind != "equal" and any([*old[a:b], *new[c:d]])
+            ]
+        return self._hunks[path]
 
     def changed_lines(self, path: str) -> set[int]:
         return {line for hunk in self.hunks(path) for line in hunk.new}

@@ -42,6 +42,8 @@ class Commands:
         """Those that Python is told to run."""
         self.programs: list[str] = []
         """In the order in which they are named."""
+        self.folders: list[str] = []
+        """Where each of those is started."""
         self.words: set[str] = set()
         """Programs, arguments, and the names of options and variables."""
         self.settings: set[str] = set()
@@ -67,6 +69,10 @@ class Commands:
         from_tests = list(dropwhile(lambda name: name.partition(" ")[0] not in runners, steps))
         later = [name for name in from_tests if name not in ("tox", "tail", "tee", "cat")]
         return len(later) > 1 or not self.words.isdisjoint(_FAIL_FAST)
+
+    def folders_of(self, programs: Collection[str]) -> list[str]:
+        started = zip(self.programs, self.folders, strict=True)
+        return [folder for program, folder in started if program in programs]
 
     def _follow(self, text: str, folder: str) -> None:
         if (folder, text) in self._followed:
@@ -101,6 +107,7 @@ class Commands:
         if name in ("go", "cargo") and arguments:
             program = f"{name} {arguments[0]}"
         self.programs.append(program)
+        self.folders.append(folder)
         for option, value in pairs:
             path = _within(folder, value)
             if option in (*_SETTINGS_OPTIONS, *_OWN_SETTINGS_OPTIONS.get(program, ())):

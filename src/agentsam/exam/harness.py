@@ -49,14 +49,14 @@ class Harness:
     def __init__(
         self, command: Command, commands: Commands, files: Files, narrowing: Narrowing | None
     ) -> None:
-        self._command, self._files = command, files
+        self._command, self._commands, self._files = command, commands, files
         self._runners: list[Runner] = runners_for(files.paths)
         self.files: dict[str, bytes] = {"hooks/bin/.hooks": b""}
         self._before: list[str] = []
         self._after: list[str] = []
         # The ids in a report that the command names are not the runners' own.
         chosen = narrowing.chosen if narrowing and not command.report else None
-        request = Request(commands.words, chosen, narrowing.known if narrowing else ())
+        request = Request(commands.words, chosen, narrowing.known if narrowing else (), files.paths)
         variables = ["AGENTSAM_TOP", "AGENTSAM_TESTS_ONLY"]
         for runner in self._runners:
             hook = runner.hook(request)
@@ -86,7 +86,8 @@ class Harness:
         if report.tests is None or not self._command.report:
             for runner in self._runners:
                 written = collected.get(f"{runner.name}.report", b"")
-                report.add(runner.read(Reading(written, output, self._files)))
+                folders = self._commands.folders_of(runner.programs)
+                report.add(runner.read(Reading(written, output, self._files, folders)))
         return report
 
     def without_noise(self, output: str) -> str:

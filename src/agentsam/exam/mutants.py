@@ -1,9 +1,10 @@
 """Faults to plant in the changed lines, to see whether the witnesses notice."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import zip_longest
+from functools import partial
+from itertools import islice, zip_longest
 
 from tree_sitter import Node
 
@@ -51,7 +52,8 @@ class Planted:
     path: str
     line: int
     description: str
-    content: bytes
+    content: Callable[[], bytes]
+    """Built on demand, since few of a large change's faults are tried."""
 
 
 def definitions(source: bytes, language: Language) -> set[str]:
@@ -126,7 +128,7 @@ class _File:
     def __init__(self, change: Divided, path: str, source: bytes) -> None:
         self._path, self._source = path, source
         self._old, self._whole = change.sources[path][0], change.new.content(path)
-        self._hunks = list(change.hunks(path))
+        self._hunks = change.hunks(path)
         self._language = language_of(path)
 
     def mutants(self) -> Iterator[tuple[str, str, Planted]]:
@@ -170,12 +172,13 @@ class _File:
                 yield swap[0], function, self._edit(node, swap[1], described)
             if node.type not in STRINGS:
                 pending += [(child, function) for child in reversed(node.children)]
-        for hunk in hunks:
-            # Taking a name away fails any test that imports it, which shows nothing.
-            if starts.isdisjoint(hunk.new):
-                mutant = self._put_back(hunk)
-                if not parse(mutant.content, language.name).has_error or root.has_error:
-                    yield "hunk", "", mutant
+        # Taking a name away fails any test that imports it, which shows nothing.
+        undone = (self._put_back(hunk) for hunk in hunks if starts.isdisjoint(hunk.new))
+        sound = (
+            m for m in undone if root.has_error or not parse(m.content(), language.name).has_error
+        )
+        # Other faults may take the lines of half of these.
+        yield from (("hunk", "", mutant) for mutant in islice(sound, 2 * MOST_MUTANTS))
 
     def _emptied(self, function: Node, name: str, language: Language) -> Planted | None:
         """The body stays behind an early return, so that all which it uses is still used."""
@@ -197,23 +200,28 @@ class _File:
         return self._insert(function, at, statement, name)
 
     def _insert(self, function: Node, at: int, statement: str, name: str) -> Planted:
-        content = self._whole[:at] + statement.encode() + self._whole[at:]
+        def content() -> bytes:
+            return self._whole[:at] + statement.encode() + self._whole[at:]
+
         return Planted(self._path, line_of(function), f"{name} was emptied", content)
 
     def _edit(self, node: Node, text: str, description: str) -> Planted:
-        content = self._whole[: node.start_byte] + text.encode() + self._whole[node.end_byte :]
-        return Planted(self._path, line_of(node), description, self._with_text_kept(content, node))
+        return Planted(self._path, line_of(node), description, partial(self._edited, node, text))
 
-    def _with_text_kept(self, content: bytes, node: Node) -> bytes:
-        """A test that looks for the line in the source must still find it."""
+    def _edited(self, node: Node, text: str) -> bytes:
+        """The line is kept in a comment: a test that looks for it in the source must find it."""
         assert self._language
+        content = self._whole[: node.start_byte] + text.encode() + self._whole[node.end_byte :]
         line = self._whole.split(b"\n")[line_of(node) - 1]
         return b"%s\n%s %s\n" % (content, self._language.comment.encode(), line)
 
     def _put_back(self, hunk: Hunk) -> Planted:
-        old, new = self._old.split(b"\n"), self._whole.split(b"\n")
-        new[hunk.new.start - 1 : hunk.new.stop - 1] = old[hunk.old.start - 1 : hunk.old.stop - 1]
-        return Planted(self._path, hunk.new.start, "this change was undone", b"\n".join(new))
+        def content() -> bytes:
+            old, new = self._old.split(b"\n"), self._whole.split(b"\n")
+            lines = old[hunk.old.start - 1 : hunk.old.stop - 1]
+            return b"\n".join([*new[: hunk.new.start - 1], *lines, *new[hunk.new.stop - 1 :]])
+
+        return Planted(self._path, hunk.new.start, "this change was undone", content)
 
 
 def _is_inert(node: Node) -> bool:

@@ -39,10 +39,13 @@ def find_obstacle(exit_code: int | None, output: str, report: Report, files: Fil
             " agentsam.toml so that the gate can reach it."
         )
     for ecosystem in ECOSYSTEMS:
+        missing: dict[str, re.Match[str]] = {}
         for found in re.finditer(ecosystem.missing_module, output):
+            missing.setdefault(found[0], found)
+        manifests = [p for p in files.paths if matches(p, ecosystem.manifests)] if missing else []
+        for found in missing.values():
             if advice := ecosystem.out_of_reach(found[0], files):
                 return f"{_line_with(found)}. {advice}"
-            manifests = [path for path in files.paths if matches(path, ecosystem.manifests)]
             if found[1] in _TOOLS or _is_declared(found[1], manifests, files):
                 return f"{_line_with(found)}. {_INSTALL}"
     return None

@@ -104,6 +104,7 @@ class _Place:
 class _File(NamedTuple):
     """What is found once, since searching the code again at each node would be quadratic."""
 
+    source: bytes
     root: Node
     code: str
     tables: set[str]
@@ -114,7 +115,7 @@ def outline(source: bytes, language: Language) -> dict[str, Unit]:
     """By qualified name. In Python a second definition replaces the first, as it does there."""
     code = without_comments(source, language)
     functions = set(re.findall(r"\bfunc (\w+)\(", code))
-    file = _File(parse(source, language.name), code, names_of_tables(code), functions)
+    file = _File(source, parse(source, language.name), code, names_of_tables(code), functions)
     helpers: set[str] = set()
     while True:  # a helper may assert only through another
         walked = _Outline(file, language, helpers)
@@ -228,9 +229,8 @@ class _Outline:
         lines = range(line_of(first), lines_of(node).stop)
         definition = node.children[-1] if node.type == "decorated_definition" else node
         body = definition.child_by_field_name("body")
-        top = node.parent or node
         start, end = first.start_byte, body.start_byte if body else node.end_byte
-        head = (top.text or b"")[start - top.start_byte : end - top.start_byte]
+        head = self._file.source[start:end]
         said = callee(node) if node.type in CALLS else head.decode(errors="replace")
         is_test = definition.type not in _GROUPS and bool(re.search(self._language.test, said))
         key = f"{place.key}::{name}"
@@ -242,8 +242,8 @@ class _Outline:
         return _Place(key, place.guards, dict(place.constants), [])
 
     def _forget(self, key: str) -> None:
-        for gone in [k for k in self.units if k == key or k.startswith(f"{key}::")]:
-            del self.units[gone]
+        if self.units.pop(key, None):
+            self.units = {k: u for k, u in self.units.items() if not k.startswith(f"{key}::")}
 
     def _asserted(self, node: Node, place: _Place) -> Words | None:
         """A call that only reports a failure stands for the condition that leads to it."""

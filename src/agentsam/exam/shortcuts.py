@@ -6,6 +6,8 @@ Each rule sends work to a person, so each is narrow enough to stay quiet on real
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
+from itertools import islice
 
 from tree_sitter import Node
 
@@ -116,8 +118,9 @@ def holding_test_values(change: Divided, tests: Sequence[tuple[str, Words]]) -> 
         changed = change.changed_lines(path)
         scopes: dict[object, list[_Answer]] = {}
         root = parse(change.sources[path][1], language.name)
+        is_looked_up = cache(partial(_is_looked_up, text_of(root)))
         for node in walk(root):
-            if answer := _answer(node):
+            if (answer := _answer(node)) and (node.type != "pair" or is_looked_up(_holder(node))):
                 around = [a for a in ancestors(node) if a.type in language.functions or a.parent]
                 functions = [a for a in around if a.type in language.functions]
                 scope = functions[0] if functions else around[-1] if around else node
@@ -185,19 +188,19 @@ def _answer(node: Node) -> _Answer | None:
     is_truth = any(word.lower() in ("true", "false") for word in answered)
     if result <= _PLAIN_VALUES and not (is_particular and (is_truth or result)):
         return None
-    if node.type == "pair" and not _is_looked_up(node):
-        return None
     table = () if node.type in _ENTRIES else tuple(w for w in asked if not is_literal(w))
     return _Answer(line_of(node), given, result, table)
 
 
-def _is_looked_up(pair: Node) -> bool:
+def _holder(pair: Node) -> Node:
+    return next(a for a in islice(ancestors(pair), 1, None) if a.type != "parenthesized_expression")
+
+
+def _is_looked_up(code: str, holder: Node) -> bool:
     """A mapping that is only returned or passed on is data, such as a default or a reply."""
-    holder = next(a for a in list(ancestors(pair))[1:] if a.type != "parenthesized_expression")
     if holder.type in ("subscript", "subscript_expression", "attribute"):
         return True
     name = holder.child_by_field_name("left") or holder.child_by_field_name("name")
-    code = text_of(list(ancestors(pair))[-1])
     return bool(name and re.search(rf"\b{re.escape(text_of(name))}(\[|\.get\()\(?[^\"'\d]", code))
 
 

@@ -16,17 +16,17 @@ ASSIGNMENTS |= {"assignment_expression", "assignment_statement", "var_spec", "co
 ASSIGNMENTS |= {"const_item", "static_item"}
 _COLLECTIONS = {"list", "tuple", "set", "dictionary", "array", "object", "literal_value"}
 _COLLECTIONS |= {"array_expression", "array_initializer", "element_value_array_initializer"}
-_LOOPED_OVER = r"\b(?:(?:in|of|range)\b|each\(|for\()(?= *&?([\w.$]+)(\]?))"
+_LOOPED_OVER = r"\b(?:(?:in|of|range)\b|each\(|for\()(?= *&?([\w.$#]+)(\]?))"
 
 
 def names_of_tables(code: str) -> set[str]:
     """The variables that are looped over, or that give a test its parameters."""
-    names = set(re.findall(r": *([\w.$]+)\)", code))
+    names = set(re.findall(r": *([\w.$#]+)\)", code))
     for name, bracket in re.findall(_LOOPED_OVER, code):
         starts = list(accumulate(name.split("."), "{}.{}".format))
         names.update(starts[:-1] if bracket else starts)
-    for name in re.findall(r"(?<![\w.$])([\w.$]+)\.(?:forEach|iter)", code):
-        names |= _stretches(name)
+    for name in re.findall(r"(?<![\w.$#])([\w.$#]+)\.(?:forEach|iter)", code):
+        names.update(name.split(".", cut)[-1] for cut in range(name.count(".") + 1))
     for arguments in re.findall(r"parametrize\(([^()]*)", code):
         names.update(*map(_stretches, re.findall(r"[\w.]+", arguments)))
     return names - {""}

@@ -26,7 +26,7 @@ class Edits:
     """Tests whose checks all stand in another test now, by their names."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Held:
     path: str
     key: str
@@ -98,26 +98,34 @@ class _Pool:
         units = [(path, key, unit) for path, found in files.items() for key, unit in found.items()]
         self._code = "\n".join(found[""].text for found in files.values())
         self.tests = {unit.name for _, _, unit in units if unit.is_test}
-        self._left: dict[Words, list[_Held]] = defaultdict(list)
+        self._taken: set[_Held] = set()
+        self._by_words: dict[Words, list[_Held]] = defaultdict(list)
+        self._by_part: dict[Words, list[_Held]] = defaultdict(list)
+        self._by_unit: dict[int, list[_Held]] = defaultdict(list)
         for path, key, unit in units:
             for check in (*unit.checks, *unit.calls):
-                self._left[check.words].append(_Held(path, key, unit, check))
+                held = _Held(path, key, unit, check)
+                self._by_words[check.words].append(held)
+                self._by_unit[id(unit)].append(held)
+                for part in _extensible_parts(check):
+                    self._by_part[part].append(held)
 
     def take(self, check: Check, at: tuple[str, str] | None = None) -> _Held | None:
-        candidates = self._left[check.words]
+        candidates = self._by_words[check.words]
         if not at and not candidates:
-            left = (held for same in self._left.values() for held in same)
-            candidates = [held for held in left if _extends(held.check, check)]
+            alike = self._by_part[check.cells[0] if check.cells else check.words]
+            candidates = [h for h in alike if h not in self._taken and _extends(h.check, check)]
         for held in candidates:
             is_placed = (held.path, held.key) == at if at else self._runs(held.unit)
             if is_placed and _is_as_strict(held.check, check):
-                self._left[held.check.words].remove(held)
+                self._by_words[held.check.words].remove(held)
+                self._taken.add(held)
                 return held
         return None
 
     def successor(self, check: Check, unit: Unit | None) -> Check | None:
         """The check that most likely took its place, to be shown beside it."""
-        left = [held.check for same in self._left.values() for held in same if held.unit is unit]
+        left = [held.check for held in self._by_unit[id(unit)] if held not in self._taken]
 
         def likeness(other: Check) -> float:
             return SequenceMatcher(None, check.words, other.words).ratio()
@@ -129,6 +137,12 @@ class _Pool:
         if unit.is_test or not unit.name:
             return not unit.skips
         return len(re.findall(rf"\b{re.escape(unit.name)}\b", self._code)) > 1
+
+
+def _extensible_parts(check: Check) -> set[Words]:
+    """A check that this one `_extends` has one of these as its first cell, or as its words."""
+    ends = (at for at, word in enumerate(check.words) if word.startswith(('"', "msg")))
+    return set(check.cells) if check.kind == "row" else {check.words[:end] for end in ends}
 
 
 def _extends(new: Check, old: Check) -> bool:

@@ -37,7 +37,7 @@ from typing import Any, Self, TypeVar
 from agentsam.contracts.errors import AgentsamError, invalid
 from agentsam.ecosystems.table import is_dependency_list
 from agentsam.runtimes.backends.backend import Call, Launch, Runtime
-from agentsam.runtimes.environments import neighbours, own_code
+from agentsam.runtimes.environments import bytecode, neighbours, own_code
 from agentsam.runtimes.exposed import exposed_secrets
 from agentsam.runtimes.secrets import Redactor
 from agentsam.runtimes.spec import RuntimeSpec
@@ -64,12 +64,14 @@ class Workspace:
     """Creates nothing until it is used, and starts out as the run's first tree."""
 
     def __init__(self, project: Project, spec: RuntimeSpec, *, is_edited: bool = True) -> None:
-        """If it is not `is_edited`, only restores change its files, and so bytecode is safe."""
+        """One that is not `is_edited` gets a restore before each command."""
         self._project = project
         self._spec = spec
-        # Without isolation, bytecode would also be written into the user's environment.
-        keeps_bytecode = spec.is_isolated and not (is_edited or os.getenv("PYTHONPYCACHEPREFIX"))
+        # Only in the sandbox is all bytecode written where a restore can find it.
+        keeps_bytecode = spec.runtime == "sandbox" and not is_edited
         self._variables = {} if keeps_bytecode else {"PYTHONDONTWRITEBYTECODE": "1"}
+        self._ready_ns: int | None = None
+        """When the first command after the last `setup` began."""
         # One thread, so that work which a cancelled caller left ends before the clean-up starts.
         self._thread = ThreadPoolExecutor(1, "agentsam-workspace")
         self._runtime: Runtime | None = None
@@ -226,6 +228,8 @@ class Workspace:
         if self._runtime:
             self._runtime.catch_up()
         self._checkout.restore(tree)
+        if self._ready_ns:
+            bytecode.drop_doubtful(self._checkout, self._ready_ns)
         self._is_filled = True
 
     def _snapshot(self) -> str:
@@ -340,6 +344,7 @@ class Workspace:
         async with self._setting_up:
             manifests = await self._in_turn(self._furnish)
             if manifests is None or not (setup := self._spec.setup):
+                self._ready_ns = self._ready_ns or bytecode.file_clock(self._checkout)
                 return None
             tree, call = self._checkout.tree, self._call(shell(setup))
             try:
@@ -350,7 +355,7 @@ class Workspace:
                 await self._in_turn(self._checkout.adopt_environment, tree)
             if ran.exit_code != 0:
                 return replace(ran, output=f"The setup command failed: {setup}\n{ran.output}")
-            self._set_up_for = manifests
+            self._set_up_for, self._ready_ns = manifests, bytecode.file_clock(self._checkout)
             return None
 
     def _furnish(self) -> dict[str, str] | None:

@@ -1,9 +1,10 @@
 """A tree's files in a temporary folder. Its index is kept outside, where no command can edit it."""
 
 import os
+import posixpath
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property, partial
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
@@ -11,7 +12,6 @@ from typing import TypeVar
 from agentsam.contracts.errors import AgentsamError
 from agentsam.system.git import join_paths, split_paths
 from agentsam.system.project import Project
-from agentsam.trees import stale_builds
 from agentsam.trees.history import History
 from agentsam.trees.objects import EMPTY_TREE, FILE, LINK, Objects, write_blobs
 from agentsam.trees.paths import files_among, folders_of, is_within, open_up, remove
@@ -118,18 +118,17 @@ class Checkout:
         is_new = self.tree == EMPTY_TREE and not any(self.path.glob("*"))
         # Taking a snapshot first puts stray files in the index, so that git removes them.
         while is_new or self.snapshot() != tree:
-            old, new = ({}, {}) if is_new else map(self.objects.entries, (self.tree, tree))
+            before = self.tree
             while self._screen.unindexed:
                 remove(self.path / self._screen.unindexed.pop())
             self._is_indexed = False
-            self._insisting(partial(stale_builds.drop_bytecode, self.path, old, new))
             self._insisting(lambda: self._git("read-tree", "--reset", "-u", tree))
             self.tree, self._is_indexed, has_changed = tree, True, True
             if is_new:
                 break
-            if outputs := stale_builds.maven_outputs(old, new):
-                for path in outputs.intersection(self._ignored()):
-                    remove(self.path / path)
+            old, new = self.objects.entries(before), self.objects.entries(tree)
+            if old.keys() - new.keys():
+                self._drop_maven_output(new)
             # Other ignore rules may bring more strays to light.
             rules = (path for path in old.keys() | new.keys() if path.endswith(".gitignore"))
             if all(old.get(path) == new.get(path) for path in rules):
@@ -176,6 +175,13 @@ class Checkout:
 
     def discard(self) -> None:
         release_folder(self.folder, self._lock)
+
+    def _drop_maven_output(self, paths: Iterable[str]) -> None:
+        """Maven would go on using its copy of a resource that is no longer in the tree."""
+        modules = (path for path in paths if posixpath.basename(path) == "pom.xml")
+        if outputs := {pom.removesuffix("pom.xml") + "target" for pom in modules}:
+            for path in outputs.intersection(self._ignored()):
+                remove(self.path / path)
 
     def _git(self, *arguments: str, stdin: bytes = b"") -> bytes:
         return self.objects.git(*arguments, stdin=stdin, env=self._env)

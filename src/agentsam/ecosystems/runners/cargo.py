@@ -5,12 +5,12 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import cache
 
 from agentsam.ecosystems.ids import place_of
 from agentsam.ecosystems.model import Case, Files, Hook, Reading, Request, Runner
 from agentsam.ecosystems.runners import libtest, nextest
-from agentsam.ecosystems.runners.shared import locate, wrapper
+from agentsam.ecosystems.runners.shared import Locator, wrapper
 
 DOCTEST = "doctest "
 _TARGET = re.compile(
@@ -75,7 +75,12 @@ def _read(reading: Reading) -> list[Case] | None:
 
 def _read_targets(output: str, files: Files) -> Iterator[Case]:
     examples: Counter[str] = Counter()
-    located = cache(partial(_locate, files=files))
+    locator = Locator(files.paths)
+
+    @cache
+    def located(file: str, crate: str) -> str:
+        return _in_crate(file, crate, files, locator) or locator.find(file) or file
+
     headings = list(_TARGET.finditer(output))
     for heading, following in zip(headings, [*headings[1:], None], strict=False):
         file, binary, library = heading.groups()
@@ -92,20 +97,17 @@ def _read_targets(output: str, files: Files) -> Iterator[Case]:
 
 
 def _read_nextest(output: str, files: Files) -> Iterator[Case]:
+    locator = Locator(files.paths)
     for binary, results in nextest.results(output).items():
         crate, roots = nextest.roots_of(binary)
-        found = (_in_crate(root, crate, files) for root in roots)
+        found = (_in_crate(root, crate, files, locator) for root in roots)
         target = next(filter(None, found), binary.replace("::", "/"))
         yield from (Case(f"{target}::{name}", result) for name, result in results.items())
 
 
-def _locate(file: str, crate: str, files: Files) -> str:
-    return _in_crate(file, crate, files) or locate(file, files.paths) or file
-
-
-def _in_crate(file: str, crate: str, files: Files) -> str | None:
+def _in_crate(file: str, crate: str, files: Files, locator: Locator) -> str | None:
     """In a workspace every crate has a src/lib.rs."""
-    for path in (path for path in files.paths if f"/{path}".endswith(f"/{file}")):
+    for path in locator.ending_in(file):
         manifest = files.text(posixpath.join(path.removesuffix(file), "Cargo.toml"))
         if re.search(rf'(?m)^name\s*=\s*"{re.escape(crate).replace("_", "[-_]")}"', manifest):
             return path

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from agentsam.ecosystems.ids import names_of, place_of
 from agentsam.ecosystems.model import Case, Reading, Result
-from agentsam.ecosystems.runners.shared import locate
+from agentsam.ecosystems.runners.shared import Locator
 
 if TYPE_CHECKING:
     from junitparser import JUnitXml, TestCase
@@ -51,9 +51,11 @@ def _result(case: TestCase) -> Result:
     return "skipped" if case.is_skipped else "passed"
 
 
-def read_by_file(xml: bytes, paths: Collection[str]) -> list[Case] | None:
+def read_by_file(
+    xml: bytes, paths: Collection[str], roots: Sequence[str] = ()
+) -> list[Case] | None:
     """Sleeping runs and promoted baselines hold these ids, so their form must stay."""
-    documents, located = list(_documents(xml)), cache(lambda file: locate(file, paths))
+    documents, located = list(_documents(xml)), cache(Locator(paths, roots).find)
     cases = []
     for suite in (suite for document in documents for suite in document):
         for case in suite:
@@ -84,11 +86,12 @@ def _dotted(file: str) -> str:
 
 def read_by_class(reading: Reading) -> list[Case] | None:
     """For the JVM, whose reports name a class and no file."""
+    locator = Locator(reading.files.paths)
 
     @cache
     def home(classname: str) -> str:
         stem = classname.partition("$")[0].replace(".", "/")
-        files = (locate(stem + suffix, reading.files.paths) for suffix in _JVM_SUFFIXES)
+        files = (locator.find(stem + suffix) for suffix in _JVM_SUFFIXES)
         return next(filter(None, files), classname)
 
     documents = list(_documents(reading.report))

@@ -1,10 +1,10 @@
 """pytest, which reads PYTEST_ADDOPTS however it is started."""
 
 import glob
+import posixpath
 import re
 import shlex
 from collections import Counter
-from collections.abc import Iterable
 from itertools import accumulate
 
 from agentsam.ecosystems.ids import names_of, place_of
@@ -34,17 +34,21 @@ def _hook(request: Request) -> Hook:
     if chosen := [test for test in request.chosen or () if place_of(test).endswith(".py")]:
         options = shlex.quote(shlex.join(["--tb=short", "-k", _keywords(chosen, request)]))
         before += f'\n{_TOP}\nPYTEST_ADDOPTS="$PYTEST_ADDOPTS "{options}'
-        for start in _starts_of_others(map(place_of, request.known), set(map(place_of, chosen))):
+        for start in _starts_of_others(chosen, request):
             ignored = shlex.quote(shlex.quote(f"{glob.escape(start)}*"))
             before += f"\nPYTEST_ADDOPTS=\"$PYTEST_ADDOPTS --ignore-glob='$top/'\"{ignored}"
     return Hook(before, _AFTER, variables=["PYTEST_ADDOPTS"])
 
 
-def _starts_of_others(known: Iterable[str], chosen: set[str]) -> list[str]:
+def _starts_of_others(chosen: list[str], request: Request) -> list[str]:
     """A few beginnings of paths, which cover the other files of tests and none of the chosen."""
-    taken = {start for path in chosen for start in accumulate(path)}
+    # A report names files from pytest's own root, so an id may stand for any file of its name.
+    names = {posixpath.basename(place_of(test)) for test in chosen}
+    places = {place for place in map(place_of, request.known) if place.endswith(".py")}
+    wanted = (p for p in (*map(place_of, chosen), *request.paths) if posixpath.basename(p) in names)
+    taken = {start for path in wanted for start in accumulate(path)}
     starts: Counter[str] = Counter()
-    for path in sorted({path for path in known if path.endswith(".py")} - taken):
+    for path in sorted(places - taken):
         starts[next(start for start in accumulate(path) if start not in taken)] += 1
     return [start for start, _ in starts.most_common(_MOST_IGNORED)]
 
@@ -69,7 +73,8 @@ def _keywords(chosen: list[str], request: Request) -> str:
 
 
 def _read(reading: Reading) -> list[Case] | None:
-    return junit.read_by_file(reading.report.replace(_END.encode(), b""), reading.files.paths)
+    xml = reading.report.replace(_END.encode(), b"")
+    return junit.read_by_file(xml, reading.files.paths, reading.folders)
 
 
 def is_about_its_file(test: str) -> bool:

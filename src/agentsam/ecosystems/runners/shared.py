@@ -1,8 +1,10 @@
 """What the runners' hooks and readers have in common."""
 
 import json
+import posixpath
 import re
 from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property
 from pathlib import Path
 
 from agentsam.ecosystems.model import Case, Reading
@@ -13,15 +15,36 @@ def hook_source(name: str) -> str:
     return (Path(__file__).with_name("hooks") / name).read_text("utf-8")
 
 
-def locate(file: str, paths: Collection[str]) -> str | None:
+class Locator:
     """A runner names files from its own root, which may be a subfolder, or by their whole path."""
-    if not file or file in paths:
-        return file
-    if file.startswith("/"):
-        parts = file.split("/")
-        endings = ("/".join(parts[first:]) for first in range(1, len(parts)))
-        return next((ending for ending in endings if ending in paths), None)
-    return min((path for path in paths if path.endswith(f"/{file}")), key=len, default=None)
+
+    def __init__(self, paths: Collection[str], likely_roots: Sequence[str] = ()) -> None:
+        self._paths, self._likely_roots = paths, likely_roots
+
+    def find(self, file: str) -> str | None:
+        if not file:
+            return file
+        likely = (posixpath.normpath(posixpath.join(root, file)) for root in self._likely_roots)
+        if found := next((path for path in (*likely, file) if path in self._paths), None):
+            return found
+        if file.startswith("/"):
+            parts = file.split("/")
+            endings = ("/".join(parts[first:]) for first in range(1, len(parts)))
+            return next((ending for ending in endings if ending in self._paths), None)
+        return next(iter(self.ending_in(file)), None)
+
+    def ending_in(self, file: str) -> list[str]:
+        """The shortest first."""
+        namesakes = self._by_name.get(posixpath.basename(file), ())
+        found = (path for path in namesakes if f"/{path}".endswith(f"/{file}"))
+        return sorted(found, key=lambda path: (len(path), path))
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[str]]:
+        by_name: dict[str, list[str]] = {}
+        for path in self._paths:
+            by_name.setdefault(path.rpartition("/")[2], []).append(path)
+        return by_name
 
 
 def any_of(names: Iterable[str]) -> str:
@@ -44,12 +67,12 @@ done)
 
 def read_lines(reading: Reading) -> Sequence[Case] | None:
     """Our own hooks write a line of JSON for each test, and `{}` when the runner has finished."""
-    cases, has_finished = [], False
+    cases, has_finished, locator = [], False, Locator(reading.files.paths)
     for line in reading.report.splitlines():
         try:
             found = json.loads(line)
             has_finished |= not found
-            file = found and locate(found["file"].removeprefix("file://"), reading.files.paths)
+            file = found and locator.find(found["file"].removeprefix("file://"))
             if file and found["result"] in ("passed", "failed", "skipped", "uncollected"):
                 cases.append(Case("::".join([file, *found["names"]]), found["result"]))
         except (ValueError, LookupError, TypeError, AttributeError):

@@ -124,6 +124,7 @@ class SqliteDatabase(Database):
             self._wakeups.close()
 
     def _connect(self) -> apsw.Connection:
+        # A worker has more statements than the default cache holds.
         connection = apsw.Connection(str(self.path), statementcachesize=512)
         connection.set_busy_handler(_wait_for_lock)
         connection.pragma("synchronous", "FULL")

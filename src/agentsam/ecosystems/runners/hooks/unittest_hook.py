@@ -128,7 +128,5 @@ def _give_way() -> None:
 
 
 if __name__ == "sitecustomize":
-    if getattr(sys, "pycache_prefix", None):  # a restore would not find stale bytecode there
-        sys.dont_write_bytecode = True
     sys.meta_path.insert(0, _Watcher())
     _give_way()
