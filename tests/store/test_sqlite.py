@@ -58,7 +58,9 @@ def test_a_read_only_store_can_be_read_and_says_why_it_cannot_be_written(reopen,
     # File modes do not bind root, so open it as SQLite does when they refuse writing.
     connection = apsw.Connection
     monkeypatch.setattr(
-        apsw, "Connection", lambda name: connection(name, apsw.SQLITE_OPEN_READONLY)
+        apsw,
+        "Connection",
+        lambda name, **options: connection(name, apsw.SQLITE_OPEN_READONLY, **options),
     )
     app = reopen()
     assert app.get(run_id).status == "queued"
