@@ -3,9 +3,10 @@
     python benchmarks/tasks.py [--quick] [--scale 10] [long small reading]
 
 Each task is the command `agentsam run start`, on the default runtime, with an agent that takes no
-time. The suites keep one core busy. `--scale` multiplies their files and tests, and the small
-suite's seconds; the long one stays at 20 seconds. `reading` compares two versions of one file of
-tests, as the audit of a change does.
+time. It is compared with the bare runs before and after it, since a machine's speed drifts. The
+suites keep one core busy. `--scale` multiplies their files and tests, and the small suite's
+seconds; the long one stays at 20 seconds. `reading` compares two versions of one file of tests, as
+the audit of a change does.
 """
 
 import argparse
@@ -18,7 +19,7 @@ import tempfile
 import time
 import timeit
 from pathlib import Path
-from statistics import median
+from statistics import fmean, median
 
 from agentsam.exam.weakening import compare
 
@@ -96,8 +97,12 @@ def ratios(files, seconds, tasks):
     with tempfile.TemporaryDirectory() as folder:
         root = make_project(folder, files, seconds)
         seconds_of(f"{GATE} --collect-only", root)  # so that the bare run has its bytecode
-        bare = seconds_of(GATE, root)[0]
-        return bare, *(task(root, part) / bare for part in range(tasks))
+        bare, found = [seconds_of(GATE, root)[0]], []
+        for part in range(tasks):
+            seconds = task(root, part)
+            bare.append(seconds_of(GATE, root)[0])
+            found.append(seconds / fmean(bare[-2:]))
+        return fmean(bare), *found
 
 
 def report(name, ratio, target):
