@@ -3,6 +3,8 @@
 import functools
 import json
 from collections import Counter, defaultdict, namedtuple
+from itertools import compress, count
+from operator import ne
 
 from agentsam.contracts.limits import MAX_CRASHES
 from agentsam.contracts.states import MOVES, TERMINAL, WAITING
@@ -25,14 +27,19 @@ _parsed = functools.lru_cache(maxsize=1024)(lambda text: json.loads(text or "{}"
 class _Table:
     """Tells which rows are new or changed, since most are not."""
 
-    def __init__(self, name, kind):
-        self._query, self._kind = f"SELECT {', '.join(kind._fields)} FROM {name}", kind
-        self._known = {}
+    def __init__(self, name, kind, order):
+        self._query = f"SELECT {', '.join(kind._fields)} FROM {name} ORDER BY {order}"
+        self._kind, self._known = kind, []
 
     def read(self, tx):
-        known, rows = self._known, tx.rows(self._query)
-        self._known = {row: known.get(row) or self._kind._make(row) for row in rows}
-        return list(self._known.values()), [self._known[row] for row in self._known.keys() - known]
+        """A row that has only moved may count as changed."""
+        rows, known, changed = tx.rows(self._query), self._known, []
+        if rows != known:
+            known = self._known = (known + [None] * len(rows))[: len(rows)]
+            for place in compress(count(), map(ne, rows, known)):
+                known[place] = self._kind._make(rows[place])
+                changed.append(known[place])
+        return known, changed
 
 
 class Checker:
@@ -44,14 +51,18 @@ class Checker:
         self._settled = {}
         self._ended = {}
         self._due = {}
-        self._runs, self._steps = _Table("runs", Run), _Table("steps", Step)
+        self._counts = set()
+        self._runs, self._steps = (
+            _Table("runs", Run, "serial"),
+            _Table("steps", Step, "run_id, name"),
+        )
         self.event_types = Counter()
 
     def check(self, tx):
         assert not self._witness.problems, self._witness.problems[0]
         (runs, changed_runs), (steps, changed_steps) = self._runs.read(tx), self._steps.read(tx)
         by_id = {run.id: run for run in runs}
-        self._journal(tx, by_id)
+        self._journal(tx, by_id, changed_runs)
         self._finality(changed_runs, changed_steps)
         _nothing_is_stranded(tx, by_id, steps)
         if any(step.signal_id for step in changed_steps):
@@ -59,24 +70,24 @@ class Checker:
         self._limits(by_id)
         _suspects_are_apart(runs)
 
-    def _journal(self, tx, runs):
+    def _journal(self, tx, runs, changed):
         """It only grows, tells of legal moves, and agrees with the rows."""
-        counts = dict(tx.rows("SELECT run_id, count(*) FROM events GROUP BY run_id"))
-        assert counts.keys() == runs.keys(), "a run and its journal parted"
-        for run in runs.values():
+        counts = set(tx.rows("SELECT run_id, count(*) FROM events GROUP BY run_id"))
+        assert dict(counts).keys() == runs.keys(), "a run and its journal parted"
+        grown, self._counts = [runs[run_id] for run_id, _ in counts - self._counts], counts
+        for run in grown:
             known = self._journals[run.id]
-            assert counts[run.id] >= len(known), f"the journal of {run.id} shrank"
-            if counts[run.id] > len(known):
-                rows = tx.rows(
-                    "SELECT seq, type, label, step, status, created_at, data FROM events"
-                    " WHERE run_id = ? ORDER BY seq",
-                    run.id,
-                )
-                assert rows[: len(known)] == known, f"the journal of {run.id} was rewritten"
-                assert [row[0] for row in rows] == list(range(len(rows)))
-                for row in rows[len(known) :]:
-                    self._entry(tx, run, *row[1:])
-                self._journals[run.id] = rows
+            rows = tx.rows(
+                "SELECT seq, type, label, step, status, created_at, data FROM events"
+                " WHERE run_id = ? ORDER BY seq",
+                run.id,
+            )
+            assert rows[: len(known)] == known, f"the journal of {run.id} shrank or was rewritten"
+            for seq, row in enumerate(rows[len(known) :], len(known)):
+                assert row[0] == seq, f"the journal of {run.id} has a gap"
+                self._entry(tx, run, *row[1:])
+            self._journals[run.id] = rows
+        for run in (*grown, *changed):
             assert self._status[run.id] == run.status, f"{run.id} moved with no journal entry"
 
     def _entry(self, tx, run, type, label, step, status, at, data):
@@ -108,24 +119,23 @@ class Checker:
                 assert self._settled.setdefault(key, result) == result, f"{key} was recorded twice"
 
     def _limits(self, runs):
-        running = [run for run in runs.values() if run.status == "running"]
-        assert sum(run.queue == "narrow" for run in running) <= NARROW, "a queue overflowed"
-        lanes = Counter(
-            (run.parent_id, run.lane)
-            for run in runs.values()
-            if run.lane and run.status not in TERMINAL and not _is_held(run)
-        )
-        assert max(lanes.values(), default=0) <= LANE, "a lane overflowed"
-        busy, born = Counter(), Counter()
+        narrow, lanes, busy, born = 0, defaultdict(int), defaultdict(int), defaultdict(int)
         for run in runs.values():
+            is_running = run.status == "running"
+            narrow += is_running and run.queue == "narrow"
+            if run.lane and run.status not in TERMINAL and not _is_held(run):
+                lanes[run.parent_id, run.lane] += 1
             above = run.kind == "run" and run.parent_id
             while above:
                 born[above] += 1
-                busy[above] += run.status == "running"
+                busy[above] += is_running
                 above = runs[above].parent_id
+        assert narrow <= NARROW, "a queue overflowed"
+        assert max(lanes.values(), default=0) <= LANE, "a lane overflowed"
         for run in runs.values():
-            if not (budget := _parsed(run.budget)):
+            if not run.budget:
                 continue
+            budget = _parsed(run.budget)
             assert busy[run.id] <= budget.get("max_parallel_children", 99), "too many at once"
             assert born[run.id] <= budget.get("max_child_runs", 999), "too many children"
             if run.parent_id is None:
@@ -145,7 +155,7 @@ def _suspects_are_apart(runs):
         if run.lease_owner:
             held[run.lease_owner].append(run.crashes)
     for crashes in held.values():
-        assert sum(count >= APART_AFTER for count in crashes) <= 1, "suspects share a worker"
+        assert sum(number >= APART_AFTER for number in crashes) <= 1, "suspects share a worker"
         assert max(crashes) < MAX_CRASHES or len(crashes) == 1, "a last try is not alone"
 
 

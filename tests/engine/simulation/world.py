@@ -3,6 +3,7 @@
 Nothing here uses a thread or the real time, so on SQLite a seed always plays out the same way.
 """
 
+import asyncio
 import itertools
 import random
 from unittest.mock import patch
@@ -40,8 +41,13 @@ class _Loop(WorkflowLoop):
         is_due = self._scheduled and self._scheduled[0].when() < self.time() + 1e-6
         if not (self._ready or is_due or self._selector.select(0)):
             return False
-        self.stop()
-        self.run_forever()
+        self._stopping = True  # so that it does not block; `run_forever` would cost more
+        asyncio._set_running_loop(self)
+        try:
+            self._run_once()
+        finally:
+            asyncio._set_running_loop(None)
+            self._stopping = False
         return True
 
 
