@@ -2,11 +2,12 @@
 
 import subprocess
 import sys
+import time
 
 import pytest
 
 from agentsam.runtimes.backends.bubblewrap import Sandbox
-from agentsam.runtimes.environments import caches
+from agentsam.runtimes.environments import bytecode, caches
 from agentsam.runtimes.workspace import Workspace
 from agentsam.trees.snapshots import Snapshots
 from tests.runtimes.sample import only, output_of, site_of, workspace_on
@@ -136,8 +137,8 @@ async def test_bytecode_lasts_between_restores_and_hides_no_change(root, runtime
         for tree, printed in [(site.start.tree, "1 1 1 False"), (changed, "2 2 2 True")] * 2:
             await workspace.restore(tree)
             assert await output_of(workspace, loads) == printed
-            [bytecode] = workspace.path.glob("__pycache__/steady.*")
-            stamps.add(bytecode.stat().st_mtime_ns)
+            [compiled] = workspace.path.glob("__pycache__/steady.*")
+            stamps.add(compiled.stat().st_mtime_ns)
     assert len(stamps) == 1
 
 
@@ -159,6 +160,19 @@ async def test_a_link_in_the_place_of_bytecode_deletes_nothing_elsewhere(root, r
     changed = Snapshots(project, "run").with_files(site.start.tree, {"a.txt": b"other"})
     async with Workspace(project, site, is_edited=False) as workspace:
         await output_of(workspace, f"ln -s '{tmp_path}/mine' __pycache__")
-        (tmp_path / "mine/new.pyc").touch()
+        (tmp_path / "mine/new.cpython-311.pyc").touch()
         await workspace.restore(changed)
-    assert (tmp_path / "mine/new.pyc").exists()
+    assert (tmp_path / "mine/new.cpython-311.pyc").exists()
+
+
+@only("sandbox")
+async def test_what_a_gate_installed_a_while_ago_keeps_its_bytecode(root, runtime, monkeypatch):
+    write_files(root, {"calc.py": ""})
+    project, site = site_of(root, runtime)
+    install = "mkdir vendor; cd vendor; touch plain.py shipped.pyc; touch -t 200101010000 pinned.py"
+    async with Workspace(project, site, is_edited=False) as workspace:
+        await output_of(workspace, f"{install}; {sys.executable} -c 'import plain, pinned'")
+        monkeypatch.setattr(bytecode, "file_clock", lambda _: time.time_ns() + 3 * 10**9)
+        await workspace.restore(site.start.tree)
+        left = {file.name.partition(".")[0] for file in workspace.path.rglob("*.pyc")}
+    assert left == {"plain", "shipped"}
