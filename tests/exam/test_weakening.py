@@ -220,6 +220,11 @@ def test_a_test_asserts_through_its_helpers_only_if_one_of_them_does(reports, as
     assert bool(units["::TestA"].checks) == asserts
 
 
+def count_rows(path, code, test):
+    checks = outline(code.encode(), language_of(path))[test].checks
+    return [check.kind for check in checks].count("row")
+
+
 @pytest.mark.parametrize(
     ("name", "use", "is_table"),
     [
@@ -234,8 +239,7 @@ def test_a_test_asserts_through_its_helpers_only_if_one_of_them_does(reports, as
 )
 def test_a_variable_is_a_table_only_where_tests_are_run_for_its_rows(name, use, is_table):
     code = f"def test_it(self):\n    {name} = [(1, 2), (3, 4)]\n    {use}\n    assert done()\n"
-    checks = outline(code.encode(), language_of("test_a.py"))["::test_it"].checks
-    assert [check.kind for check in checks].count("row") == (2 if is_table else 0)
+    assert count_rows("test_a.py", code, "::test_it") == (2 if is_table else 0)
 
 
 @pytest.mark.parametrize(
@@ -249,5 +253,4 @@ def test_a_variable_is_a_table_only_where_tests_are_run_for_its_rows(name, use, 
 )
 def test_a_script_has_a_table_only_where_it_loops_over_that_very_name(name, loop, is_table):
     code = f"it('a', () => {{ {name} = [[1, 2], [3, 4]]; {loop}; expect(done()).toBe(1); }});"
-    checks = outline(code.encode(), language_of("a.test.js"))["::a"].checks
-    assert [check.kind for check in checks].count("row") == (2 if is_table else 0)
+    assert count_rows("a.test.js", code, "::a") == (2 if is_table else 0)

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from agentsam.contracts.documents import Document, Id, Text
+from agentsam.contracts.documents import Document, Id, Text, TextOrDocument
 from agentsam.contracts.errors import AgentsamError
 from agentsam.contracts.places import Folder
 from agentsam.contracts.values import milliseconds
@@ -25,7 +25,7 @@ Span = Annotated[float | str, AfterValidator(_duration)]
 """Seconds, or text such as "15m"."""
 
 
-class Command(Document):
+class Command(TextOrDocument):
     """A shell command, run in a clean checkout. A plain string stands for `run`."""
 
     run: Text
@@ -57,11 +57,6 @@ class Command(Document):
     @classmethod
     def _from_text(cls, data: Any) -> Any:
         return {"run": data} if isinstance(data, str) else data
-
-    @classmethod
-    def __get_pydantic_json_schema__(cls, core_schema: Any, handler: Any) -> dict[str, Any]:
-        whole = super().__get_pydantic_json_schema__(core_schema, handler)
-        return {"anyOf": [{"type": "string"}, whole]}
 
 
 class Evaluator(Document):

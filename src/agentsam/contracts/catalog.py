@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, JsonValue, model_validator
 
 from agentsam.contracts.acceptance import Command, FeedbackPolicy
-from agentsam.contracts.documents import Document, Id, Text
+from agentsam.contracts.documents import Document, Id, Text, TextOrDocument
 from agentsam.contracts.graph import Positive, WorkBudget
 
 Capability = Literal[
@@ -15,7 +15,7 @@ Capability = Literal[
 ]
 
 
-class Input(Document):
+class Input(TextOrDocument):
     """A plain string stands for `name`."""
 
     name: Id
@@ -27,11 +27,6 @@ class Input(Document):
     @classmethod
     def _from_text(cls, data: Any) -> Any:
         return {"name": data} if isinstance(data, str) else data
-
-    @classmethod
-    def __get_pydantic_json_schema__(cls, core_schema: Any, handler: Any) -> dict[str, Any]:
-        whole = super().__get_pydantic_json_schema__(core_schema, handler)
-        return {"anyOf": [{"type": "string"}, whole]}
 
 
 class SkillInputs(Document):

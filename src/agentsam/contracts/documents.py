@@ -49,6 +49,15 @@ class Document(BaseModel):
         return data
 
 
+class TextOrDocument(Document):
+    """One that a plain string may stand for, so that its JSON Schema allows both."""
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, core_schema: Any, handler: Any) -> dict[str, Any]:
+        whole = super().__get_pydantic_json_schema__(core_schema, handler)
+        return {"anyOf": [{"type": "string"}, whole]}
+
+
 class ContextRef(Document):
     """Material for a model, with where it came from and how far it may be believed."""
 

@@ -39,11 +39,11 @@ def own_name(test: str) -> str:
 
 def is_within(test: str, outer: str) -> bool:
     """Whether it is that test, or one of the cases or tests inside that test or place."""
-    return test == outer or test.startswith((f"{outer}::", f"{outer}[", f"{outer}/"))
+    return test == outer or outer in places_around(test)
 
 
 def places_around(test: str) -> list[str]:
-    """All that it `is_within`, other than itself."""
+    """The tests and places that hold it."""
     return [test[: mark.start()] for mark in re.finditer(r"(?=::|[\[/])", test)]
 
 
